@@ -1,0 +1,63 @@
+// The C interface of libTenon. Modules are built with MLIR's own C API, which
+// the library exports too.
+
+#ifndef TENON_CAPI_TENON_H
+#define TENON_CAPI_TENON_H
+
+#include "mlir-c/IR.h"
+#include "tenon/Runtime/Value.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TENON_EXPORTED __attribute__((visibility("default")))
+
+typedef struct TenonExecutable TenonExecutable;
+typedef struct TenonFunction TenonFunction;
+typedef struct TenonFrozenState TenonFrozenState;
+
+/// A context with Tenon's dialect and those that it builds on.
+TENON_EXPORTED MlirContext tenonContextCreate(void);
+/// Parses text or bytecode. On failure it emits diagnostics and returns null.
+TENON_EXPORTED MlirModule tenonModuleParse(MlirContext context,
+                                           MlirStringRef source,
+                                           MlirStringRef name);
+
+/// `cpu` is an LLVM processor name, or "host". On failure it emits diagnostics
+/// in the module's context and returns null.
+TENON_EXPORTED TenonExecutable *tenonCompile(MlirModule module,
+                                             MlirStringRef target,
+                                             MlirStringRef cpu, bool fastMath);
+TENON_EXPORTED void tenonExecutableDestroy(TenonExecutable *executable);
+/// A public function, which lives as long as the executable, or null.
+TENON_EXPORTED const TenonFunction *
+tenonExecutableLookup(const TenonExecutable *executable, MlirStringRef name);
+
+/// Results that are written to arguments do not count.
+TENON_EXPORTED size_t
+tenonFunctionGetResultCount(const TenonFunction *function);
+/// Returns null, or an error message that lasts until this thread's next call.
+/// The caller frees each tensor in `results` with `tenonFree`. `state` may be
+/// null.
+TENON_EXPORTED const char *tenonFunctionCall(const TenonFunction *function,
+                                             const TenonValue *arguments,
+                                             size_t count, TenonValue *results,
+                                             TenonFrozenState *state);
+TENON_EXPORTED void tenonFree(void *data);
+/// The bytes that results, frozen states and running calls hold.
+TENON_EXPORTED int64_t tenonGetBytesInUse(void);
+
+/// Keeps what one function computes from one set of frozen arguments.
+TENON_EXPORTED TenonFrozenState *tenonFrozenStateCreate(void);
+TENON_EXPORTED void tenonFrozenStateDestroy(TenonFrozenState *state);
+
+/// The command-line tools, whole.
+TENON_EXPORTED int tenonOptMain(int argc, char **argv);
+TENON_EXPORTED int tenonRunMain(int argc, char **argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // TENON_CAPI_TENON_H

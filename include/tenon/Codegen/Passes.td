@@ -1,0 +1,37 @@
+#ifndef TENON_CODEGEN_PASSES_TD
+#define TENON_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def FormKernelsPass : Pass<"tenon-form-kernels", "::mlir::ModuleOp"> {
+  let summary = "Fuses linalg on tensors into kernels on buffers";
+  let description = [{
+    Takes linalg on tensors, and leaves functions that allocate flat buffers and
+    call kernels. A kernel is a private function marked `kernel.shared_loops = N`.
+    Its stages are `linalg.generic` ops on strided views, whose first N loops are
+    the same: each iteration of those reads only what it wrote itself. A buffer
+    that a kernel allocates never leaves one iteration. Identical kernels are
+    one function.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
+  let summary = "Shares memory between buffers, and frees them";
+  let description = [{
+    Buffers of static size get offsets in one arena, where those that are never
+    live together overlap. The others are freed after their last use.
+
+    Kernels that read only frozen arguments run only when asked to. A function
+    with any gains two arguments: the memory that keeps their results, whose size
+    is `kernel.frozen_bytes`, and whether to fill it.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+  ];
+}
+
+#endif // TENON_CODEGEN_PASSES_TD

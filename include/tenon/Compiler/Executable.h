@@ -1,0 +1,38 @@
+// The one way from a module to code that runs, for the tools and for Python.
+
+#ifndef TENON_COMPILER_EXECUTABLE_H
+#define TENON_COMPILER_EXECUTABLE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "tenon/Compiler/Pipelines.h"
+#include "tenon/Runtime/Function.h"
+
+namespace llvm::orc {
+class LLJIT;
+} // namespace llvm::orc
+
+namespace tenon {
+
+/// The public functions of a module, loaded in this process. It does not need
+/// the module or its context to live on.
+class Executable {
+public:
+  /// Verifies and compiles a copy of `module`. On failure it emits diagnostics
+  /// and returns null.
+  static std::unique_ptr<Executable> compile(mlir::ModuleOp module,
+                                             const CompileOptions &options);
+  ~Executable();
+
+  llvm::ArrayRef<runtime::Function> getFunctions() const { return functions; }
+  const runtime::Function *lookup(llvm::StringRef name) const;
+
+private:
+  Executable();
+
+  std::unique_ptr<llvm::orc::LLJIT> jit;
+  std::vector<runtime::Function> functions;
+};
+
+} // namespace tenon
+
+#endif // TENON_COMPILER_EXECUTABLE_H

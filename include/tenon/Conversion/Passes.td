@@ -1,0 +1,24 @@
+#ifndef TENON_CONVERSION_PASSES_TD
+#define TENON_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertToLinalgPass : Pass<"tenon-convert-to-linalg", "::mlir::ModuleOp"> {
+  let summary = "Lowers Tenon ops to linalg on tensors";
+  let description = [{
+    Takes what `--canonicalize`, `--tenon-decompose` and
+    `--tenon-explicit-promotion` leave, and leaves upstream dialects only.
+
+    Integers become signless, bool is stored as `i8`, and a complex tensor gains
+    a last dimension of size 2; `tenon.dtype` records the original on arguments
+    and results. Run-time checks are `cf.assert`. One inside a kernel is followed
+    by a clamp, so that a target may carry on and report it later.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::complex::ComplexDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect", "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+#endif // TENON_CONVERSION_PASSES_TD

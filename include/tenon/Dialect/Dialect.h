@@ -1,0 +1,32 @@
+#ifndef TENON_DIALECT_DIALECT_H
+#define TENON_DIALECT_DIALECT_H
+
+#include "mlir/IR/Dialect.h"
+
+#include "tenon/Dialect/Dialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "tenon/Dialect/Attributes.h.inc"
+
+namespace tenon {
+
+/// On a function: dynamic sizes that meet in a broadcast are equal, never 1
+/// against another size. This is checked when it runs.
+inline constexpr llvm::StringLiteral kExactSizesAttr = "tenon.exact_sizes";
+/// On an argument or a result: its dimensions, from outermost to innermost in
+/// dense memory. The default is row-major.
+inline constexpr llvm::StringLiteral kDimOrderAttr = "tenon.dim_order";
+/// On an argument that is not dense: a `strided<[...]>` layout.
+inline constexpr llvm::StringLiteral kStridesAttr = "tenon.strides";
+/// On an argument: it keeps its value from call to call.
+inline constexpr llvm::StringLiteral kFrozenAttr = "tenon.frozen";
+/// On a result: the position of the argument that it is written to.
+inline constexpr llvm::StringLiteral kMutatesAttr = "tenon.mutates";
+/// On a lowered argument or result: the dtype that its storage stands for.
+inline constexpr llvm::StringLiteral kDtypeAttr = "tenon.dtype";
+/// On an argument, a result or an op: where its tensors are.
+inline constexpr llvm::StringLiteral kDeviceAttr = "tenon.device";
+
+} // namespace tenon
+
+#endif // TENON_DIALECT_DIALECT_H

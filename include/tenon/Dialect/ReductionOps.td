@@ -1,0 +1,50 @@
+#ifndef TENON_DIALECT_REDUCTIONOPS_TD
+#define TENON_DIALECT_REDUCTIONOPS_TD
+
+include "tenon/Dialect/Base.td"
+
+// An op with no `identity` cannot reduce a dimension of size 0.
+class Tenon_ReductionOp<string mnemonic, string text, string kind, string domain, bit identity = 1,
+                        dag options = (ins)> : Tenon_InferredOp<mnemonic> {
+  let summary = text;
+  let description = "Reduces the dimensions in `dims`, which `keepdim` keeps with size 1. " #
+      !if(identity, "", "None of them may be empty. ") #
+      "\n\nPromotion kind: `" # kind # "`. Domain: `" # domain # "`.";
+  let arguments = !con((ins Tenon_Tensor:$input, DenseI64ArrayAttr:$dims, UnitAttr:$keepdim), options);
+  let assemblyFormat = "$input $dims (`keepdim` $keepdim^)? attr-dict `:` type($input) `->` type($result)";
+  let inference = "return inference.reduction(PromotionKind::" # kind # ", Domain::" # domain #
+      ", op.getInput(), op.getDims(), op.getKeepdim(), " # !if(identity, "true", "false") # ");";
+}
+
+def Tenon_SumOp : Tenon_ReductionOp<"sum", "Sum; 16-bit floats accumulate in f32", "ToI64", "Any">;
+def Tenon_ProdOp : Tenon_ReductionOp<"prod", "Product; 16-bit floats accumulate in f32", "ToI64", "Any">;
+def Tenon_MeanOp : Tenon_ReductionOp<"mean", "Arithmetic mean", "Default", "Inexact">;
+def Tenon_VarOp : Tenon_ReductionOp<"var",
+    "Sum of squared deviations from the mean, over the count less `correction`", "Default", "Float", 1,
+    (ins DefaultValuedOptionalAttr<F64Attr, "1.0">:$correction)>;
+def Tenon_AmaxOp : Tenon_ReductionOp<"amax", "Greatest element, or NaN", "Default", "Ordered", 0>;
+def Tenon_AminOp : Tenon_ReductionOp<"amin", "Least element, or NaN", "Default", "Ordered", 0>;
+def Tenon_ArgmaxOp : Tenon_ReductionOp<"argmax",
+    "Row-major position, among `dims`, of the first NaN or else the first greatest element",
+    "AlwaysI64", "Real", 0>;
+def Tenon_ArgminOp : Tenon_ReductionOp<"argmin",
+    "Row-major position, among `dims`, of the first NaN or else the first least element",
+    "AlwaysI64", "Real", 0>;
+def Tenon_AnyOp : Tenon_ReductionOp<"any", "Whether some element is not 0", "AlwaysBool", "Any">;
+def Tenon_AllOp : Tenon_ReductionOp<"all", "Whether no element is 0", "AlwaysBool", "Any">;
+
+// An op that works along one dimension, and keeps the shape.
+class Tenon_AlongOp<string mnemonic, string text, string kind, string domain>
+    : Tenon_InferredOp<mnemonic> {
+  let summary = text;
+  let description = "Promotion kind: `" # kind # "`. Domain: `" # domain # "`.";
+  let arguments = (ins Tenon_Tensor:$input, I64Attr:$dim);
+  let assemblyFormat = "$input `dim` $dim attr-dict `:` type($input) `->` type($result)";
+  let inference = "return inference.along(PromotionKind::" # kind # ", Domain::" # domain #
+      ", op.getInput(), op.getDim());";
+}
+
+def Tenon_CumsumOp : Tenon_AlongOp<"cumsum", "Running sum along `dim`", "ToI64", "Any">;
+def Tenon_CumprodOp : Tenon_AlongOp<"cumprod", "Running product along `dim`", "ToI64", "Any">;
+
+#endif // TENON_DIALECT_REDUCTIONOPS_TD

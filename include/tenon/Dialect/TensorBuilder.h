@@ -1,0 +1,62 @@
+#ifndef TENON_DIALECT_TENSORBUILDER_H
+#define TENON_DIALECT_TENSORBUILDER_H
+
+#include "tenon/Dialect/Ops.h"
+
+namespace tenon {
+
+/// Builds Tenon ops with inferred types, for rewrites that read like formulas.
+class TensorBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  TensorBuilder(mlir::Location loc, mlir::OpBuilder &builder)
+      : ImplicitLocOpBuilder(loc, builder) {}
+
+  template <typename Op, typename... Values>
+  mlir::Value make(Values... operands) {
+    return Op::create(*this, mlir::ValueRange{operands...});
+  }
+
+  /// A tensor of `dtype`; a number becomes a 0-d one.
+  mlir::Value cast(mlir::Value value, mlir::Type dtype);
+  /// A number as a 0-d tensor. It raises if `dtype` cannot hold it.
+  mlir::Value argument(mlir::Value number, mlir::Type dtype);
+  /// `value` in the dtype that it computes in.
+  mlir::Value widen(mlir::Value value);
+  /// `value` with the more or less static `type`.
+  mlir::Value refine(mlir::Value value, mlir::Type type);
+
+  mlir::Value number(double value);
+  mlir::Value integer(int64_t value);
+  /// A size as a Python int.
+  mlir::Value integer(mlir::OpFoldResult size);
+
+  mlir::OpFoldResult size(mlir::Value tensor, int64_t dim);
+  llvm::SmallVector<mlir::OpFoldResult> sizes(mlir::Value tensor);
+  void require(mlir::Value condition, const llvm::Twine &cause);
+  /// Raises unless two sizes are equal.
+  void requireEqual(mlir::OpFoldResult lhs, mlir::OpFoldResult rhs,
+                    const llvm::Twine &cause);
+
+  mlir::Value expand(mlir::Value tensor,
+                     llvm::ArrayRef<mlir::OpFoldResult> sizes);
+  /// `tensor` with the shape of `like`.
+  mlir::Value expandAs(mlir::Value tensor, mlir::Value like);
+  mlir::Value reshape(mlir::Value tensor,
+                      llvm::ArrayRef<mlir::OpFoldResult> sizes);
+  mlir::Value iota(llvm::ArrayRef<mlir::OpFoldResult> sizes);
+};
+
+/// A location for the parts of `op`, under which their run-time errors still
+/// name it.
+mlir::Location getOriginLoc(mlir::Operation *op);
+
+/// Raises "model.py:12: 'tenon.gather' op <cause>" unless `condition` holds.
+/// The line and the op come from the builder's location.
+void emitCheck(mlir::ImplicitLocOpBuilder &b, mlir::Value condition,
+               const llvm::Twine &cause);
+/// "model.py:12: ", or nothing where the line is unknown.
+std::string formatSourceLine(mlir::Location loc);
+
+} // namespace tenon
+
+#endif // TENON_DIALECT_TENSORBUILDER_H

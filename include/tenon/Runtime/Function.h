@@ -1,0 +1,77 @@
+// A compiled function: checks a call against its signature, and makes it.
+
+#ifndef TENON_RUNTIME_FUNCTION_H
+#define TENON_RUNTIME_FUNCTION_H
+
+#include "tenon/Runtime/ABI.h"
+#include "tenon/Runtime/Memory.h"
+#include "tenon/Runtime/Value.h"
+
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon::runtime {
+
+inline constexpr int64_t kDynamic = INT64_MIN;
+
+/// As the dialect spells it: "f32".
+std::string_view getName(TenonDtype dtype);
+std::optional<TenonDtype> parseDtype(std::string_view name);
+int64_t getByteSize(TenonDtype dtype);
+
+struct Parameter {
+  TenonDtype dtype = TenonFloat32;
+  bool isNumber = false;
+  std::vector<int64_t> shape;
+  /// The strides that it must have, or else the order of its dimensions in
+  /// dense memory. A dense argument that comes in another layout is copied.
+  std::vector<int64_t> strides, dimOrder;
+  bool isMutated = false;
+};
+
+struct Signature {
+  std::string name;
+  /// "model.py:12: ", or nothing.
+  std::string sourceLine;
+  std::vector<Parameter> arguments, results;
+  /// What `FrozenState` holds, if the function hoists anything.
+  std::optional<int64_t> frozenBytes;
+};
+
+/// What a function has computed from one set of frozen arguments. The first
+/// call with it fills it.
+class FrozenState {
+  friend class Function;
+  std::mutex mutex;
+  OwnedMemory memory;
+  bool isFilled = false;
+};
+
+class Function {
+public:
+  Function(Signature signature, EntryPoint entry)
+      : signature(std::move(signature)), entry(entry) {}
+
+  const Signature &getSignature() const { return signature; }
+
+  /// Returns an error message, or else fills `results`, whose tensors the
+  /// caller must `release`. With no `state`, frozen arguments are read anew.
+  [[nodiscard]] std::optional<std::string>
+  call(std::span<const TenonValue> arguments, std::span<TenonValue> results,
+       FrozenState *state = nullptr) const;
+
+private:
+  std::optional<std::string> run(std::vector<int64_t> &arguments,
+                                 std::span<TenonValue> results) const;
+
+  Signature signature;
+  EntryPoint entry;
+};
+
+} // namespace tenon::runtime
+
+#endif // TENON_RUNTIME_FUNCTION_H

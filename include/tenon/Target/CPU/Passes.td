@@ -1,0 +1,41 @@
+#ifndef TENON_TARGET_CPU_PASSES_TD
+#define TENON_TARGET_CPU_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def CPUSchedulePass : Pass<"tenon-cpu-schedule", "::mlir::ModuleOp"> {
+  let summary = "Tiles and vectorizes kernels";
+  let description = [{
+    Takes what `--tenon-form-kernels` leaves. A kernel becomes an `scf.forall`
+    over tiles of its shared loops, with `vector` code for each stage. Matrix
+    products and convolutions call register-tiled microkernels on packed panels.
+  }];
+  let options = [
+    Option<"cpu", "cpu", "std::string", [{"host"}], "An LLVM processor name, such as x86-64-v3">,
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+def CPUExpandMathPass : Pass<"tenon-cpu-expand-math", "::mlir::func::FuncOp"> {
+  let summary = "Expands f32 exp, log, tanh and erf into vector arithmetic";
+  let description = "The expansions are right on NaN, infinities, signed zeros and denormals.";
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
+}
+
+def CPUToLLVMPass : Pass<"tenon-cpu-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Lowers scheduled code to the LLVM dialect and Tenon's runtime";
+  let description = [{
+    Parallel loops, allocations and failed assertions become calls to the
+    runtime. Each public function `f` gets an entry point `tenon_entry_f`, which
+    takes its arguments and results as arrays of 64-bit words.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+#endif // TENON_TARGET_CPU_PASSES_TD

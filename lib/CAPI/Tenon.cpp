@@ -1,0 +1,80 @@
+#include "tenon/CAPI/Tenon.h"
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Support.h"
+#include "mlir/Parser/Parser.h"
+#include "tenon/Compiler/Executable.h"
+#include "tenon/Compiler/Source.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace tenon;
+
+struct TenonFrozenState : runtime::FrozenState {};
+
+static const runtime::Function &unwrap(const TenonFunction *function) {
+  return *reinterpret_cast<const runtime::Function *>(function);
+}
+
+MlirContext tenonContextCreate() {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  // A pool of threads would not survive a fork, as data loaders make them.
+  auto *context =
+      new mlir::MLIRContext(registry, mlir::MLIRContext::Threading::DISABLED);
+  context->printOpOnDiagnostic(false);
+  for (llvm::StringRef dialect : {"tenon", "func", "scf"})
+    context->getOrLoadDialect(dialect);
+  return wrap(context);
+}
+
+MlirModule tenonModuleParse(MlirContext context, MlirStringRef source,
+                            MlirStringRef name) {
+  auto buffer = prepareSource(
+      llvm::MemoryBuffer::getMemBufferCopy(unwrap(source), unwrap(name)));
+  if (!buffer) {
+    emitError(mlir::UnknownLoc::get(unwrap(context)),
+              toString(buffer.takeError()));
+    return {};
+  }
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(*buffer), {});
+  return wrap(mlir::parseSourceFile<mlir::ModuleOp>(sources, unwrap(context))
+                  .release());
+}
+
+TenonExecutable *tenonCompile(MlirModule module, MlirStringRef target,
+                              MlirStringRef cpu, bool fastMath) {
+  CompileOptions options{unwrap(target).str(), unwrap(cpu).str(), fastMath};
+  return reinterpret_cast<TenonExecutable *>(
+      Executable::compile(unwrap(module), options).release());
+}
+
+void tenonExecutableDestroy(TenonExecutable *executable) {
+  delete reinterpret_cast<Executable *>(executable);
+}
+
+const TenonFunction *tenonExecutableLookup(const TenonExecutable *executable,
+                                           MlirStringRef name) {
+  return reinterpret_cast<const TenonFunction *>(
+      reinterpret_cast<const Executable *>(executable)->lookup(unwrap(name)));
+}
+
+size_t tenonFunctionGetResultCount(const TenonFunction *function) {
+  return unwrap(function).getSignature().results.size();
+}
+
+const char *tenonFunctionCall(const TenonFunction *function,
+                              const TenonValue *arguments, size_t count,
+                              TenonValue *results, TenonFrozenState *state) {
+  static thread_local std::optional<std::string> error;
+  error = unwrap(function).call(
+      {arguments, count}, {results, tenonFunctionGetResultCount(function)},
+      state);
+  return error ? error->c_str() : nullptr;
+}
+
+void tenonFree(void *data) { runtime::release(data); }
+int64_t tenonGetBytesInUse() { return runtime::getBytesInUse(); }
+
+TenonFrozenState *tenonFrozenStateCreate() { return new TenonFrozenState; }
+void tenonFrozenStateDestroy(TenonFrozenState *state) { delete state; }

@@ -1,0 +1,443 @@
+// Walks each block, tracing its tensor ops until some other op needs a tensor's
+// contents, and then launches the kernels that make them. Between blocks and
+// functions a tensor is a dense memref that nobody writes again.
+
+#include "Fusion/Outliner.h"
+#include "Fusion/Tracer.h"
+
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/Passes.h"
+#include "tenon/Dialect/Dialect.h"
+
+using namespace mlir;
+using namespace tenon::fusion;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_FORMKERNELSPASS
+#include "tenon/Codegen/Passes.h.inc"
+
+static bool isShaped(Value value) { return isa<ShapedType>(value.getType()); }
+
+static ArrayRef<int64_t> getDimOrder(DictionaryAttr attributes) {
+  auto order =
+      attributes ? attributes.getAs<DenseI64ArrayAttr>(kDimOrderAttr) : nullptr;
+  return order ? order.asArrayRef() : ArrayRef<int64_t>();
+}
+
+/// The memref for a tensor with the layout that `attributes` state.
+static Type getMemRefType(Type type, DictionaryAttr attributes = {}) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return type;
+  auto layout =
+      attributes ? attributes.getAs<StridedLayoutAttr>(kStridesAttr) : nullptr;
+  if (ArrayRef<int64_t> order = getDimOrder(attributes); !order.empty()) {
+    auto shape = llvm::map_to_vector<4>(tensor.getShape(), [](int64_t size) {
+      return ShapedType::isStatic(size) ? Size(size) : Size::ofSymbol(0);
+    });
+    layout = StridedLayoutAttr::get(
+        type.getContext(), 0,
+        llvm::map_to_vector(
+            getDenseStrides(shape, order), [](const Size &size) {
+              return size.isStatic() ? size.getFactor() : ShapedType::kDynamic;
+            }));
+  }
+  return MemRefType::get(tensor.getShape(), tensor.getElementType(), layout);
+}
+
+namespace {
+/// What the blocks of one function share.
+struct FunctionState {
+  func::FuncOp function;
+  Outliner &outliner;
+  /// The memrefs of traced tensors that other blocks use.
+  DenseMap<Value, Value> exported;
+  /// Traced ops, which are erased at the end, and their users first.
+  SmallVector<Operation *> traced;
+};
+
+class BlockLowering {
+public:
+  BlockLowering(FunctionState &state, Block &block)
+      : state(state), block(block),
+        b(block.getParentOp()->getLoc(), state.function.getContext()),
+        pool(b.getContext(), sizes), hoists(hasFrozenArguments()),
+        schedule(pool, sizes, b.getLoc(), hoists),
+        tracer(pool, sizes, schedule,
+               [this](Value tensor) { return import(tensor); }) {}
+
+  LogicalResult run();
+
+private:
+  bool hasFrozenArguments() const;
+  DictionaryAttr getArgumentAttributes(Value value) const;
+  bool isInMemory(Value tensor) const;
+  bool endsSegment(Operation *op) const;
+  Value getDim(Value memref, int64_t dim);
+  LazyTensor import(Value tensor);
+  Value getMemRef(const LazyTensor &view, Type tensorType,
+                  DictionaryAttr attributes = {});
+
+  void prepareSegment(ArrayRef<Operation *> ops);
+  void launch(Operation *before);
+  LogicalResult lowerHostOp(Operation *op);
+  void lowerReturn(func::ReturnOp op);
+
+  FunctionState &state;
+  Block &block;
+  ImplicitLocOpBuilder b;
+  SizeTable sizes;
+  ExprPool pool;
+  bool hoists;
+  Schedule schedule;
+  Tracer tracer;
+  DenseMap<std::pair<Value, int64_t>, Value> dims;
+  /// The tensors that were traced since the last launch.
+  SmallVector<Value> pending;
+};
+} // namespace
+
+/// Only what runs once in each call is hoisted.
+bool BlockLowering::hasFrozenArguments() const {
+  return llvm::any_of(block.getArguments(), [&](Value argument) {
+    DictionaryAttr attributes = getArgumentAttributes(argument);
+    return attributes && attributes.contains(kFrozenAttr);
+  });
+}
+
+DictionaryAttr BlockLowering::getArgumentAttributes(Value value) const {
+  auto argument = dyn_cast<BlockArgument>(value);
+  if (!argument || argument.getOwner() != &state.function.front())
+    return {};
+  return state.function.getArgAttrDict(argument.getArgNumber());
+}
+
+bool BlockLowering::isInMemory(Value tensor) const {
+  Operation *source = tensor.getDefiningOp();
+  return !source || source->getBlock() != &block || !Tracer::canTrace(source);
+}
+
+bool BlockLowering::endsSegment(Operation *op) const {
+  if (auto dim = dyn_cast<tensor::DimOp>(op))
+    return !isInMemory(dim->getOperand(0));
+  if (isa<arith::ConstantOp>(op) || Tracer::canTrace(op))
+    return false;
+  return op->getNumRegions() > 0 || op->hasTrait<OpTrait::IsTerminator>() ||
+         llvm::any_of(op->getOperands(), isShaped) ||
+         llvm::any_of(op->getResults(), isShaped);
+}
+
+Value BlockLowering::getDim(Value memref, int64_t dim) {
+  Value &size = dims[{memref, dim}];
+  if (!size) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointAfterValue(memref);
+    size = b.createOrFold<memref::DimOp>(memref, dim);
+  }
+  return size;
+}
+
+LazyTensor BlockLowering::import(Value tensor) {
+  Value memref = state.exported.lookup_or(tensor, tensor);
+  auto type = cast<MemRefType>(memref.getType());
+  DictionaryAttr attributes = getArgumentAttributes(memref);
+  Sizes shape;
+  for (auto [dim, size] : llvm::enumerate(type.getShape()))
+    shape.push_back(ShapedType::isStatic(size)
+                        ? Size(size)
+                        : sizes.get(getDim(memref, int64_t(dim))));
+
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointAfterValue(memref);
+  Sizes strides = getDenseStrides(shape, getDimOrder(attributes));
+  Indices own;
+  for (int64_t dim = 0; dim < type.getRank(); ++dim)
+    own.emplace_back(b, memref::getMixedSize(b, b.getLoc(), memref, dim));
+  Index span = tenon::product(own);
+  if (attributes && attributes.contains(kStridesAttr)) {
+    SmallVector<OpFoldResult> given =
+        memref::ExtractStridedMetadataOp::create(b, memref)
+            .getConstifiedMixedStrides();
+    strides = sizes.get(given);
+    span = 1;
+    for (auto [size, stride] : llvm::zip(own, given))
+      span = span + max(size - 1, 0) * Index(b, stride);
+  }
+  Value flat = memref::ReinterpretCastOp::create(
+      b, getBufferType(type.getElementType()), memref, b.getIndexAttr(0),
+      OpFoldResult(span.get(b)), OpFoldResult(b.getIndexAttr(1)));
+  Buffer *buffer = schedule.addBuffer({type.getElementType(), 0, flat});
+  buffer->isInvariant =
+      hoists && (memref.getDefiningOp<memref::GetGlobalOp>() ||
+                 (attributes && attributes.contains(kFrozenAttr)));
+  return {shape, pool.load({buffer, 0, strides})};
+}
+
+/// A ranked memref over a dense view that starts its buffer.
+Value BlockLowering::getMemRef(const LazyTensor &view, Type tensorType,
+                               DictionaryAttr attributes) {
+  auto type = cast<MemRefType>(getMemRefType(tensorType, attributes));
+  auto describe = [&](ArrayRef<Size> values, ArrayRef<int64_t> declared) {
+    SmallVector<OpFoldResult> list;
+    for (auto [value, known] : llvm::zip(values, declared))
+      list.push_back(ShapedType::isStatic(known)
+                         ? OpFoldResult(b.getIndexAttr(known))
+                         : sizes.materialize(b, value).get(b));
+    return list;
+  };
+  Value flat = getOrAllocate(b, sizes, *view.value->access.buffer);
+  SmallVector<OpFoldResult> shape = describe(view.sizes, type.getShape());
+  return memref::ReinterpretCastOp::create(
+      b, type, flat, b.getIndexAttr(0), shape,
+      describe(getDenseStrides(view.sizes, getDimOrder(attributes)),
+               type.getStridesAndOffset().first));
+}
+
+/// Gives sizes their one value, and learns which are equal. All of a segment's
+/// checks run before any of its kernels.
+void BlockLowering::prepareSegment(ArrayRef<Operation *> ops) {
+  for (Operation *op : ops) {
+    b.setInsertionPoint(op);
+    if (auto constant = dyn_cast<arith::ConstantOp>(op);
+        constant && isShaped(constant) && !Tracer::canTrace(op)) {
+      auto global = state.outliner.getGlobal(
+          cast<ElementsAttr>(constant.getValue()), op->getLoc());
+      state.exported[constant] =
+          memref::GetGlobalOp::create(b, global.getType(), global.getSymName());
+      state.traced.push_back(op);
+    } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
+      Value source = op->getOperand(0);
+      source = state.exported.lookup_or(source, source);
+      std::optional<int64_t> known = dim.getConstantIndex();
+      dim.replaceAllUsesWith(
+          known ? getDim(source, *known)
+                : memref::DimOp::create(b, source, dim.getIndex()));
+      state.traced.push_back(op);
+    } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+      auto compare = assertion.getArg().getDefiningOp<arith::CmpIOp>();
+      if (compare && compare.getPredicate() == arith::CmpIPredicate::eq &&
+          compare.getLhs().getType().isIndex())
+        sizes.assumeEqual(compare.getLhs(), compare.getRhs());
+    }
+  }
+}
+
+/// Launches the kernels that are needed from `before` on. The pending tensors
+/// that it or another block uses get memrefs.
+void BlockLowering::launch(Operation *before) {
+  SmallVector<std::pair<Value, LazyTensor>> exports;
+  SmallVector<Value> kept;
+  for (Value tensor : std::exchange(pending, {})) {
+    bool leaves = false, stays = false;
+    for (Operation *user : tensor.getUsers()) {
+      Operation *own = block.findAncestorOpInBlock(*user);
+      bool isTraced = own && Tracer::canTrace(own);
+      leaves = leaves || !(isTraced || isa_and_present<func::ReturnOp>(own));
+      stays = stays || (own && before->isBeforeInBlock(own));
+    }
+    if (leaves)
+      exports.emplace_back(tensor, schedule.takeDense(tracer.get(tensor)));
+    if (stays && !leaves)
+      kept.push_back(tensor);
+  }
+  for (auto &[tensor, view] : exports)
+    tracer.set(tensor, view);
+  for (Value tensor : kept)
+    for (const Expr *load : getLoads(tracer.get(tensor).value))
+      load->access.buffer->isLiveOut = true;
+
+  b.setInsertionPoint(before);
+  for (const Kernel &kernel : schedule.finish())
+    state.outliner.launch(b, sizes, kernel);
+  for (auto &[tensor, view] : exports)
+    state.exported[tensor] = getMemRef(view, tensor.getType());
+}
+
+/// Each result is a buffer of its own. Arguments are written last, when nothing
+/// can fail or read them any more.
+void BlockLowering::lowerReturn(func::ReturnOp op) {
+  func::FuncOp function = state.function;
+  SmallVector<LazyTensor> views(op.getNumOperands());
+  for (auto [index, value] : llvm::enumerate(op.getOperands()))
+    if (isShaped(value))
+      views[index] = schedule.takeDense(
+          tracer.get(value), getDimOrder(function.getResultAttrDict(index)));
+  launch(op);
+
+  SmallVector<Value> results;
+  for (auto [index, view] : llvm::enumerate(views)) {
+    if (auto target =
+            function.getResultAttrOfType<IntegerAttr>(index, kMutatesAttr)) {
+      LazyTensor argument = tracer.get(function.getArgument(target.getInt()));
+      argument.value->access.buffer->isLiveOut = true;
+      schedule.store(view, argument.value->access);
+    } else if (view.value) {
+      results.push_back(getMemRef(view, function.getResultTypes()[index],
+                                  function.getResultAttrDict(index)));
+    } else {
+      results.push_back(op.getOperand(index));
+    }
+  }
+  launch(op);
+  op->setOperands(results);
+}
+
+static LogicalResult lowerRegion(FunctionState &state, Region &region) {
+  if (region.empty())
+    return success();
+  for (Block &block : region)
+    for (BlockArgument argument : block.getArguments())
+      argument.setType(getMemRefType(argument.getType()));
+  for (Block *block : getBlocksSortedByDominance(region))
+    if (failed(BlockLowering(state, *block).run()))
+      return failure();
+  return success();
+}
+
+/// An op that only passes tensors on, or reads one element, takes memrefs.
+LogicalResult BlockLowering::lowerHostOp(Operation *op) {
+  if (!isa<tensor::ExtractOp, tensor::DimOp, func::CallOp, arith::SelectOp,
+           BranchOpInterface, RegionBranchOpInterface,
+           RegionBranchTerminatorOpInterface>(op) ||
+      (isa<arith::SelectOp>(op) && isShaped(op->getOperand(0))))
+    return op->emitOpError("cannot be compiled to a kernel");
+  launch(op);
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(state.exported.lookup_or(operand.get(), operand.get()));
+  for (Value result : op->getResults())
+    result.setType(getMemRefType(result.getType()));
+
+  Value replacement;
+  if (isa<tensor::ExtractOp>(op))
+    replacement = memref::LoadOp::create(b, op->getOperand(0),
+                                         op->getOperands().drop_front());
+  if (isa<tensor::DimOp>(op))
+    replacement =
+        memref::DimOp::create(b, op->getOperand(0), op->getOperand(1));
+  if (replacement) {
+    op->getResult(0).replaceAllUsesWith(replacement);
+    state.traced.push_back(op);
+  }
+  return success(llvm::all_of(op->getRegions(), [&](Region &region) {
+    return succeeded(lowerRegion(state, region));
+  }));
+}
+
+LogicalResult BlockLowering::run() {
+  auto all = llvm::to_vector(llvm::make_pointer_range(block));
+  for (ArrayRef<Operation *> rest = all; !rest.empty();) {
+    ArrayRef<Operation *> segment =
+        rest.take_until([&](Operation *op) { return endsSegment(op); });
+    prepareSegment(segment);
+    for (Operation *op : segment) {
+      if (!Tracer::canTrace(op))
+        continue;
+      b.setLoc(op->getLoc());
+      if (failed(tracer.trace(op)))
+        return failure();
+      llvm::append_range(pending,
+                         llvm::make_filter_range(op->getResults(), isShaped));
+      state.traced.push_back(op);
+    }
+    Operation *end = rest[segment.size()];
+    rest = rest.drop_front(segment.size() + 1);
+    b.setLoc(end->getLoc());
+    schedule.setLoc(end->getLoc());
+    if (auto exit = dyn_cast<func::ReturnOp>(end))
+      lowerReturn(exit);
+    else if (failed(lowerHostOp(end)))
+      return failure();
+  }
+  return success();
+}
+
+static LogicalResult lowerFunction(func::FuncOp function, Outliner &outliner) {
+  if (function.isExternal())
+    return function.emitOpError("has no body to compile");
+  IRRewriter rewriter(function.getContext());
+  (void)eraseUnreachableBlocks(rewriter, function.getBody());
+  for (BlockArgument argument : function.getArguments())
+    argument.setType(getMemRefType(
+        argument.getType(), function.getArgAttrDict(argument.getArgNumber())));
+
+  FunctionState state{function, outliner, DenseMap<Value, Value>(), {}};
+  if (failed(lowerRegion(state, function.getBody())))
+    return failure();
+  for (Operation *op : llvm::reverse(state.traced))
+    op->erase();
+
+  SmallVector<Type> results;
+  llvm::BitVector stored(function.getNumResults());
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
+    results.push_back(getMemRefType(type, function.getResultAttrDict(index)));
+    stored[index] = bool(function.getResultAttr(index, kMutatesAttr));
+  }
+  function.setFunctionType(
+      rewriter.getFunctionType(function.front().getArgumentTypes(), results));
+  return function.eraseResults(stored);
+}
+
+/// Layouts, mutation and freezing concern a caller from outside. Calls from
+/// inside go to a function that has none.
+static void separateCallees(ModuleOp module) {
+  SymbolTable table(module);
+  DenseMap<Operation *, func::FuncOp> clones;
+  SmallVector<func::FuncOp> work(module.getOps<func::FuncOp>());
+  while (!work.empty()) {
+    func::FuncOp function = work.pop_back_val();
+    if (!function.isPublic()) {
+      function.removeArgAttrsAttr();
+      function.removeResAttrsAttr();
+    }
+    function.walk([&](func::CallOp call) {
+      auto callee = table.lookup<func::FuncOp>(call.getCallee());
+      if (!callee.isPublic())
+        return;
+      func::FuncOp &clone = clones[callee];
+      if (!clone) {
+        clone = callee.clone();
+        clone.setPrivate();
+        table.insert(clone);
+        work.push_back(clone);
+      }
+      call.setCallee(clone.getSymName());
+    });
+  }
+}
+
+namespace {
+struct FormKernelsPass : impl::FormKernelsPassBase<FormKernelsPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    WalkResult unsupported = module.walk([](Operation *op) {
+      auto isForeign = [](Type type) {
+        return isa<BaseMemRefType, VectorType, UnrankedTensorType>(type) ||
+               (isa<TensorType>(type) &&
+                !getElementTypeOrSelf(type).isSignlessIntOrIndexOrFloat());
+      };
+      auto function = dyn_cast<func::FuncOp>(op);
+      if (llvm::none_of(op->getResultTypes(), isForeign) &&
+          (!function || llvm::none_of(function.getArgumentTypes(), isForeign)))
+        return WalkResult::advance();
+      return WalkResult(op->emitOpError(
+          "has a type that is neither a scalar nor a ranked tensor of reals"));
+    });
+    if (unsupported.wasInterrupted())
+      return signalPassFailure();
+
+    separateCallees(module);
+    auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+    Outliner outliner(module);
+    for (func::FuncOp function : functions)
+      if (failed(lowerFunction(function, outliner)))
+        return signalPassFailure();
+  }
+};
+} // namespace
+
+} // namespace tenon

@@ -1,0 +1,125 @@
+// The element of a tensor that is not in memory, as a formula over those that
+// are. Fusion is substitution in these formulas.
+
+#ifndef TENON_LIB_CODEGEN_FUSION_EXPR_H
+#define TENON_LIB_CODEGEN_FUSION_EXPR_H
+
+#include "Size.h"
+
+#include "llvm/ADT/FoldingSet.h"
+
+#include <deque>
+
+namespace tenon::fusion {
+
+struct Kernel;
+
+struct Buffer {
+  mlir::Type element;
+  Size count;
+  /// The flat memref, once it exists.
+  mlir::Value memref;
+  /// The kernels that write it and are not emitted yet.
+  llvm::SmallVector<Kernel *, 1> writers;
+  /// One nest writes all of it.
+  bool isTemporary = false;
+  /// It depends on frozen arguments and constants alone.
+  bool isInvariant = false;
+  /// Something after the current schedule reads it.
+  bool isLiveOut = false;
+};
+
+/// `offset + sum(index[i] * strides[i])`, in a buffer or as a number.
+struct Access {
+  Buffer *buffer = nullptr;
+  Size offset;
+  Sizes strides;
+
+  bool isConstant() const {
+    return llvm::all_of(strides, [](const Size &size) { return size.is(0); });
+  }
+  friend bool operator==(const Access &, const Access &) = default;
+};
+
+/// Equal expressions are one object.
+struct Expr : llvm::FoldingSetNode {
+  enum class Kind : uint8_t {
+    /// The element at `access`, shifted by operand 0 if there is one.
+    Load,
+    /// `access` as an index.
+    Position,
+    /// A value from outside the kernel.
+    Scalar,
+    /// An op on the operands.
+    Compute,
+    /// Operand 0, once the assertion that operand 1 holds has passed.
+    Checked,
+  };
+
+  Kind kind;
+  mlir::Type type;
+  llvm::SmallVector<const Expr *, 3> operands;
+  Access access;
+  mlir::Value scalar;
+  std::optional<mlir::OperationName> name;
+  mlir::DictionaryAttr attributes;
+
+  bool hasAccess() const {
+    return kind == Kind::Load || kind == Kind::Position;
+  }
+  bool isView() const { return kind == Kind::Load && operands.empty(); }
+  template <typename Op>
+  bool is() const {
+    return name && name->getTypeID() == mlir::TypeID::get<Op>();
+  }
+  // NOLINTNEXTLINE(readability-identifier-naming): FoldingSet's name for it.
+  void Profile(llvm::FoldingSetNodeID &id) const;
+};
+
+/// Every part of `root`, operands first.
+llvm::SmallVector<const Expr *> flatten(const Expr *root);
+/// The loads among them.
+llvm::SmallVector<const Expr *> getLoads(const Expr *root);
+
+class ExprPool {
+public:
+  explicit ExprPool(mlir::MLIRContext *context, SizeTable &sizes)
+      : builder(context), sizes(sizes) {}
+
+  const Expr *load(Access access, const Expr *shift = nullptr);
+  const Expr *position(Access access);
+  /// The index of one of `rank` dimensions, and a number that none changes.
+  const Expr *index(unsigned dim, unsigned rank);
+  const Expr *offset(Size value, unsigned rank);
+  const Expr *constant(mlir::TypedAttr value);
+  const Expr *scalar(mlir::Value value, unsigned rank);
+  /// Linear arithmetic on positions gives a position.
+  const Expr *compute(mlir::OperationName name, mlir::DictionaryAttr attributes,
+                      mlir::Type type, llvm::ArrayRef<const Expr *> operands);
+  const Expr *checked(const Expr *value, const Expr *condition,
+                      mlir::DictionaryAttr assertion);
+  const Expr *add(const Expr *lhs, const Expr *rhs);
+  const Expr *multiply(const Expr *lhs, const Size &factor, unsigned rank);
+
+  /// `root` with each load and position as `replace` gives it, whose argument
+  /// has its operands replaced already.
+  const Expr *rewrite(const Expr *root,
+                      llvm::function_ref<const Expr *(const Expr &)> replace);
+  const Expr *mapAccesses(const Expr *root,
+                          llvm::function_ref<void(Access &)> update);
+  /// `root` at `indices`, which are expressions over `rank` new dimensions.
+  const Expr *evaluateAt(const Expr *root, llvm::ArrayRef<const Expr *> indices,
+                         unsigned rank);
+
+private:
+  const Expr *intern(Expr expr);
+
+  mlir::Builder builder;
+  SizeTable &sizes;
+  std::deque<Expr> storage;
+  llvm::FoldingSet<Expr> unique;
+};
+
+} // namespace tenon::fusion
+
+#endif // TENON_LIB_CODEGEN_FUSION_EXPR_H

@@ -1,0 +1,67 @@
+#ifndef TENON_LIB_CODEGEN_FUSION_SCHEDULE_H
+#define TENON_LIB_CODEGEN_FUSION_SCHEDULE_H
+
+#include "Nest.h"
+
+namespace tenon::fusion {
+
+/// Puts lazy tensors in memory: it chooses their layouts, and groups the nests
+/// that write them in kernels.
+class Schedule {
+public:
+  /// `hoists` asks to keep what is invariant in kernels of its own.
+  Schedule(ExprPool &pool, SizeTable &sizes, mlir::Location loc, bool hoists)
+      : pool(pool), sizes(sizes), loc(loc), hoists(hoists) {}
+
+  void setLoc(mlir::Location newLoc) { loc = newLoc; }
+
+  /// A dense tensor that nothing has written yet.
+  LazyTensor allocate(mlir::Type element, llvm::ArrayRef<Size> shape,
+                      llvm::ArrayRef<int64_t> order = {});
+  /// Writes `tensor` to a view, or to a part of one.
+  void store(const LazyTensor &tensor, const Access &target);
+
+  /// In the layout that its loads suggest. A broadcast dimension takes no room.
+  LazyTensor materialize(const LazyTensor &tensor);
+  /// Dense, with dimensions that nest in `order`.
+  LazyTensor materializeDense(const LazyTensor &tensor,
+                              llvm::ArrayRef<int64_t> order = {});
+  /// The same, in a buffer that nothing else will hand out or write.
+  LazyTensor takeDense(const LazyTensor &tensor,
+                       llvm::ArrayRef<int64_t> order = {});
+  /// Reduces all but the first `parallelCount` dimensions.
+  LazyTensor reduce(const LazyTensor &tensor, unsigned parallelCount,
+                    const Reducer &reducer);
+  void addSerialLoop(SerialLoop loop);
+
+  /// Ends the schedule: the kernels that live buffers need, in order.
+  std::vector<Kernel> finish();
+
+  Buffer *addBuffer(Buffer buffer) {
+    return &buffers.emplace_back(std::move(buffer));
+  }
+
+private:
+  /// Gives `nest` a new buffer, whose dimensions nest in `order`.
+  LazyTensor addTemporary(Nest nest, llvm::ArrayRef<int64_t> order,
+                          bool mayHoist = true);
+  void add(Nest nest);
+  Kernel &addKernel();
+  LazyTensor splitReduction(Nest nest);
+
+  ExprPool &pool;
+  SizeTable &sizes;
+  mlir::Location loc;
+  bool hoists;
+  std::deque<Buffer> buffers;
+  std::deque<Kernel> kernels;
+  size_t nextPosition = 0;
+};
+
+/// Drops the nests and kernels that no live buffer needs, and finds the buffers
+/// that need not leave their kernel. `kernels` are in order.
+void pruneKernels(ExprPool &pool, std::vector<Kernel> &kernels);
+
+} // namespace tenon::fusion
+
+#endif // TENON_LIB_CODEGEN_FUSION_SCHEDULE_H

@@ -1,0 +1,292 @@
+// The rule for what stays a formula, and the tensor ops.
+
+#include "Tracer.h"
+
+#include "Outliner.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+
+namespace tenon::fusion {
+
+/// A larger formula is stored, which bounds the cost of each substitution.
+static constexpr size_t kMaxParts = 160;
+/// So many cheap ops cost less than a store and a load.
+static constexpr unsigned kMaxCheapOps = 4;
+static constexpr unsigned kMaxCheapIndexOps = 12;
+
+namespace {
+struct Cost {
+  size_t parts = 0;
+  unsigned ops = 0, loads = 0;
+  /// The loads that are not broadcast.
+  unsigned streams = 0;
+  bool isSlow = false, raises = false;
+
+  explicit Cost(const LazyTensor &tensor);
+
+  bool isCheap() const {
+    return !isSlow && !raises && streams <= 1 &&
+           ops <= (loads ? kMaxCheapOps : kMaxCheapIndexOps);
+  }
+};
+} // namespace
+
+Cost::Cost(const LazyTensor &tensor) {
+  for (const Expr *part : flatten(tensor.value)) {
+    ++parts;
+    raises = raises || part->kind == Expr::Kind::Checked;
+    if (part->kind == Expr::Kind::Compute && !part->operands.empty()) {
+      ++ops;
+      isSlow = isSlow || isa<math::MathDialect>(part->name->getDialect()) ||
+               part->is<arith::DivFOp>() || part->is<arith::RemFOp>();
+    }
+    if (part->kind != Expr::Kind::Load)
+      continue;
+    ++loads;
+    isSlow = isSlow || !part->isView();
+    streams += llvm::equal(tensor.sizes, part->access.strides,
+                           [](const Size &size, const Size &stride) {
+                             return size.is(1) || !stride.is(0);
+                           });
+  }
+}
+
+LazyTensor Tracer::get(Value tensor) {
+  auto found = tensors.find(tensor);
+  return found != tensors.end() ? found->second
+                                : tensors[tensor] = import(tensor);
+}
+
+const Expr *Tracer::read(Value tensor, ArrayRef<const Expr *> indices,
+                         unsigned rank, Use use) {
+  LazyTensor lazy = get(tensor);
+  Cost cost(lazy);
+  // A check holds for every element, read or not.
+  if (use == Use::AsFactor || (use == Use::Partly && cost.raises) ||
+      (use == Use::Repeatedly && (!cost.isCheap() || cost.loads > 1)))
+    tensors[tensor] = lazy = schedule.materialize(lazy);
+  return pool.evaluateAt(lazy.value, indices, rank);
+}
+
+void Tracer::define(Value result, LazyTensor lazy) {
+  if (product(lazy.sizes).is(0))
+    lazy.value = pool.constant(
+        Builder(result.getContext()).getZeroAttr(lazy.value->type));
+  Cost cost(lazy);
+  bool isShared = !result.use_empty() && !llvm::all_equal(result.getUsers());
+  if (cost.parts > kMaxParts || (isShared && !cost.isCheap()))
+    lazy = schedule.materialize(lazy);
+  tensors[result] = std::move(lazy);
+}
+
+Sizes Tracer::getSizes(Value tensor, ValueRange dynamic) {
+  return sizes.get(getMixedValues(cast<ShapedType>(tensor.getType()).getShape(),
+                                  dynamic, tensor.getContext()));
+}
+
+Tracer::Exprs Tracer::getIndices(unsigned rank) {
+  return llvm::map_to_vector<4>(
+      llvm::seq(rank), [&](unsigned dim) { return pool.index(dim, rank); });
+}
+
+Access Tracer::getWindow(const LazyTensor &view, ArrayRef<Size> offsets,
+                         ArrayRef<Size> steps) {
+  Access window = view.value->access;
+  for (auto [offset, stride] : llvm::zip_equal(offsets, window.strides))
+    window.offset = sizes.add(window.offset, offset * stride);
+  for (auto [step, stride] : llvm::zip(steps, window.strides))
+    stride = stride * step;
+  return window;
+}
+
+LazyTensor Tracer::reshape(Value source, const Sizes &shape) {
+  auto attempt = [&](const LazyTensor &lazy) {
+    bool possible = true;
+    const Expr *value = pool.mapAccesses(lazy.value, [&](Access &access) {
+      auto strides = reshapeStrides(lazy.sizes, access.strides, shape);
+      possible = possible && strides;
+      access.strides = strides.value_or(Sizes(shape.size()));
+    });
+    return possible ? value : nullptr;
+  };
+  const Expr *value = attempt(get(source));
+  if (!value)
+    value = attempt(tensors[source] = schedule.materializeDense(get(source)));
+  return {shape, value};
+}
+
+LazyTensor Tracer::traceReshape(Operation *op) {
+  Value source = op->getOperand(0);
+  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op))
+    return reshape(source, getSizes(expand, expand.getOutputShape()));
+  if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
+    Sizes from = get(source).sizes, shape;
+    for (const ReassociationIndices &group : collapse.getReassociationIndices())
+      shape.push_back(
+          product(ArrayRef(from).slice(group.front(), group.size())));
+    return reshape(source, shape);
+  }
+  auto list = op->getOperand(1).getDefiningOp<tensor::FromElementsOp>();
+  return reshape(source, sizes.get(getAsOpFoldResult(list.getElements())));
+}
+
+LazyTensor Tracer::traceElements(tensor::FromElementsOp op) {
+  LazyTensor result =
+      schedule.allocate(op.getType().getElementType(), getSizes(op, {}));
+  for (auto [position, element] : llvm::enumerate(op.getElements()))
+    schedule.store({{}, pool.scalar(element, 0)},
+                   {result.value->access.buffer, int64_t(position), {}});
+  return result;
+}
+
+LazyTensor Tracer::traceSlice(tensor::ExtractSliceOp op) {
+  Sizes shape = sizes.get(op.getMixedSizes());
+  unsigned rank = shape.size();
+  Exprs indices = getIndices(rank);
+  for (auto [index, offset, step] :
+       llvm::zip(indices, op.getMixedOffsets(), op.getMixedStrides()))
+    index = pool.add(pool.multiply(index, sizes.get(step), rank),
+                     pool.offset(sizes.get(offset), rank));
+  return {shape, read(op->getOperand(0), indices, rank, Use::Partly)};
+}
+
+LazyTensor Tracer::traceInsert(tensor::InsertSliceOp op) {
+  LazyTensor whole = get(op->getOperand(1));
+  LazyTensor result = schedule.allocate(whole.value->type, whole.sizes);
+  schedule.store(whole, result.value->access);
+  schedule.store(get(op->getOperand(0)),
+                 getWindow(result, sizes.get(op.getMixedOffsets()),
+                           sizes.get(op.getMixedStrides())));
+  return result;
+}
+
+/// Whether `tensor` is, perhaps reshaped, an operand of a matrix product.
+static bool feedsProduct(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](Operation *user) {
+    if (isa<tensor::ExpandShapeOp, tensor::ReshapeOp>(user))
+      return feedsProduct(user->getResult(0));
+    auto op = dyn_cast<linalg::LinalgOp>(user);
+    return op && op.getNumReductionLoops() > 0 &&
+           !op.getBlock()->getOps<arith::MulFOp>().empty();
+  });
+}
+
+LazyTensor Tracer::tracePad(tensor::PadOp op) {
+  LazyTensor source = get(op->getOperand(0));
+  unsigned rank = source.getRank();
+  Sizes low = sizes.get(op.getMixedLowPad()), shape = source.sizes;
+  for (auto [size, before, after] : llvm::zip(shape, low, op.getMixedHighPad()))
+    size = sizes.add(size, sizes.add(before, sizes.get(after)));
+  // A convolution has put the dimensions in the order that it wants.
+  auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
+  if (!feedsProduct(op))
+    sortByStride(order, getLeadingStrides(source.value, rank));
+
+  LazyTensor result = schedule.allocate(source.value->type, shape, order);
+  schedule.store({shape, pool.scalar(op.getConstantPaddingValue(), rank)},
+                 result.value->access);
+  schedule.store(source, getWindow(result, low));
+  return result;
+}
+
+LazyTensor Tracer::traceConcat(tensor::ConcatOp op) {
+  auto inputs = llvm::map_to_vector<4>(op.getInputs(),
+                                       [&](Value input) { return get(input); });
+  uint64_t dim = op.getDim();
+  Sizes shape = inputs.front().sizes, offsets(shape.size());
+  for (const LazyTensor &input : llvm::drop_begin(inputs))
+    shape[dim] = sizes.add(shape[dim], input.sizes[dim]);
+  auto order = llvm::to_vector(llvm::seq(int64_t(shape.size())));
+  sortByStride(order, getLeadingStrides(inputs.front().value, shape.size()));
+
+  LazyTensor result =
+      schedule.allocate(inputs.front().value->type, shape, order);
+  for (const LazyTensor &input : inputs) {
+    schedule.store(input, getWindow(result, offsets));
+    offsets[dim] = sizes.add(offsets[dim], input.sizes[dim]);
+  }
+  return result;
+}
+
+void Tracer::traceSerialLoop(Operation *op) {
+  SerialLoop loop{op};
+  visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
+    Value tensor = use->get();
+    if (isa<ShapedType>(tensor.getType()))
+      loop.inputs[tensor] = tensors[tensor] = schedule.materialize(get(tensor));
+  });
+  for (auto [start, result] :
+       llvm::zip(cast<scf::ForOp>(op).getInitArgs(), op->getResults())) {
+    if (!isa<ShapedType>(start.getType()))
+      continue;
+    LazyTensor initial = get(start);
+    LazyTensor output = schedule.allocate(initial.value->type, initial.sizes);
+    if (!start.getDefiningOp<tensor::EmptyOp>())
+      schedule.store(initial, output.value->access);
+    loop.outputs.push_back(tensors[result] = output);
+  }
+  schedule.addSerialLoop(std::move(loop));
+}
+
+bool Tracer::canTrace(Operation *op) {
+  auto rankOf = [](Value value) {
+    return cast<ShapedType>(value.getType()).getRank();
+  };
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<linalg::LinalgOp, tensor::EmptyOp, tensor::CastOp, tensor::ConcatOp,
+            tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+            tensor::FromElementsOp>([](auto) { return true; })
+      .Case([](arith::ConstantOp constant) {
+        return isa<RankedTensorType>(constant.getType()) &&
+               isa<SplatElementsAttr>(constant.getValue());
+      })
+      .Case([](tensor::ReshapeOp reshape) {
+        auto list = reshape.getShape().getDefiningOp<tensor::FromElementsOp>();
+        return list && list.getType().getElementType().isIndex();
+      })
+      .Case(
+          [](tensor::PadOp pad) { return bool(pad.getConstantPaddingValue()); })
+      .Case<tensor::ExtractSliceOp, tensor::InsertSliceOp>([&](auto slice) {
+        return rankOf(slice->getOperand(0)) == rankOf(slice.getResult());
+      })
+      .Default(isSerialLoop);
+}
+
+LogicalResult Tracer::trace(Operation *op) {
+  schedule.setLoc(op->getLoc());
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    return traceStructured(structured);
+  if (isa<scf::ForOp>(op)) {
+    traceSerialLoop(op);
+    return success();
+  }
+  Value result = op->getResult(0);
+  define(
+      result,
+      TypeSwitch<Operation *, LazyTensor>(op)
+          .Case([&](tensor::EmptyOp empty) -> LazyTensor {
+            Type element = getElementTypeOrSelf(result);
+            return {getSizes(result, empty.getDynamicSizes()),
+                    pool.constant(Builder(op).getZeroAttr(element))};
+          })
+          .Case([&](arith::ConstantOp constant) -> LazyTensor {
+            auto splat = cast<SplatElementsAttr>(constant.getValue());
+            return {getSizes(result, {}),
+                    pool.constant(splat.getSplatValue<TypedAttr>())};
+          })
+          .Case([&](tensor::CastOp) { return get(op->getOperand(0)); })
+          .Case(
+              [&](tensor::FromElementsOp list) { return traceElements(list); })
+          .Case([&](tensor::ExtractSliceOp slice) { return traceSlice(slice); })
+          .Case([&](tensor::InsertSliceOp slice) { return traceInsert(slice); })
+          .Case([&](tensor::PadOp pad) { return tracePad(pad); })
+          .Case([&](tensor::ConcatOp concat) { return traceConcat(concat); })
+          .Default([&](Operation *) { return traceReshape(op); }));
+  return success();
+}
+
+} // namespace tenon::fusion

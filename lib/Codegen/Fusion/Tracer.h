@@ -1,0 +1,69 @@
+#ifndef TENON_LIB_CODEGEN_FUSION_TRACER_H
+#define TENON_LIB_CODEGEN_FUSION_TRACER_H
+
+#include "Schedule.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace tenon::fusion {
+
+/// Follows the tensor ops of a block, and keeps each result a formula for as
+/// long as recomputing it is cheaper than storing it.
+class Tracer {
+public:
+  /// `import` gives the view of a tensor that is in memory from elsewhere.
+  Tracer(ExprPool &pool, SizeTable &sizes, Schedule &schedule,
+         std::function<LazyTensor(mlir::Value)> import)
+      : pool(pool), sizes(sizes), schedule(schedule),
+        import(std::move(import)) {}
+
+  static bool canTrace(mlir::Operation *op);
+  llvm::LogicalResult trace(mlir::Operation *op);
+
+  LazyTensor get(mlir::Value tensor);
+  void set(mlir::Value tensor, LazyTensor lazy) {
+    tensors[tensor] = std::move(lazy);
+  }
+
+private:
+  /// How the user of a tensor goes over its elements.
+  enum class Use : uint8_t { Once, Partly, Repeatedly, AsFactor };
+  using Exprs = llvm::SmallVector<const Expr *, 4>;
+
+  const Expr *read(mlir::Value tensor, llvm::ArrayRef<const Expr *> indices,
+                   unsigned rank, Use use);
+  void define(mlir::Value result, LazyTensor lazy);
+  Sizes getSizes(mlir::Value tensor, mlir::ValueRange dynamic);
+  Exprs getIndices(unsigned rank);
+  const Expr *getIndex(mlir::AffineExpr expr,
+                       llvm::ArrayRef<const Expr *> loops);
+  /// The part of a view that a slice covers.
+  Access getWindow(const LazyTensor &view, llvm::ArrayRef<Size> offsets,
+                   llvm::ArrayRef<Size> steps = {});
+
+  llvm::LogicalResult traceStructured(mlir::linalg::LinalgOp op);
+  llvm::LogicalResult
+  traceBody(mlir::Block &body, llvm::ArrayRef<const Expr *> loops,
+            llvm::ArrayRef<Size> loopSizes,
+            llvm::DenseMap<mlir::Value, const Expr *> &values,
+            const llvm::DenseSet<mlir::Operation *> &skipped);
+  LazyTensor reshape(mlir::Value source, const Sizes &shape);
+  LazyTensor traceReshape(mlir::Operation *op);
+  LazyTensor traceElements(mlir::tensor::FromElementsOp op);
+  LazyTensor traceSlice(mlir::tensor::ExtractSliceOp op);
+  LazyTensor traceInsert(mlir::tensor::InsertSliceOp op);
+  LazyTensor tracePad(mlir::tensor::PadOp op);
+  LazyTensor traceConcat(mlir::tensor::ConcatOp op);
+  void traceSerialLoop(mlir::Operation *op);
+
+  ExprPool &pool;
+  SizeTable &sizes;
+  Schedule &schedule;
+  std::function<LazyTensor(mlir::Value)> import;
+  llvm::DenseMap<mlir::Value, LazyTensor> tensors;
+};
+
+} // namespace tenon::fusion
+
+#endif // TENON_LIB_CODEGEN_FUSION_TRACER_H

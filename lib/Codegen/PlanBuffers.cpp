@@ -1,0 +1,211 @@
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/Passes.h"
+
+#include <map>
+#include <set>
+
+using namespace mlir;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_PLANBUFFERSPASS
+#include "tenon/Codegen/Passes.h.inc"
+
+namespace {
+/// Hands out offsets: the best fit among the gaps, or else the end.
+class Arena {
+public:
+  int64_t allocate(int64_t size) {
+    auto fit = bySize.lower_bound({size, 0});
+    int64_t offset = end, room = 0;
+    if (fit != bySize.end())
+      std::tie(room, offset) = *fit;
+    else if (!gaps.empty() &&
+             gaps.rbegin()->first + gaps.rbegin()->second == end)
+      std::tie(offset, room) = *gaps.rbegin();
+    removeGap(offset);
+    if (room > size)
+      addGap(offset + size, room - size);
+    end = std::max(end, offset + size);
+    return offset;
+  }
+
+  void release(int64_t offset, int64_t size) {
+    size += removeGap(offset + size);
+    if (auto next = gaps.lower_bound(offset); next != gaps.begin()) {
+      auto [start, length] = *std::prev(next);
+      if (start + length == offset) {
+        size += removeGap(start);
+        offset = start;
+      }
+    }
+    addGap(offset, size);
+  }
+
+  int64_t getSize() const { return end; }
+
+private:
+  void addGap(int64_t offset, int64_t size) {
+    gaps[offset] = size;
+    bySize.insert({size, offset});
+  }
+  int64_t removeGap(int64_t offset) {
+    auto gap = gaps.extract(offset);
+    if (!gap)
+      return 0;
+    bySize.erase({gap.mapped(), offset});
+    return gap.mapped();
+  }
+
+  int64_t end = 0;
+  std::map<int64_t, int64_t> gaps;
+  std::set<std::pair<int64_t, int64_t>> bySize;
+};
+
+struct Placement {
+  memref::AllocOp alloc;
+  int64_t offset, size;
+};
+
+class Planner {
+public:
+  explicit Planner(ModuleOp module) : symbols(module) {}
+  void plan(func::FuncOp function);
+
+private:
+  bool calls(Operation *op, StringRef attribute) const {
+    auto call = dyn_cast<func::CallOp>(op);
+    return call && symbols.lookup(call.getCallee())->hasAttr(attribute);
+  }
+  Operation *findLastUse(Value buffer, Block &block) const;
+  void hoistInvariants(func::FuncOp function);
+  void planBlock(Block &block);
+
+  SymbolTable symbols;
+};
+} // namespace
+
+static std::optional<int64_t> getStaticBytes(memref::AllocOp alloc) {
+  std::optional<int64_t> count =
+      getConstantIntValue(alloc.getDynamicSizes()[0]);
+  if (!count)
+    return std::nullopt;
+  return llvm::alignTo(std::max<int64_t>(*count, 1) *
+                           getByteSize(alloc.getType().getElementType()),
+                       kBufferAlignment);
+}
+
+static void place(Value memory, ArrayRef<Placement> placements) {
+  for (auto [alloc, offset, size] : placements) {
+    ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
+    alloc.replaceAllUsesWith(memref::ViewOp::create(b, alloc.getType(), memory,
+                                                    Index(offset).get(b),
+                                                    alloc.getDynamicSizes())
+                                 .getResult());
+    alloc.erase();
+  }
+}
+
+/// The last op of `block` that needs `buffer`, or null if it may outlive that.
+Operation *Planner::findLastUse(Value buffer, Block &block) const {
+  Operation *last = block.findAncestorOpInBlock(*buffer.getDefiningOp());
+  for (Operation *user : buffer.getUsers()) {
+    Operation *use = nullptr;
+    if (isa<memref::ReinterpretCastOp>(user))
+      use = findLastUse(user->getResult(0), block);
+    else if (isa<memref::LoadOp, memref::DimOp, func::CallOp>(user))
+      use = block.findAncestorOpInBlock(*user);
+    if (!use || !last)
+      return nullptr;
+    if (last->isBeforeInBlock(use))
+      last = use;
+  }
+  return last;
+}
+
+void Planner::planBlock(Block &block) {
+  Arena arena;
+  SmallVector<Placement> placements;
+  DenseMap<Operation *, SmallVector<size_t, 2>> ends;
+  SmallVector<std::pair<Value, Operation *>> frees;
+  for (Operation &op : block) {
+    auto alloc = dyn_cast<memref::AllocOp>(op);
+    if (Operation *last = alloc ? findLastUse(alloc, block) : nullptr) {
+      if (std::optional<int64_t> size = getStaticBytes(alloc)) {
+        ends[last].push_back(placements.size());
+        placements.push_back({alloc, arena.allocate(*size), *size});
+      } else {
+        frees.emplace_back(alloc, last);
+      }
+    }
+    for (size_t ended : ends.lookup(&op))
+      arena.release(placements[ended].offset, placements[ended].size);
+  }
+
+  ImplicitLocOpBuilder b(block.getParentOp()->getLoc(),
+                         block.getParent()->getContext());
+  for (auto [buffer, last] : frees) {
+    b.setInsertionPointAfter(last);
+    memref::DeallocOp::create(b, buffer);
+  }
+  if (placements.empty())
+    return;
+  b.setInsertionPoint(placements.front().alloc);
+  Value memory = memref::AllocOp::create(
+      b, MemRefType::get(arena.getSize(), b.getI8Type()));
+  b.setInsertionPoint(block.getTerminator());
+  memref::DeallocOp::create(b, memory);
+  place(memory, placements);
+}
+
+void Planner::hoistInvariants(func::FuncOp function) {
+  auto isInvariant = [&](Operation *op) { return calls(op, kInvariantAttr); };
+  auto hoisted = llvm::filter_to_vector(
+      llvm::make_pointer_range(function.front()), isInvariant);
+  if (hoisted.empty())
+    return;
+
+  // What only other invariant kernels read is an ordinary temporary.
+  Arena arena;
+  SmallVector<Placement> kept;
+  for (auto alloc : function.front().getOps<memref::AllocOp>()) {
+    if (!alloc->removeAttr(kInvariantAttr) ||
+        llvm::all_of(alloc->getUsers(), isInvariant))
+      continue;
+    int64_t size = getStaticBytes(alloc).value_or(0);
+    kept.push_back({alloc, arena.allocate(size), size});
+  }
+  ImplicitLocOpBuilder b(function.getLoc(), function.getContext());
+  unsigned count = function.getNumArguments();
+  (void)function.insertArguments(
+      {count, count},
+      {MemRefType::get(arena.getSize(), b.getI8Type()), b.getI1Type()},
+      {{}, {}}, {b.getLoc(), b.getLoc()});
+  function->setAttr(kFrozenBytesAttr, b.getI64IntegerAttr(arena.getSize()));
+  place(function.getArgument(count), kept);
+  for (Operation *call : hoisted) {
+    b.setInsertionPoint(call);
+    auto guard = scf::IfOp::create(b, function.getArgument(count + 1));
+    call->moveBefore(guard.thenYield());
+  }
+}
+
+void Planner::plan(func::FuncOp function) {
+  hoistInvariants(function);
+  function.walk([&](Block *block) { planBlock(*block); });
+}
+
+namespace {
+struct PlanBuffersPass : impl::PlanBuffersPassBase<PlanBuffersPass> {
+  void runOnOperation() override {
+    Planner planner(getOperation());
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (!function->hasAttr(kKernelAttr) && !function.isExternal())
+        planner.plan(function);
+  }
+};
+} // namespace
+
+} // namespace tenon

@@ -1,0 +1,84 @@
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/Passes.h"
+#include "tenon/Codegen/Passes.h"
+#include "tenon/Compiler/Pipelines.h"
+#include "tenon/Conversion/Passes.h"
+#include "tenon/Dialect/Dialect.h"
+#include "tenon/Target/CPU/Passes.h"
+#include "tenon/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+void registerDialects(DialectRegistry &registry) {
+  registry
+      .insert<TenonDialect, affine::AffineDialect, arith::ArithDialect,
+              cf::ControlFlowDialect, complex::ComplexDialect,
+              func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+              math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
+              tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
+  func::registerInlinerExtension(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+namespace {
+struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+  Option<bool> fastMath{*this, "fast_math",
+                        llvm::cl::desc("Opt in to the inexact identities")};
+  Option<bool> dashedFastMath{*this, "fast-math",
+                              llvm::cl::desc("As fast_math")};
+  Option<std::string> cpu{*this, "cpu", llvm::cl::init("host"),
+                          llvm::cl::desc("An LLVM processor name")};
+};
+} // namespace
+
+static void registerPipeline(StringRef name, StringRef summary,
+                             void (*build)(OpPassManager &,
+                                           const CompileOptions &)) {
+  PassPipelineRegistration<PipelineOptions>(
+      name, summary,
+      [build](OpPassManager &passes, const PipelineOptions &options) {
+        build(passes, {.cpu = options.cpu,
+                       .fastMath = options.fastMath || options.dashedFastMath});
+      });
+}
+
+void registerPasses() {
+  tenon::registerTransformsPasses();
+  tenon::registerConversionPasses();
+  registerCodegenPasses();
+  registerCPUPasses();
+  registerPipeline("tenon-to-linalg", "Lowers to upstream dialects, on tensors",
+                   buildToLinalgPipeline);
+  registerPipeline("tenon-to-llvm",
+                   "Lowers to tuned CPU code in the LLVM dialect",
+                   buildToLLVMPipeline);
+
+  mlir::registerTransformsPasses();
+  arith::registerArithPasses();
+  memref::registerMemRefPasses();
+  registerLinalgPasses();
+  registerSCFPasses();
+}
+
+} // namespace tenon

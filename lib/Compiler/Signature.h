@@ -1,0 +1,15 @@
+#ifndef TENON_LIB_COMPILER_SIGNATURE_H
+#define TENON_LIB_COMPILER_SIGNATURE_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "tenon/Runtime/Function.h"
+
+namespace tenon {
+
+/// What a caller must pass to `function` and gets back, before any lowering or
+/// after `--tenon-to-linalg`.
+llvm::FailureOr<runtime::Signature> getSignature(mlir::func::FuncOp function);
+
+} // namespace tenon
+
+#endif // TENON_LIB_COMPILER_SIGNATURE_H

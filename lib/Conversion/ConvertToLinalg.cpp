@@ -1,0 +1,118 @@
+#include "Lowering.h"
+
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Func/Transforms/FuncConversions.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "tenon/Conversion/Passes.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_CONVERTTOLINALGPASS
+#include "tenon/Conversion/Passes.h.inc"
+
+/// Rewrites what an argument or a result says of itself for its lowered type.
+static DictionaryAttr lowerAttributes(Type type, DictionaryAttr original) {
+  Builder b(type.getContext());
+  NamedAttrList attributes(original);
+  // Other tools cannot parse the dialect's attributes.
+
+  attributes.erase(kDeviceAttr);
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!isTensor(type) || getLoweredType(tensor) == type)
+    return attributes.getDictionary(b.getContext());
+
+  attributes.set(kDtypeAttr, TypeAttr::get(tensor.getElementType()));
+  if (isa<ComplexType>(tensor.getElementType())) {
+    if (auto order = dyn_cast_if_present<DenseI64ArrayAttr>(
+            attributes.get(kDimOrderAttr))) {
+      Shape dims(order.asArrayRef());
+      dims.push_back(tensor.getRank());
+      attributes.set(kDimOrderAttr, b.getDenseI64ArrayAttr(dims));
+    }
+    if (auto layout = dyn_cast_if_present<StridedLayoutAttr>(
+            attributes.get(kStridesAttr))) {
+      Shape strides(layout.getStrides());
+      for (int64_t &stride : strides)
+        stride = ShapedType::isDynamic(stride) ? stride : 2 * stride;
+      strides.push_back(1);
+      attributes.set(kStridesAttr,
+                     StridedLayoutAttr::get(b.getContext(), 0, strides));
+    }
+  }
+  return attributes.getDictionary(b.getContext());
+}
+
+namespace {
+struct ConvertToLinalgPass
+    : impl::ConvertToLinalgPassBase<ConvertToLinalgPass> {
+  void runOnOperation() override;
+};
+} // namespace
+
+void ConvertToLinalgPass::runOnOperation() {
+  ModuleOp module = getOperation();
+  for (auto function : module.getOps<func::FuncOp>()) {
+    SmallVector<DictionaryAttr> arguments, results;
+    for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
+      arguments.push_back(
+          lowerAttributes(type, function.getArgAttrDict(index)));
+    for (auto [index, type] : llvm::enumerate(function.getResultTypes()))
+      results.push_back(
+          lowerAttributes(type, function.getResultAttrDict(index)));
+    function.setAllArgAttrs(arguments);
+    function.setAllResultAttrs(results);
+  }
+
+  TypeConverter converter;
+  converter.addConversion([](Type type) -> Type {
+    return isTensor(type) ? getLoweredType(cast<RankedTensorType>(type)) : type;
+  });
+
+  // The lowerings replace these two where they read a tensor that is still to
+  // be lowered, so that its sizes keep their origin.
+  DenseSet<Operation *> pending;
+  module.walk([&](Operation *op) {
+    if (isa<tensor::DimOp, tensor::CastOp>(op) &&
+        isTensor(op->getOperand(0).getType()) &&
+        (isa<tensor::DimOp>(op) || isTensor(op->getResult(0).getType())))
+      pending.insert(op);
+  });
+  ConversionTarget target(getContext());
+  target.addIllegalDialect<TenonDialect>();
+  target.markUnknownOpDynamicallyLegal([&](Operation *op) {
+    if (auto function = dyn_cast<func::FuncOp>(op))
+      return converter.isSignatureLegal(function.getFunctionType()) &&
+             converter.isLegal(&function.getBody());
+    return !pending.contains(op) && converter.isLegal(op);
+  });
+
+  RewritePatternSet patterns(&getContext());
+  Lowering lowering(module.getLoc());
+  LoweringSet set(patterns, converter, lowering);
+  for (auto add :
+       {addElementwiseLowerings, addFactoryLowerings, addShapeLowerings,
+        addReductionLowerings, addIndexingLowerings, addProductLowerings,
+        addWindowLowerings})
+    add(set);
+  populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
+                                                                 converter);
+  populateCallOpTypeConversionPattern(patterns, converter);
+  populateReturnOpTypeConversionPattern(patterns, converter);
+  scf::populateSCFStructuralTypeConversions(converter, patterns);
+
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  if (failed(
+          applyFullConversion(module, target, std::move(patterns), config)) ||
+      lowering.hasRefused())
+    signalPassFailure();
+}
+
+} // namespace tenon

@@ -1,0 +1,178 @@
+#include "Lowering.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using enum arith::CmpIPredicate;
+
+namespace tenon {
+
+static constexpr StringLiteral kOutOfRange =
+    "has an index that is out of range";
+
+namespace {
+/// Which element of a tensor each point of an iteration space addresses.
+struct Addressing {
+  /// The iteration space.
+  Indices sizes;
+  /// The dimensions that an index tensor addresses, with those tensors.
+  SmallVector<int64_t> dims;
+  SmallVector<Planes> indices;
+  /// The loops that the index tensors span.
+  unsigned firstLoop = 0, loopCount = 0;
+  /// The loop of each other dimension.
+  SmallVector<unsigned> loops;
+  bool wraps = false;
+
+  /// A bad index raises and becomes 0, so that a kernel may carry on.
+  Indices locate(Lowering &b, const Planes &tensor, ArrayRef<Index> point,
+                 ValueRange indexValues) const {
+    Indices position;
+    for (unsigned loop : loops)
+      position.push_back(point[loop]);
+    for (auto [dim, value] : llvm::zip(dims, indexValues)) {
+      Index size = tensor.sizes[dim];
+      Index index(b,
+                  b.createOrFold<arith::IndexCastOp>(b.getIndexType(), value));
+      if (wraps)
+        index = select(b, compare(b, slt, index, 0), index + size, index);
+      Value valid = compare(b, ult, index, size);
+      b.require(valid, kOutOfRange);
+      position.insert(position.begin() + dim, select(b, valid, index, 0));
+    }
+    return position;
+  }
+
+  /// An empty dimension has no element 0 to fall back on.
+  void requireAddressable(Lowering &b, const Planes &tensor) const {
+    Index count = product(ArrayRef(sizes).slice(firstLoop, loopCount));
+    for (int64_t dim : dims)
+      b.require(Term(b, compare(b, ne, tensor.sizes[dim], 0)) |
+                    Term(b, compare(b, eq, count, 0)),
+                kOutOfRange);
+  }
+};
+} // namespace
+
+static Addressing addressElements(Lowering &b, const Planes &input, Value index,
+                                  int64_t dim) {
+  Planes planes = b.get(index);
+  Addressing addressing{planes.sizes, {dim}, {planes}, 0, planes.getRank()};
+  for (unsigned loop = 0; loop < input.getRank(); ++loop) {
+    if (loop == dim)
+      continue;
+    b.requireAtMost(planes.sizes[loop], input.sizes[loop],
+                    "has an index that is larger than its input");
+    addressing.loops.push_back(loop);
+  }
+  return addressing;
+}
+
+static Addressing addressSlices(Lowering &b, const Planes &input,
+                                ValueRange indices, ArrayRef<int64_t> dims,
+                                bool wraps) {
+  Addressing addressing{{}, llvm::to_vector(dims)};
+  Indices common;
+  for (Value index : indices)
+    common = b.broadcast(common, b.get(index).sizes);
+  for (Value index : indices)
+    addressing.indices.push_back(
+        indices.size() == 1 ? b.get(index) : b.copy(b.get(index), common));
+  addressing.firstLoop = getIndexedPosition(dims);
+  addressing.loopCount = common.size();
+  addressing.wraps = wraps;
+  for (auto [dim, size] : llvm::enumerate(input.sizes)) {
+    if (llvm::is_contained(dims, int64_t(dim)))
+      continue;
+    unsigned loop = addressing.sizes.size();
+    addressing.loops.push_back(
+        loop < addressing.firstLoop ? loop : loop + common.size());
+    addressing.sizes.push_back(size);
+  }
+  addressing.sizes.insert(addressing.sizes.begin() + addressing.firstLoop,
+                          common.begin(), common.end());
+  return addressing;
+}
+
+static Planes gather(Lowering &b, const Planes &input, const Addressing &from) {
+  from.requireAddressable(b, input);
+  Inputs indices;
+  for (const Planes &index : from.indices)
+    indices.append(
+        b.read(index, index.sizes, b.getLoops(from.firstLoop, from.loopCount)));
+  return b.map(from.sizes, input.dtype, indices, [&](ValueRange values) {
+    Indices point = b.getLoopIndices(from.sizes.size());
+    return b.extract(input, from.locate(b, input, point, values));
+  });
+}
+
+static Planes scatter(Lowering &b, Planes input, const Planes &source,
+                      const Addressing &to, bool accumulate) {
+  to.requireAddressable(b, input);
+  auto write = [&](ArrayRef<Index> point, ValueRange outputs) {
+    Parts values;
+    for (const Planes &index : to.indices)
+      values.append(b.extract(index, point.slice(to.firstLoop, to.loopCount)));
+    SmallVector<Value> position = getAll(b, to.locate(b, input, point, values));
+    Parts results = b.extract(source, point);
+    for (auto [value, output] : llvm::zip(results, outputs)) {
+      if (accumulate) {
+        Value old = tensor::ExtractOp::create(b, output, position);
+        Value sum = addScalars(b, fromStorage(b, old, input.dtype),
+                               fromStorage(b, value, input.dtype));
+        value = toStorage(b, sum, input.dtype);
+      }
+      value = tensor::InsertOp::create(b, value, output, position);
+    }
+    return results;
+  };
+  input.parts = buildLoops(b, to.sizes, input.parts, write);
+  return input;
+}
+
+static LogicalResult lowerGather(Lowering &b, GatherOp op) {
+  Planes input = b.get(op.getInput());
+  return b.replace(
+      gather(b, input,
+             addressElements(b, input, op.getIndex(), int64_t(op.getDim()))));
+}
+
+static LogicalResult lowerScatter(Lowering &b, ScatterOp op) {
+  Planes input = b.get(op.getInput()), source = b.get(op.getSource());
+  Addressing to =
+      addressElements(b, input, op.getIndex(), int64_t(op.getDim()));
+  for (auto [size, available] : llvm::zip(to.sizes, source.sizes))
+    b.requireAtMost(size, available,
+                    "has an index that is larger than its source");
+  return b.replace(scatter(b, input, source, to, op.getAccumulate()));
+}
+
+static LogicalResult lowerIndexSelect(Lowering &b, IndexSelectOp op) {
+  Planes input = b.get(op.getInput());
+  return b.replace(
+      gather(b, input,
+             addressSlices(b, input, {op.getIndex()}, int64_t(op.getDim()),
+                           /*wraps=*/false)));
+}
+
+static LogicalResult lowerIndex(Lowering &b, IndexOp op) {
+  Planes input = b.get(op.getInput());
+  return b.replace(gather(
+      b, input,
+      addressSlices(b, input, op.getIndices(), op.getDims(), /*wraps=*/true)));
+}
+
+static LogicalResult lowerIndexPut(Lowering &b, IndexPutOp op) {
+  Planes input = b.get(op.getInput());
+  Addressing to =
+      addressSlices(b, input, op.getIndices(), op.getDims(), /*wraps=*/true);
+  Planes source = b.copy(b.get(op.getSource()), to.sizes);
+  return b.replace(scatter(b, input, source, to, op.getAccumulate()));
+}
+
+void addIndexingLowerings(LoweringSet &set) {
+  set.add(lowerGather).add(lowerScatter).add(lowerIndexSelect);
+  set.add(lowerIndex).add(lowerIndexPut);
+}
+
+} // namespace tenon

@@ -1,0 +1,340 @@
+#include "Lowering.h"
+
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using enum arith::CmpIPredicate;
+
+namespace tenon {
+
+RankedTensorType getLoweredType(RankedTensorType type) {
+  Shape shape(type.getShape());
+  if (isa<ComplexType>(type.getElementType()))
+    shape.push_back(2);
+  return RankedTensorType::get(shape, getStorageType(type.getElementType()));
+}
+
+void Lowering::enter(Operation *op, ConversionPatternRewriter &newRewriter) {
+  current = op;
+  rewriter = &newRewriter;
+  setListener(rewriter->getListener());
+  setInsertionPoint(op);
+  setLoc(getOriginLoc(op));
+  auto function = op->getParentOfType<FunctionOpInterface>();
+  exactSizes = function && function->hasAttr(kExactSizesAttr);
+}
+
+LogicalResult Lowering::replace(ArrayRef<Planes> results) {
+  SmallVector<Value> values;
+  for (auto [original, result] : llvm::zip(current->getResults(), results)) {
+    if (result.parts.empty()) {
+      values.push_back({});
+      continue;
+    }
+    RankedTensorType type = getTensorType(original);
+    Planes planes = result;
+    for (auto [size, declared] : llvm::zip(planes.sizes, type.getShape())) {
+      if (ShapedType::isDynamic(declared))
+        continue;
+      requireEqual(size, declared, "gives another shape than it declares");
+      size = declared;
+    }
+    Shape shape = decomposeMixedValues(foldAll(*this, planes.sizes)).first;
+    auto castTo = [&](RankedTensorType target, Value value) -> Value {
+      if (value.getType() == target)
+        return value;
+      // Sizes that are certain to differ have raised by now.
+      if (failed(verifyCompatibleShape(value.getType(), target)))
+        value = tensor::CastOp::create(
+            *this, target.clone(Shape(target.getRank(), ShapedType::kDynamic)),
+            value);
+      return tensor::CastOp::create(*this, target, value);
+    };
+    for (Value &part : planes.parts)
+      part = castTo(getTensorType(part).clone(shape), part);
+    values.push_back(castTo(getLoweredType(type), join(planes)));
+    lowered[original] = std::move(planes);
+  }
+  rewriter->replaceOp(current, values);
+  return success();
+}
+
+LogicalResult Lowering::replace(Value scalar) {
+  rewriter->replaceOp(current, scalar);
+  return success();
+}
+
+LogicalResult Lowering::refuse(const Twine &what) {
+  refused = true;
+  mlir::emitError(current->getLoc())
+      << "'" << current->getName() << "' op has no lowering " << what;
+  // The pass fails at its end, with this message alone.
+  SmallVector<Planes> results;
+  for (Value result : current->getResults()) {
+    Indices sizes;
+    for (int64_t size : getShapeOf(result.getType()))
+      sizes.push_back(std::max<int64_t>(size, 0));
+    Type dtype = getDtype(result);
+    Value part = empty(sizes, getStorageType(dtype));
+    results.push_back(
+        {Parts(isa<ComplexType>(dtype) ? 2 : 1, part), sizes, dtype});
+  }
+  return replace(results);
+}
+
+Planes Lowering::split(Value tensor, Type dtype) {
+  Planes planes{{tensor}, {}, dtype};
+  for (auto [dim, size] : llvm::enumerate(getShapeOf(tensor.getType())))
+    planes.sizes.push_back(
+        ShapedType::isStatic(size)
+            ? Index(size)
+            : Index(*this, tensor::DimOp::create(*this, tensor, int64_t(dim))
+                               .getResult()));
+  if (!isa<ComplexType>(dtype))
+    return planes;
+  planes.sizes.pop_back();
+  Inputs inputs(2, {tensor, getLoops(0, planes.getRank())});
+  for (auto [part, input] : llvm::enumerate(inputs))
+    input.indices.push_back(getAffineConstantExpr(int64_t(part)));
+  return map(planes.sizes, dtype, inputs,
+             [](ValueRange parts) { return Parts(parts); });
+}
+
+Value Lowering::join(const Planes &tensor) {
+  if (tensor.parts.size() == 1)
+    return tensor.parts.front();
+  Indices sizes = tensor.sizes;
+  sizes.push_back(2);
+  return map(sizes, getRealDtype(tensor.dtype), read(tensor, tensor.sizes),
+             [&](ValueRange parts) -> Parts {
+               Value isReal =
+                   compare(*this, eq, getLoopIndex(tensor.getRank()), 0);
+               return {
+                   arith::SelectOp::create(*this, isReal, parts[0], parts[1])};
+             })
+      .parts.front();
+}
+
+Planes Lowering::get(Value tensor) {
+  auto found = lowered.find(tensor);
+  if (found != lowered.end())
+    return found->second;
+  Value converted = rewriter->getRemappedValue(tensor);
+  InsertionGuard guard(*this);
+  setInsertionPointAfterValue(converted);
+  Planes planes = split(converted, getDtype(tensor));
+  return lowered[tensor] = planes;
+}
+
+Parts Lowering::getNumber(Value number) {
+  number = rewriter->getRemappedValue(number);
+  if (!isa<ComplexType>(number.getType()))
+    return {number};
+  return {createOrFold<complex::ReOp>(number),
+          createOrFold<complex::ImOp>(number)};
+}
+
+Indices Lowering::getList(ArrayRef<int64_t> known, ValueRange dynamic) {
+  SmallVector<Value> values;
+  for (Value value : dynamic)
+    values.push_back(rewriter->getRemappedValue(value));
+  return toIndices(*this, getMixedValues(known, values, *this));
+}
+
+void Lowering::requireEqual(Index lhs, Index rhs, const Twine &cause) {
+  if (!lhs.is(rhs) &&
+      checkedEqual
+          .insert({getInsertionBlock(), lhs.fold(*this).getOpaqueValue(),
+                   rhs.fold(*this).getOpaqueValue()})
+          .second)
+    require(compare(*this, eq, lhs, rhs), cause);
+}
+
+void Lowering::requireAtMost(Index lhs, Index rhs, const Twine &cause) {
+  require(compare(*this, sle, lhs, rhs), cause);
+}
+
+void Lowering::requireValid(ArrayRef<Index> sizes) {
+  // A size that was read from a tensor is valid, and f64 cannot wrap around.
+  auto isTrusted = [&](Index size) {
+    auto value = dyn_cast<Value>(size.fold(*this));
+    return value ? bool(value.getDefiningOp<tensor::DimOp>())
+                 : size.getConstant() >= 0;
+  };
+  if (llvm::all_of(sizes, isTrusted) &&
+      (sizes.size() < 2 || product(sizes).getConstant()))
+    return;
+  Term elements = makeConstant(*this, getF64Type(), 1);
+  for (Index size : sizes) {
+    if (!isTrusted(size))
+      requireAtMost(0, size, "has a negative size");
+    elements = elements * Term(*this, max(size, 1).get(*this))
+                              .convert<arith::IndexCastOp>(getI64Type())
+                              .convert<arith::SIToFPOp>(getF64Type());
+  }
+  require(elements <= double(kMaxElements), "has more than 2^48 elements");
+}
+
+Indices Lowering::broadcast(ArrayRef<Index> lhs, ArrayRef<Index> rhs) {
+  Indices sizes(lhs);
+  if (rhs.size() > lhs.size())
+    sizes.insert(sizes.begin(), rhs.size() - lhs.size(), 1);
+  for (auto [size, other] :
+       llvm::zip(llvm::reverse(sizes), llvm::reverse(rhs))) {
+    if (other.is(1) || other.is(size))
+      continue;
+    if (size.is(1) || (other.getConstant() && !size.getConstant()))
+      size = other;
+    else if (!size.getConstant() && !exactSizes)
+      size = select(*this, compare(*this, eq, size, 1), other, size);
+  }
+  return sizes;
+}
+
+Inputs Lowering::read(const Planes &tensor, ArrayRef<Index> sizes,
+                      ArrayRef<AffineExpr> indices) {
+  constexpr StringLiteral mismatch = "has sizes that do not broadcast";
+  sizes = sizes.take_back(tensor.getRank());
+  SmallVector<AffineExpr> own(indices.take_back(tensor.getRank()));
+  // A dynamic size that may be 1 advances by a step of 0 or 1.
+  Indices expanded = tensor.sizes, steps(tensor.getRank(), 1);
+  bool general = false;
+  for (auto [size, target, index, step] :
+       llvm::zip(expanded, sizes, own, steps)) {
+    if (size.is(target))
+      continue;
+    if (size.is(1)) {
+      index = getAffineConstantExpr(0);
+    } else if (size.getConstant() || exactSizes) {
+      requireEqual(size, target, mismatch);
+    } else {
+      Value single = compare(*this, eq, size, 1);
+      require(
+          createOrFold<arith::OrIOp>(single, compare(*this, eq, size, target)),
+          mismatch);
+      step = select(*this, single, 0, 1);
+      size = target;
+      general = true;
+    }
+  }
+  Planes source = tensor;
+  if (general)
+    source = map(expanded, tensor.dtype, {}, [&](ValueRange) {
+      Indices position = getLoopIndices(tensor.getRank());
+      for (auto [index, step] : llvm::zip(position, steps))
+        index = index * step;
+      return extract(tensor, position);
+    });
+  return llvm::map_to_vector<4>(source.parts,
+                                [&](Value part) { return Input{part, own}; });
+}
+
+Inputs Lowering::read(const Planes &tensor, ArrayRef<Index> sizes) {
+  return read(tensor, sizes, getLoops(0, sizes.size()));
+}
+
+SmallVector<AffineExpr> Lowering::getLoops(unsigned begin, unsigned count) {
+  SmallVector<AffineExpr> loops;
+  for (unsigned loop = begin; loop < begin + count; ++loop)
+    loops.push_back(getAffineDimExpr(loop));
+  return loops;
+}
+
+ValueRange Lowering::generic(ArrayRef<Input> inputs, ArrayRef<Input> outputs,
+                             unsigned loopCount,
+                             function_ref<Parts(ValueRange)> body) {
+  SmallVector<AffineMap> maps;
+  auto collect = [&](ArrayRef<Input> operands) {
+    return llvm::map_to_vector(operands, [&](const Input &operand) {
+      maps.push_back(AffineMap::get(loopCount, 0, operand.indices, context));
+      return operand.tensor;
+    });
+  };
+  SmallVector<Value> ins = collect(inputs), outs = collect(outputs);
+  SmallVector<utils::IteratorType> iterators;
+  for (unsigned loop = 0; loop < loopCount; ++loop)
+    iterators.push_back(maps.back().isFunctionOfDim(loop)
+                            ? utils::IteratorType::parallel
+                            : utils::IteratorType::reduction);
+  auto op = linalg::GenericOp::create(*this, TypeRange(ValueRange(outs)), ins,
+                                      outs, maps, iterators);
+  InsertionGuard guard(*this);
+  auto types = llvm::map_to_vector(op->getOperands(), getDtype);
+  Block *block = createBlock(&op.getRegion(), {}, types,
+                             SmallVector<Location>(types.size(), getLoc()));
+  linalg::YieldOp::create(*this, body(block->getArguments()));
+  return op.getResults();
+}
+
+Planes Lowering::map(ArrayRef<Index> sizes, Type dtype, ArrayRef<Input> inputs,
+                     function_ref<Parts(ValueRange)> body) {
+  Inputs outputs(
+      isa<ComplexType>(dtype) ? 2 : 1,
+      {empty(sizes, getStorageType(dtype)), getLoops(0, sizes.size())});
+  ValueRange parts =
+      generic(inputs, outputs, sizes.size(), [&](ValueRange all) {
+        return body(all.take_front(inputs.size()));
+      });
+  return {Parts(parts), Indices(sizes), dtype};
+}
+
+Value Lowering::reduce(ArrayRef<Index> sizes, ArrayRef<AffineExpr> kept,
+                       unsigned loopCount, ArrayRef<Input> inputs,
+                       const Combiner &combiner) {
+  Input output{fill(sizes, combiner.identity), llvm::to_vector(kept)};
+  return generic(inputs, output, loopCount, [&](ValueRange all) -> Parts {
+    return {combiner.combine(all.drop_back(), all.back())};
+  })[0];
+}
+
+Index Lowering::getLoopIndex(unsigned loop) {
+  return {*this, linalg::IndexOp::create(*this, loop).getResult()};
+}
+
+Indices Lowering::getLoopIndices(unsigned count) {
+  return llvm::map_to_vector<4>(
+      llvm::seq(count), [&](unsigned loop) { return getLoopIndex(loop); });
+}
+
+Parts Lowering::extract(const Planes &tensor, ArrayRef<Index> indices) {
+  SmallVector<Value> position = getAll(*this, indices);
+  return llvm::map_to_vector<2>(tensor.parts, [&](Value part) -> Value {
+    return tensor::ExtractOp::create(*this, part, position);
+  });
+}
+
+Value Lowering::empty(ArrayRef<Index> sizes, Type element) {
+  // A negative constant has raised by now, but is no valid type.
+  Indices valid(sizes);
+  for (Index &size : valid)
+    size = size.getConstant() ? max(size, 0) : size;
+  return tensor::EmptyOp::create(*this, foldAll(*this, valid), element);
+}
+
+Value Lowering::fill(ArrayRef<Index> sizes, Value element) {
+  return linalg::FillOp::create(*this, element, empty(sizes, element.getType()))
+      .getResult(0);
+}
+
+Parts buildLoops(Lowering &b, ArrayRef<Index> sizes, ValueRange carried,
+                 function_ref<Parts(ArrayRef<Index>, ValueRange)> body) {
+  // A 0-d tensor gets a loop too, so that targets see one form.
+  Indices bounds = sizes.empty() ? Indices{1} : Indices(sizes);
+  SmallVector<Value> zeros(bounds.size(), Index(0).get(b));
+  SmallVector<Value> ones(bounds.size(), Index(1).get(b));
+  scf::LoopNest nest = scf::buildLoopNest(
+      b, b.getLoc(), zeros, getAll(b, bounds), ones, carried,
+      [&](OpBuilder &inner, Location, ValueRange loops, ValueRange values) {
+        b.restoreInsertionPoint(inner.saveInsertionPoint());
+        Indices indices =
+            toIndices(b, getAsOpFoldResult(loops.take_front(sizes.size())));
+        return scf::ValueVector(body(indices, values));
+      });
+  return Parts(ArrayRef(nest.results));
+}
+
+} // namespace tenon

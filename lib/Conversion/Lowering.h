@@ -1,0 +1,201 @@
+// What the lowerings of all op families build with.
+
+#ifndef TENON_LIB_CONVERSION_LOWERING_H
+#define TENON_LIB_CONVERSION_LOWERING_H
+
+#include "Scalar.h"
+
+#include "mlir/Transforms/DialectConversion.h"
+#include "tenon/Dialect/TensorBuilder.h"
+#include "tenon/Support/Index.h"
+
+namespace tenon {
+
+/// A lowered tensor: a tensor of the storage type for each part of its dtype,
+/// so that whatever moves reals moves complex numbers too.
+struct Planes {
+  Parts parts;
+  Indices sizes;
+  mlir::Type dtype;
+
+  unsigned getRank() const { return sizes.size(); }
+  /// The planes that `transform` makes of each part.
+  Planes with(Indices newSizes,
+              llvm::function_ref<mlir::Value(mlir::Value)> transform) const {
+    return {llvm::map_to_vector<2>(parts, transform), std::move(newSizes),
+            dtype};
+  }
+};
+
+/// An operand of a `linalg.generic`, with its index in each dimension.
+struct Input {
+  mlir::Value tensor;
+  llvm::SmallVector<mlir::AffineExpr> indices;
+};
+using Inputs = llvm::SmallVector<Input, 4>;
+
+/// How a reduction combines elements, in their arithmetic type.
+struct Combiner {
+  mlir::Value identity;
+  llvm::function_ref<mlir::Value(mlir::ValueRange elements, mlir::Value total)>
+      combine;
+};
+
+/// The type of a lowered tensor at the boundary of a function or a block.
+mlir::RankedTensorType getLoweredType(mlir::RankedTensorType type);
+
+/// The builder of one run of the conversion. It remembers each lowered tensor's
+/// sizes, so that sizes with one origin are one value and need no check.
+class Lowering : public mlir::ImplicitLocOpBuilder {
+public:
+  explicit Lowering(mlir::Location loc)
+      : ImplicitLocOpBuilder(loc, loc.getContext()) {}
+
+  /// Starts on `op`.
+  void enter(mlir::Operation *op, mlir::ConversionPatternRewriter &rewriter);
+  /// Ends with the op's results, checked against the types that it declares.
+  llvm::LogicalResult replace(llvm::ArrayRef<Planes> results);
+  llvm::LogicalResult replace(mlir::Value scalar);
+  /// Ends by saying that the op has no lowering `what` it is given.
+  llvm::LogicalResult refuse(const llvm::Twine &what);
+  bool hasRefused() const { return refused; }
+
+  Planes get(mlir::Value tensor);
+  /// The planes of a tensor of the type that `getLoweredType` gives.
+  Planes split(mlir::Value tensor, mlir::Type dtype);
+  /// The parts of a number.
+  Parts getNumber(mlir::Value number);
+  /// An op's list of static and dynamic integers.
+  Indices getList(llvm::ArrayRef<int64_t> known, mlir::ValueRange dynamic);
+
+  void require(mlir::Value condition, const llvm::Twine &cause) {
+    emitCheck(*this, condition, cause);
+  }
+  void requireEqual(Index lhs, Index rhs, const llvm::Twine &cause);
+  void requireAtMost(Index lhs, Index rhs, const llvm::Twine &cause);
+  /// Sizes that a user computed: none is negative, or too many elements.
+  void requireValid(llvm::ArrayRef<Index> sizes);
+
+  /// The sizes that two shapes broadcast to, if they do. `read` checks that.
+  Indices broadcast(llvm::ArrayRef<Index> lhs, llvm::ArrayRef<Index> rhs);
+  /// Each part of `tensor`, broadcast to `sizes` and indexed by `indices`.
+  Inputs read(const Planes &tensor, llvm::ArrayRef<Index> sizes,
+              llvm::ArrayRef<mlir::AffineExpr> indices);
+  /// The same, indexed by the first loops.
+  Inputs read(const Planes &tensor, llvm::ArrayRef<Index> sizes);
+  llvm::SmallVector<mlir::AffineExpr> getLoops(unsigned begin, unsigned count);
+
+  /// A tensor whose stored parts `body` computes from elements of `inputs`.
+  Planes map(llvm::ArrayRef<Index> sizes, mlir::Type dtype,
+             llvm::ArrayRef<Input> inputs,
+             llvm::function_ref<Parts(mlir::ValueRange)> body);
+  /// Reduces the loops that `kept` does not name, of `loopCount` in all.
+  mlir::Value reduce(llvm::ArrayRef<Index> sizes,
+                     llvm::ArrayRef<mlir::AffineExpr> kept, unsigned loopCount,
+                     llvm::ArrayRef<Input> inputs, const Combiner &combiner);
+  /// In a body: the index of a loop, and of each of the first `count`.
+  Index getLoopIndex(unsigned loop);
+  Indices getLoopIndices(unsigned count);
+  Parts extract(const Planes &tensor, llvm::ArrayRef<Index> indices);
+
+  mlir::Value empty(llvm::ArrayRef<Index> sizes, mlir::Type element);
+  mlir::Value fill(llvm::ArrayRef<Index> sizes, mlir::Value element);
+  /// A number's stored parts. It raises if `dtype` cannot hold the number.
+  Parts convertArgument(mlir::Value number, mlir::Type dtype);
+  Planes cast(const Planes &tensor, mlir::Type dtype);
+  Planes copy(const Planes &tensor, llvm::ArrayRef<Index> sizes);
+  Planes reshape(const Planes &tensor, llvm::ArrayRef<Index> sizes);
+  Planes permute(const Planes &tensor, llvm::ArrayRef<int64_t> dims);
+  /// No amount is negative.
+  Planes pad(const Planes &tensor, llvm::ArrayRef<Index> low,
+             llvm::ArrayRef<Index> high, const Parts &stored);
+
+private:
+  mlir::Value join(const Planes &tensor);
+  mlir::ValueRange generic(llvm::ArrayRef<Input> inputs,
+                           llvm::ArrayRef<Input> outputs, unsigned loopCount,
+                           llvm::function_ref<Parts(mlir::ValueRange)> body);
+
+  mlir::Operation *current = nullptr;
+  mlir::ConversionPatternRewriter *rewriter = nullptr;
+  bool exactSizes = false;
+  bool refused = false;
+  llvm::DenseMap<mlir::Value, Planes> lowered;
+  llvm::DenseSet<std::tuple<mlir::Block *, void *, void *>> checkedEqual;
+};
+
+/// Collects lowerings, each a function of the builder and an op.
+class LoweringSet {
+public:
+  LoweringSet(mlir::RewritePatternSet &patterns,
+              const mlir::TypeConverter &converter, Lowering &lowering)
+      : patterns(patterns), converter(converter), lowering(lowering) {}
+
+  /// `Op` is an op or an op interface.
+  template <typename Op>
+  LoweringSet &add(llvm::LogicalResult (*lower)(Lowering &, Op)) {
+    auto apply = [lower](Lowering &b, mlir::Operation *op) {
+      return lower(b, mlir::cast<Op>(op));
+    };
+    if constexpr (std::is_same_v<Op, ElementwiseOp>)
+      patterns.add<Pattern>(lowering, apply, converter, Pattern::InterfaceTag(),
+                            Op::getInterfaceID(), 1, lowering.getContext());
+    else
+      patterns.add<Pattern>(lowering, apply, converter, Op::getOperationName(),
+                            1, lowering.getContext());
+    return *this;
+  }
+
+private:
+  struct Pattern : mlir::ConversionPattern {
+    using InterfaceTag = MatchInterfaceOpTypeTag;
+    using Function =
+        std::function<llvm::LogicalResult(Lowering &, mlir::Operation *)>;
+
+    template <typename... Args>
+    Pattern(Lowering &lowering, Function lower, Args &&...args)
+        : ConversionPattern(std::forward<Args>(args)...), lowering(lowering),
+          lower(std::move(lower)) {}
+
+    llvm::LogicalResult
+    matchAndRewrite(mlir::Operation *op, llvm::ArrayRef<mlir::Value>,
+                    mlir::ConversionPatternRewriter &rewriter) const override {
+      lowering.enter(op, rewriter);
+      return lower(lowering, op);
+    }
+
+    Lowering &lowering;
+    Function lower;
+  };
+
+  mlir::RewritePatternSet &patterns;
+  const mlir::TypeConverter &converter;
+  Lowering &lowering;
+};
+
+void addElementwiseLowerings(LoweringSet &set);
+void addFactoryLowerings(LoweringSet &set);
+void addShapeLowerings(LoweringSet &set);
+void addReductionLowerings(LoweringSet &set);
+void addIndexingLowerings(LoweringSet &set);
+void addProductLowerings(LoweringSet &set);
+void addWindowLowerings(LoweringSet &set);
+
+/// `total + lhs * rhs` on stored elements, for the body of a contraction.
+mlir::Value multiplyAdd(Lowering &b, mlir::ValueRange elements,
+                        mlir::Value total, mlir::Type dtype);
+/// The least or the greatest value of `dtype`, in its arithmetic type.
+mlir::Value getExtreme(Lowering &b, mlir::Type dtype, bool greatest);
+/// The greater or the lesser of two values in the arithmetic type of `dtype`.
+mlir::Value pickExtreme(Lowering &b, mlir::Value lhs, mlir::Value rhs,
+                        mlir::Type dtype, bool greatest);
+
+/// Runs `body` on each index in `sizes`, in row-major order. It takes and
+/// returns the values that the loops carry.
+Parts buildLoops(
+    Lowering &b, llvm::ArrayRef<Index> sizes, mlir::ValueRange carried,
+    llvm::function_ref<Parts(llvm::ArrayRef<Index>, mlir::ValueRange)> body);
+
+} // namespace tenon
+
+#endif // TENON_LIB_CONVERSION_LOWERING_H

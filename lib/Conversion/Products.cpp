@@ -1,0 +1,73 @@
+#include "Lowering.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+Value multiplyAdd(Lowering &b, ValueRange elements, Value total, Type dtype) {
+  Value lhs = fromStorage(b, elements[0], dtype);
+  Value rhs = fromStorage(b, elements[1], dtype);
+  if (!isa<FloatType>(total.getType()))
+    return addScalars(b, total, mulScalars(b, lhs, rhs));
+  constexpr auto contract = arith::FastMathFlags::contract;
+  return arith::AddFOp::create(
+      b, total, arith::MulFOp::create(b, lhs, rhs, contract), contract);
+}
+
+static ArrayRef<Index> getBatch(const Planes &operand) {
+  return ArrayRef(operand.sizes).drop_back(std::min(operand.getRank(), 2U));
+}
+
+static LogicalResult lowerMatmul(Lowering &b, MatmulOp op) {
+  Planes lhs = b.get(op.getLhs()), rhs = b.get(op.getRhs());
+  b.requireEqual(lhs.sizes.back(), rhs.sizes[getBatch(rhs).size()],
+                 "has inner sizes that differ");
+
+  // The loops are the batch, a row unless lhs is a vector, a column unless rhs
+  // is one, and the inner dimension.
+  Indices batch = b.broadcast(getBatch(lhs), getBatch(rhs)), sizes = batch;
+  SmallVector<AffineExpr> left = b.getLoops(0, batch.size()), right = left;
+  if (lhs.getRank() > 1) {
+    left.push_back(b.getAffineDimExpr(sizes.size()));
+    sizes.push_back(lhs.sizes[lhs.getRank() - 2]);
+  }
+  AffineExpr inner = b.getAffineDimExpr(sizes.size() + (rhs.getRank() > 1));
+  left.push_back(inner);
+  right.push_back(inner);
+  if (rhs.getRank() > 1) {
+    right.push_back(b.getAffineDimExpr(sizes.size()));
+    sizes.push_back(rhs.sizes.back());
+  }
+  auto read = [&](const Planes &operand, ArrayRef<AffineExpr> indices) {
+    Indices target = batch;
+    llvm::append_range(
+        target, llvm::drop_begin(operand.sizes, getBatch(operand).size()));
+    return b.read(operand, target, indices);
+  };
+  Inputs x = read(lhs, left), y = read(rhs, right);
+
+  Type total = getComputeDtype(lhs.dtype);
+  Value zero = makeConstant(b, getArithmeticType(total), 0);
+  auto multiply = [&](const Input &first, const Input &second) {
+    return b.reduce(sizes, b.getLoops(0, sizes.size()), sizes.size() + 1,
+                    {first, second},
+                    {zero, [&](ValueRange elements, Value sum) {
+                       return multiplyAdd(b, elements, sum, lhs.dtype);
+                     }});
+  };
+  Planes result{{multiply(x[0], y[0])}, sizes, total};
+  if (isa<ComplexType>(total)) {
+    result.parts.append(
+        {multiply(x[1], y[1]), multiply(x[0], y[1]), multiply(x[1], y[0])});
+    result = b.map(sizes, total, b.read(result, sizes),
+                   [&](ValueRange terms) -> Parts {
+                     return {Term(b, terms[0]) - Term(b, terms[1]),
+                             Term(b, terms[2]) + Term(b, terms[3])};
+                   });
+  }
+  return b.replace(b.cast(result, getDtype(op.getResult())));
+}
+
+void addProductLowerings(LoweringSet &set) { set.add(lowerMatmul); }
+
+} // namespace tenon

@@ -1,0 +1,112 @@
+// Verifies the attributes on functions, their arguments and their results.
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "tenon/Dialect/Dialect.h"
+#include "tenon/Dialect/Inference.h"
+
+using namespace mlir;
+using namespace tenon;
+
+static InFlightDiagnostic complain(Operation *op, NamedAttribute attribute) {
+  return emitError(op->getLoc()) << "'" << attribute.getName().strref() << "' ";
+}
+
+/// What arguments and results may both carry.
+static LogicalResult verifyOnValue(Operation *op, ShapedType type,
+                                   NamedAttribute attribute) {
+  StringRef name = attribute.getName();
+  Attribute value = attribute.getValue();
+  if (name == kDimOrderAttr) {
+    auto order = dyn_cast<DenseI64ArrayAttr>(value);
+    if (order && type.hasRank() && order.size() == type.getRank() &&
+        isPermutationVector(order.asArrayRef()))
+      return success();
+    return complain(op, attribute)
+           << "must be an array<i64> that names each dimension once";
+  }
+  if (name == kDeviceAttr)
+    return isa<DeviceAttr>(value)
+               ? success()
+               : complain(op, attribute) << "must be a #tenon.device";
+  if (name == kDtypeAttr) {
+    auto dtype = dyn_cast<TypeAttr>(value);
+    if (dtype && isDtype(dtype.getValue()) && type.hasRank() &&
+        type.getElementType() == getStorageType(dtype.getValue()) &&
+        (!isa<ComplexType>(dtype.getValue()) ||
+         (type.getRank() > 0 && type.getShape().back() == 2)))
+      return success();
+    return complain(op, attribute) << "must be a dtype that this type stores";
+  }
+  return complain(op, attribute) << "is no attribute that Tenon knows here";
+}
+
+LogicalResult TenonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                     unsigned index,
+                                                     NamedAttribute attribute) {
+  auto function = cast<FunctionOpInterface>(op);
+  auto type = dyn_cast<ShapedType>(function.getArgumentTypes()[index]);
+  if (!type)
+    return complain(op, attribute) << "belongs on a tensor";
+  if (attribute.getName() == kFrozenAttr)
+    return isa<UnitAttr>(attribute.getValue())
+               ? success()
+               : complain(op, attribute) << "takes no value";
+  if (attribute.getName() != kStridesAttr)
+    return verifyOnValue(op, type, attribute);
+
+  if (function.getArgAttr(index, kDimOrderAttr))
+    return complain(op, attribute) << "excludes '" << kDimOrderAttr << "'";
+  auto layout = dyn_cast<StridedLayoutAttr>(attribute.getValue());
+  auto isValid = [](int64_t stride) {
+    return ShapedType::isDynamic(stride) ||
+           (stride >= 0 && stride <= kMaxElements);
+  };
+  if (layout && layout.getOffset() == 0 && type.hasRank() &&
+      int64_t(layout.getStrides().size()) == type.getRank() &&
+      llvm::all_of(layout.getStrides(), isValid))
+    return success();
+  return complain(op, attribute)
+         << "must be strided<[...]> with a stride of 0 or more for each "
+            "dimension, and no offset";
+}
+
+LogicalResult TenonDialect::verifyRegionResultAttribute(
+    Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
+  auto function = cast<FunctionOpInterface>(op);
+  auto type = dyn_cast<ShapedType>(function.getResultTypes()[index]);
+  if (!type)
+    return complain(op, attribute) << "belongs on a tensor";
+  if (attribute.getName() != kMutatesAttr)
+    return verifyOnValue(op, type, attribute);
+
+  auto position = dyn_cast<IntegerAttr>(attribute.getValue());
+  if (!position || !position.getType().isSignlessInteger(64) ||
+      position.getValue().uge(function.getNumArguments()))
+    return complain(op, attribute) << "must be the position of an argument";
+  unsigned target = position.getInt();
+  if (function.getArgumentTypes()[target] != type)
+    return complain(op, attribute)
+           << "writes a " << type << " to an argument of type "
+           << function.getArgumentTypes()[target];
+  if (function.getArgAttr(target, kFrozenAttr))
+    return complain(op, attribute) << "writes to a frozen argument";
+  if (!function.isPublic())
+    return complain(op, attribute) << "belongs on a public function";
+  for (unsigned other = 0; other < index; ++other)
+    if (function.getResultAttr(other, kMutatesAttr) == position)
+      return complain(op, attribute)
+             << "writes to argument " << target << " twice";
+  return success();
+}
+
+LogicalResult TenonDialect::verifyOperationAttribute(Operation *op,
+                                                     NamedAttribute attribute) {
+  if (attribute.getName() == kExactSizesAttr && isa<FunctionOpInterface>(op) &&
+      isa<UnitAttr>(attribute.getValue()))
+    return success();
+  if (attribute.getName() == kDeviceAttr &&
+      isa<DeviceAttr>(attribute.getValue()))
+    return success();
+  return complain(op, attribute) << "is no attribute that Tenon knows here";
+}

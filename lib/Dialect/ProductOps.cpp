@@ -1,0 +1,114 @@
+// Matrix products and attention.
+
+#include "tenon/Dialect/Ops.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+static FailureOr<Shape> inferProduct(ArrayRef<int64_t> lhs,
+                                     ArrayRef<int64_t> rhs,
+                                     Inference &inference) {
+  if (failed(inference.require(!lhs.empty() && !rhs.empty(),
+                               "cannot multiply a 0-d tensor")))
+    return failure();
+  auto batchOf = [](ArrayRef<int64_t> shape) {
+    return shape.drop_back(std::min<size_t>(shape.size(), 2));
+  };
+  int64_t rows = rhs[batchOf(rhs).size()];
+  if (!mayEqual(lhs.back(), rows))
+    return inference.require(
+        false, "cannot multiply shapes " + formatShape(lhs) + " and " +
+                   formatShape(rhs) + ": the inner sizes " + Twine(lhs.back()) +
+                   " and " + Twine(rows) + " differ");
+  Shape shape(batchOf(lhs));
+  if (failed(inference.broadcast(shape, batchOf(rhs))))
+    return failure();
+  if (lhs.size() > 1)
+    shape.push_back(lhs[lhs.size() - 2]);
+  if (rhs.size() > 1)
+    shape.push_back(rhs.back());
+  return shape;
+}
+
+static FailureOr<Shape> inferProduct(Value lhs, Value rhs,
+                                     Inference &inference) {
+  if (failed(inference.checkSameDtype({lhs, rhs})) ||
+      failed(inference.checkDomain("operands", lhs, Domain::Numeric)))
+    return failure();
+  return inferProduct(getShapeOf(lhs.getType()), getShapeOf(rhs.getType()),
+                      inference);
+}
+
+LogicalResult MatmulOp::infer(Adaptor op, Inference &inference) {
+  FailureOr<Shape> shape = inferProduct(op.getLhs(), op.getRhs(), inference);
+  if (failed(shape))
+    return failure();
+  Type dtype = getDtype(op.getLhs());
+  return inference.yield(*shape,
+                         op.getAccumulator() ? getComputeDtype(dtype) : dtype);
+}
+
+template <typename Adaptor>
+static LogicalResult inferAddProduct(Adaptor op, size_t rank,
+                                     Inference &inference) {
+  ArrayRef<int64_t> lhs = getShapeOf(op.getLhs().getType());
+  ArrayRef<int64_t> rhs = getShapeOf(op.getRhs().getType());
+  if (failed(inference.require(lhs.size() == rank && rhs.size() == rank,
+                               "multiplies tensors of rank " + Twine(rank))) ||
+      failed(inference.require(rank == 2 || mayEqual(lhs[0], rhs[0]),
+                               "has batches of " + Twine(lhs[0]) + " and " +
+                                   Twine(rhs[0]) + " matrices")) ||
+      failed(inference.checkSameDtype({op.getLhs(), op.getInput()})))
+    return failure();
+  FailureOr<Shape> shape = inferProduct(op.getLhs(), op.getRhs(), inference);
+  return success(
+      succeeded(shape) &&
+      succeeded(inference.checkBroadcastsTo(
+          "an input", getShapeOf(op.getInput().getType()), *shape)) &&
+      succeeded(inference.yield(*shape, getDtype(op.getLhs()))) &&
+      succeeded(inference.checkScale("beta", op.getBeta())) &&
+      succeeded(inference.checkScale("alpha", op.getAlpha())));
+}
+
+LogicalResult AddmmOp::infer(Adaptor op, Inference &inference) {
+  return inferAddProduct(op, 2, inference);
+}
+
+LogicalResult BaddbmmOp::infer(Adaptor op, Inference &inference) {
+  return inferAddProduct(op, 3, inference);
+}
+
+LogicalResult AttentionOp::infer(Adaptor op, Inference &inference) {
+  Value query = op.getQuery(), mask = op.getMask();
+  Shape keys(getShapeOf(op.getKey().getType()));
+  ArrayRef<int64_t> values = getShapeOf(op.getValue().getType());
+  if (failed(inference.checkSameDtype({query, op.getKey(), op.getValue()})) ||
+      failed(inference.checkDomain("a query", query, Domain::Float)) ||
+      failed(inference.require(
+          getTensorType(query).getRank() >= 2 && keys.size() >= 2 &&
+              values.size() >= 2,
+          "needs a query, a key and a value of rank 2 or more")))
+    return failure();
+
+  std::swap(keys.back(), keys[keys.size() - 2]);
+  FailureOr<Shape> scores =
+      inferProduct(getShapeOf(query.getType()), keys, inference);
+  if (failed(scores))
+    return failure();
+  Type dtype = getDtype(query);
+  if (mask &&
+      (failed(inference.require(
+           getDtype(mask).isInteger(1) || getDtype(mask).isF32() ||
+               getDtype(mask) == dtype,
+           "needs a mask that is bool, f32, or of the query's dtype")) ||
+       failed(inference.checkBroadcastsTo("a mask", getShapeOf(mask.getType()),
+                                          *scores))))
+    return failure();
+  FailureOr<Shape> shape = inferProduct(*scores, values, inference);
+  if (failed(shape))
+    return failure();
+  return inference.yield(*shape, dtype);
+}
+
+} // namespace tenon

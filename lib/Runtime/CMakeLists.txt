@@ -1,0 +1,3 @@
+add_library(TenonRuntime STATIC Call.cpp Function.cpp Memory.cpp Threads.cpp)
+target_compile_options(TenonRuntime PRIVATE -fno-exceptions)
+target_link_libraries(TenonRuntime PRIVATE ${CMAKE_DL_LIBS})

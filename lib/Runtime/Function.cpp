@@ -1,0 +1,275 @@
+#include "tenon/Runtime/Function.h"
+
+#include "Call.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <mutex>
+#include <ranges>
+
+namespace tenon::runtime {
+
+namespace {
+struct DtypeInfo {
+  std::string_view name;
+  int64_t bytes;
+};
+
+/// An argument that came in the wrong layout, and its dense copy.
+struct Staged {
+  const TenonValue *original;
+  TenonValue copy;
+  OwnedMemory memory;
+  bool isMutated;
+};
+} // namespace
+
+static constexpr std::array<DtypeInfo, 14> kDtypes = {{
+    {"i1", 1},
+    {"ui8", 1},
+    {"i8", 1},
+    {"i16", 2},
+    {"i32", 4},
+    {"i64", 8},
+    {"f16", 2},
+    {"bf16", 2},
+    {"f32", 4},
+    {"f64", 8},
+    {"complex<f16>", 4},
+    {"complex<bf16>", 4},
+    {"complex<f32>", 8},
+    {"complex<f64>", 16},
+}};
+
+std::string_view getName(TenonDtype dtype) { return kDtypes.at(dtype).name; }
+int64_t getByteSize(TenonDtype dtype) { return kDtypes.at(dtype).bytes; }
+
+std::optional<TenonDtype> parseDtype(std::string_view name) {
+  const auto *found = std::ranges::find(kDtypes, name, &DtypeInfo::name);
+  if (found == kDtypes.end())
+    return std::nullopt;
+  return TenonDtype(found - kDtypes.begin());
+}
+
+static bool isComplex(TenonDtype dtype) { return dtype >= TenonComplex32; }
+
+static std::span<const int64_t> getSizes(const TenonValue &value) {
+  return {value.sizes,
+          size_t(std::clamp<int32_t>(value.rank, 0, TenonMaxRank))};
+}
+
+static std::string format(std::span<const int64_t> sizes,
+                          const char *separator) {
+  std::string text;
+  for (int64_t size : sizes)
+    text += (size == kDynamic ? "?" : std::to_string(size)) + separator;
+  return text;
+}
+
+static std::string formatType(TenonDtype dtype, bool isNumber,
+                              std::span<const int64_t> sizes) {
+  std::string name(getName(dtype));
+  return isNumber ? "a number of type " + name
+                  : "a tensor<" + format(sizes, "x") + name + ">";
+}
+
+static bool matches(const Parameter &parameter, const TenonValue &value) {
+  // As in Python, a bool is an int, and either serves as a float.
+  if (parameter.isNumber)
+    return value.rank == TenonNumberRank && value.dtype <= parameter.dtype;
+  return value.rank == int32_t(parameter.shape.size()) &&
+         value.dtype == parameter.dtype &&
+         std::ranges::equal(parameter.shape, getSizes(value),
+                            [](int64_t declared, int64_t size) {
+                              return declared == kDynamic ? size >= 0
+                                                          : declared == size;
+                            });
+}
+
+/// Whether `value` has `strides`, wherever a stride matters.
+static bool hasStrides(const TenonValue &value, const int64_t *strides) {
+  bool same = true;
+  for (int32_t dim = 0; dim < value.rank; ++dim) {
+    if (value.sizes[dim] == 0)
+      return true;
+    same = same && (value.sizes[dim] == 1 || strides[dim] == kDynamic ||
+                    strides[dim] == value.strides[dim]);
+  }
+  return same;
+}
+
+/// Returns the number of elements.
+static int64_t getDenseStrides(const Parameter &parameter,
+                               const TenonValue &value, int64_t *strides) {
+  int64_t count = 1;
+  for (int64_t dim : std::views::reverse(parameter.dimOrder)) {
+    strides[dim] = count;
+    if (__builtin_mul_overflow(count, value.sizes[dim], &count))
+      count = INT64_MAX / 32;
+  }
+  return std::min(count, INT64_MAX / 32);
+}
+
+static void copyElements(const TenonValue &from, const TenonValue &to,
+                         int32_t dim = 0, int64_t source = 0,
+                         int64_t target = 0) {
+  int64_t bytes = getByteSize(from.dtype);
+  if (dim == from.rank) {
+    std::memcpy(static_cast<char *>(to.data) + target * bytes,
+                static_cast<char *>(from.data) + source * bytes, bytes);
+    return;
+  }
+  for (int64_t index = 0; index < from.sizes[dim]; ++index)
+    copyElements(from, to, dim + 1, source + index * from.strides[dim],
+                 target + index * to.strides[dim]);
+}
+
+static void encodeNumber(TenonDtype dtype, const TenonValue &value,
+                         std::vector<int64_t> &words) {
+  if (dtype <= TenonInt64)
+    return words.push_back(value.dtype == TenonBool ? value.integer != 0
+                                                    : value.integer);
+  words.push_back(std::bit_cast<int64_t>(
+      value.dtype <= TenonInt64 ? double(value.integer) : value.parts[0]));
+  if (isComplex(dtype))
+    words.push_back(
+        std::bit_cast<int64_t>(isComplex(value.dtype) ? value.parts[1] : 0));
+}
+
+/// A complex tensor has a last dimension for its two parts.
+static void encodeTensor(const TenonValue &value, std::vector<int64_t> &words) {
+  bool hasParts = isComplex(value.dtype);
+  auto address = std::bit_cast<int64_t>(value.data);
+  words.insert(words.end(), {address, address, 0});
+  words.insert(words.end(), value.sizes, value.sizes + value.rank);
+  if (hasParts)
+    words.push_back(2);
+  for (int32_t dim = 0; dim < value.rank; ++dim)
+    words.push_back(value.strides[dim] * (hasParts ? 2 : 1));
+  if (hasParts)
+    words.push_back(1);
+}
+
+/// Returns the words after those of the result.
+static const int64_t *decode(const Parameter &result, const int64_t *words,
+                             TenonValue &value) {
+  int hasParts = isComplex(result.dtype);
+  value.dtype = result.dtype;
+  value.rank = result.isNumber ? TenonNumberRank : int32_t(result.shape.size());
+  if (result.isNumber) {
+    std::memcpy(value.parts, words, (1 + hasParts) * sizeof(int64_t));
+    value.integer &= result.dtype == TenonBool ? 1 : -1;
+    return words + 1 + hasParts;
+  }
+  value.data = std::bit_cast<void *>(words[0]);
+  const int64_t *sizes = words + 3, *strides = sizes + value.rank + hasParts;
+  for (int32_t dim = 0; dim < value.rank; ++dim) {
+    value.sizes[dim] = sizes[dim];
+    value.strides[dim] = strides[dim] >> hasParts;
+  }
+  return strides + value.rank + hasParts;
+}
+
+std::optional<std::string> Function::run(std::vector<int64_t> &arguments,
+                                         std::span<TenonValue> results) const {
+  size_t count = 0;
+  for (const Parameter &result : signature.results)
+    count += 5 + 2 * result.shape.size();
+  std::vector<int64_t> words(count);
+  Frame frame;
+  if (const char *error =
+          frame.run([&] { entry(arguments.data(), words.data()); }))
+    return error;
+  const int64_t *next = words.data();
+  for (size_t index = 0; index < results.size(); ++index) {
+    next = decode(signature.results[index], next, results[index]);
+    if (!signature.results[index].isNumber)
+      frame.disown(results[index].data);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
+                                          std::span<TenonValue> results,
+                                          FrozenState *state) const {
+  auto complain = [&](const std::string &cause) {
+    return signature.sourceLine + "function '" + signature.name + "' " + cause;
+  };
+  if (arguments.size() != signature.arguments.size())
+    return complain("takes " + std::to_string(signature.arguments.size()) +
+                    " arguments, but got " + std::to_string(arguments.size()));
+  if (results.size() != signature.results.size())
+    return complain("has " + std::to_string(signature.results.size()) +
+                    " results");
+
+  std::vector<int64_t> words;
+  words.reserve(8 * arguments.size() + 8);
+  std::vector<Staged> staged;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const Parameter &parameter = signature.arguments[index];
+    const TenonValue &value = arguments[index];
+    auto reject = [&](const std::string &wanted, const std::string &given) {
+      return complain("takes " + wanted + " as argument " +
+                      std::to_string(index) + ", but got " + given);
+    };
+    if (!matches(parameter, value))
+      return reject(
+          formatType(parameter.dtype, parameter.isNumber, parameter.shape),
+          formatType(value.dtype, value.rank < 0, getSizes(value)));
+    if (parameter.isNumber) {
+      encodeNumber(parameter.dtype, value, words);
+      continue;
+    }
+    if (!parameter.strides.empty() &&
+        !hasStrides(value, parameter.strides.data()))
+      return reject("strides [ " + format(parameter.strides, " ") + "]",
+                    "[ " + format({value.strides, size_t(value.rank)}, " ") +
+                        "]");
+
+    std::array<int64_t, TenonMaxRank> dense;
+    int64_t count = getDenseStrides(parameter, value, dense.data());
+    if (!parameter.strides.empty() || hasStrides(value, dense.data())) {
+      encodeTensor(value, words);
+      continue;
+    }
+    OwnedMemory memory(allocate(count * getByteSize(value.dtype)));
+    if (!memory)
+      return complain("has no memory to copy argument " +
+                      std::to_string(index));
+    TenonValue copy = value;
+    copy.data = memory.get();
+    std::copy_n(dense.begin(), value.rank, copy.strides);
+    copyElements(value, copy);
+    encodeTensor(copy, words);
+    staged.push_back({&value, copy, std::move(memory), parameter.isMutated});
+  }
+
+  std::optional<std::string> error;
+  if (signature.frozenBytes) {
+    FrozenState fresh;
+    FrozenState &own = state ? *state : fresh;
+    std::unique_lock filling(own.mutex);
+    if (!own.memory)
+      own.memory.reset(allocate(*signature.frozenBytes));
+    if (!own.memory)
+      return complain("has no memory for its frozen arguments");
+    auto address = std::bit_cast<int64_t>(own.memory.get());
+    words.insert(words.end(), {address, address, 0, *signature.frozenBytes, 1,
+                               !own.isFilled});
+    if (own.isFilled)
+      filling.unlock();
+    error = run(words, results);
+    if (filling)
+      own.isFilled = !error;
+  } else {
+    error = run(words, results);
+  }
+  for (const Staged &argument : staged)
+    if (argument.isMutated && !error)
+      copyElements(argument.copy, *argument.original);
+  return error;
+}
+
+} // namespace tenon::runtime

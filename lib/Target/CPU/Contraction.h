@@ -1,0 +1,45 @@
+#ifndef TENON_LIB_TARGET_CPU_CONTRACTION_H
+#define TENON_LIB_TARGET_CPU_CONTRACTION_H
+
+#include "Emitter.h"
+
+namespace tenon::cpu {
+
+/// The schedule of a matrix product or a convolution. The right operand is
+/// packed in panels of a few vectors' width, each in the order that the
+/// reduction reads it. The left one is read in place where its rows allow.
+class Contraction {
+public:
+  Contraction(const Emitter &b, const Stage &stage);
+
+  unsigned getFirstRowLoop() const { return firstRow; }
+  unsigned getColumnLoop() const { return column; }
+  int64_t getPanelWidth() const { return panelWidth; }
+  bool copiesLhs() const { return packsLhs; }
+  const View &getRhs(const Stage &stage) const { return stage.inputs[rhs]; }
+
+  /// The number of elements in all of the packed operand.
+  Index getPackedCount(const Stage &stage) const;
+  /// Packs all of the right operand into `buffer`, on all threads.
+  void emitPacking(Emitter &b, const Stage &stage, mlir::Value buffer) const;
+  /// Makes `stage` read that buffer, where it would pack panels as it goes.
+  void usePacked(Stage &stage, mlir::Value buffer);
+
+  void emit(Emitter &b, const Stage &stage) const;
+
+private:
+  Indices getPackedSizes(const Stage &stage) const;
+  View getPackedView(const Stage &stage, mlir::Value buffer) const;
+  void packPanel(Emitter &b, const Stage &panel, mlir::Value buffer,
+                 Index offset) const;
+  View packRows(Emitter &b, const Stage &block) const;
+  void emitBlock(Emitter &b, const Stage &block, Index adds) const;
+
+  unsigned lhs, rhs, firstRow, column;
+  int64_t panelWidth;
+  bool packsLhs, isPacked = false;
+};
+
+} // namespace tenon::cpu
+
+#endif // TENON_LIB_TARGET_CPU_CONTRACTION_H

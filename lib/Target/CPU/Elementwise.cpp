@@ -1,0 +1,89 @@
+#include "Stages.h"
+#include "Vectorizer.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+
+static bool isStrided(Index stride) { return !stride.is(0) && !stride.is(1); }
+
+bool VectorPlan::transposes(const View &input) const {
+  return across && isStrided(input.strides[loop]) &&
+         input.strides[*across].is(1) &&
+         getByteSize(getRegisterType(input.getElementType())) == 4;
+}
+
+/// Roughly the instructions for each element.
+static double getCost(const Stage &stage, const VectorPlan &plan,
+                      int64_t width) {
+  int64_t size = std::max<int64_t>(estimate(stage.sizes[plan.loop]), 1);
+  auto lanes = double(std::min(width, size));
+  double cost = stage.body ? double(stage.body->getOperations().size()) : 1;
+  for (const View &input : stage.inputs)
+    cost += plan.transposes(input)                ? 5
+            : isStrided(input.strides[plan.loop]) ? 2 * lanes
+                                                  : 1;
+  double stores =
+      1 / double(std::max<int64_t>(estimate(stage.getReductionSizes()), 1));
+  if (plan.loop < stage.parallelCount)
+    cost +=
+        stores * (isStrided(stage.output.strides[plan.loop]) ? 3 * lanes : 1);
+  cost *= double(llvm::divideCeil(size, width)) / double(size);
+  // A reduction across lanes ends in shuffles.
+  return plan.loop < stage.parallelCount ? cost : cost + 8 * stores;
+}
+
+VectorPlan VectorPlan::choose(const Emitter &b, const Stage &stage) {
+  auto count = unsigned(stage.sizes.size());
+  VectorPlan best{count};
+  double least = std::numeric_limits<double>::infinity();
+  auto consider = [&](VectorPlan plan) {
+    double cost = getCost(stage, plan, b.getWidth());
+    if (cost < least)
+      std::tie(best, least) = std::pair(plan, cost);
+  };
+  auto isLong = [&](unsigned loop) {
+    return 2 * estimate(stage.sizes[loop]) > b.getWidth();
+  };
+  for (unsigned loop : llvm::reverse(llvm::seq(count))) {
+    consider({loop});
+    for (unsigned across : llvm::seq(count))
+      if (!stage.combiner && across != loop && isLong(loop) && isLong(across))
+        consider({loop, across});
+  }
+  return best;
+}
+
+static void emitVectors(Emitter &b, const Stage &stage, unsigned loop) {
+  auto emit = [&](ArrayRef<Index> point, Index step, const Lanes &lanes) {
+    Value value = evaluate(b, stage, point, loop, lanes);
+    storeVector(b, value, stage.output.buffer, stage.output.locate(point), step,
+                lanes);
+  };
+  if (stage.sizes.empty())
+    return emit({}, 1, {});
+  Indices outer = stage.sizes;
+  outer[loop] = 1;
+  b.loops(outer, [&](Indices point) {
+    b.vectors(stage.sizes[loop], b.getWidth(),
+              [&](Index start, const Lanes &lanes) {
+                point[loop] = start;
+                emit(point, stage.output.strides[loop], lanes);
+              });
+  });
+}
+
+void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan) {
+  if (!plan.across)
+    return emitVectors(b, stage, plan.loop);
+  forTransposedParts(b, stage, plan, [&](const Stage &part) {
+    emitVectors(b, part, plan.loop);
+  });
+}
+
+void emitCopy(Emitter &b, Indices sizes, View from, View to) {
+  Stage stage = Stage::copy(std::move(sizes), std::move(from), std::move(to));
+  emitElementwise(b, stage, VectorPlan::choose(b, stage));
+}
+
+} // namespace tenon::cpu

@@ -1,0 +1,146 @@
+// f32 exp, log, tanh and erf as straight-line arithmetic. The polynomials are
+// minimax fits of the relative error, listed from the constant term up.
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tenon/Support/Term.h"
+#include "tenon/Target/CPU/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_CPUEXPANDMATHPASS
+#include "tenon/Target/CPU/Passes.h.inc"
+
+using std::numbers::log2e;
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+/// ln 2 in two parts, the first so short that its multiples are exact.
+static constexpr double kLn2High = 0x1.62ep-1;
+static constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
+/// Adding this rounds to an integer n, and leaves n + 127 in the low bits.
+static constexpr double kRounder = 0x1.8p23 + 127;
+
+namespace {
+class Expander {
+public:
+  explicit Expander(ImplicitLocOpBuilder &b) : b(b) {}
+
+  Term exp(Term x) const;
+  Term log(Term x) const;
+  Term tanh(Term x) const;
+  Term erf(Term x) const;
+
+private:
+  /// `x * y + z`, fused where the processor can.
+  Term mad(Term x, Term y, Term z) const {
+    constexpr auto contract = arith::FastMathFlags::contract;
+    Value product = arith::MulFOp::create(b, x, y, contract);
+    return {b, arith::AddFOp::create(b, product, z, contract)};
+  }
+  Term evaluate(Term x, ArrayRef<double> coefficients) const {
+    Term total = x.like(coefficients.back());
+    for (double coefficient : llvm::reverse(coefficients.drop_back()))
+      total = mad(total, x, x.like(coefficient));
+    return total;
+  }
+  Term toBits(Term x) const {
+    return x.convert<arith::BitcastOp>(b.getI32Type());
+  }
+  Term fromBits(Term x) const {
+    return x.convert<arith::BitcastOp>(b.getF32Type());
+  }
+  /// 2^n, for a sum with `kRounder`.
+  Term getPower(Term rounded) const { return fromBits(toBits(rounded) << 23); }
+  /// NaN stays.
+  static Term limit(Term x, double most) { return (x > most).choose(most, x); }
+  Term exp2MinusOne(Term x) const;
+
+  ImplicitLocOpBuilder &b;
+};
+} // namespace
+
+/// exp(x) = 2^n exp(r). The power is applied in two factors, so that the result
+/// overflows or turns denormal in one rounding.
+Term Expander::exp(Term x) const {
+  Term negative = toBits(x) < 0;
+  Term rounder = negative.choose(kRounder + 32, x.like(kRounder - 2));
+  Term limited = limit(x, 89);
+  Term rounded = mad(limited, x.like(log2e), rounder);
+  Term n = rounded - rounder;
+  Term r = mad(n, x.like(-kLn2Low), mad(n, x.like(-kLn2High), limited));
+  Term series = evaluate(r, {1, 1, 4.9999994e-01, 1.6666521e-01, 4.1668262e-02,
+                             8.368673e-03, 1.3820995e-03});
+  Term result =
+      series * getPower(rounded) * negative.choose(0x1p-32, x.like(4));
+  return (x < -104).choose(0, result);
+}
+
+/// 2^x - 1, for x between -126 and 127.
+Term Expander::exp2MinusOne(Term x) const {
+  Term rounded = x + kRounder, power = getPower(rounded);
+  Term r = x - (rounded - kRounder);
+  Term series = r * evaluate(r, {6.931472e-01, 2.4022649e-01, 5.5503674e-02,
+                                 9.618309e-03, 1.3387388e-03, 1.538284e-04});
+  return mad(power, series, power - 1);
+}
+
+/// tanh(x) = t / (t + 2), with t = exp(2x) - 1.
+Term Expander::tanh(Term x) const {
+  Term t = exp2MinusOne(limit(x.abs(), 10) * (2 * log2e));
+  return (t / (t + 2)).apply<math::CopySignOp>(x);
+}
+
+/// erf(x) = 1 - 2^(x q(x)), where q is smooth enough for one polynomial up to
+/// the x at which erf rounds to 1.
+Term Expander::erf(Term x) const {
+  Term a = limit(x.abs(), 3.93);
+  Term q = evaluate(a, {-1.627907e+00, -9.184447e-01, -1.4832157e-01,
+                        2.785221e-02, -2.6511136e-04, -1.8281669e-03,
+                        5.5735366e-04, -5.9753827e-05});
+  return exp2MinusOne(a * q).apply<math::CopySignOp>(x);
+}
+
+/// log(x) = n ln 2 + log(1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+Term Expander::log(Term x) const {
+  constexpr int32_t sqrtHalfBits = 0x3f3504f3;
+  Term denormal = x < 0x1p-126;
+  Term bits = toBits(denormal.choose(x * 0x1p23, x));
+  Term exponent = (bits - sqrtHalfBits) >> 23;
+  Term f = fromBits(bits - (exponent << 23)) - 1;
+  Term n = exponent.convert<arith::SIToFPOp>(b.getF32Type()) -
+           denormal.choose(23, x.like(0));
+  Term series = evaluate(f, {-4.9999988e-01, 3.3333325e-01, -2.500161e-01,
+                             2.0002013e-01, -1.660843e-01, 1.4180596e-01,
+                             -1.32475e-01, 1.2914729e-01, -7.62317e-02});
+  Term small = mad(f * f, series, n * kLn2Low) + f;
+  Term result = (x < kInfinity).choose(mad(n, x.like(kLn2High), small), x);
+  result = (x < 0).choose(std::numeric_limits<double>::quiet_NaN(), result);
+  return x.eq(0).choose(-kInfinity, result);
+}
+
+namespace {
+struct CPUExpandMathPass : impl::CPUExpandMathPassBase<CPUExpandMathPass> {
+  void runOnOperation() override {
+    getOperation().walk([](Operation *op) {
+      auto expand = TypeSwitch<Operation *, Term (Expander::*)(Term) const>(op)
+                        .Case([](math::ExpOp) { return &Expander::exp; })
+                        .Case([](math::LogOp) { return &Expander::log; })
+                        .Case([](math::TanhOp) { return &Expander::tanh; })
+                        .Case([](math::ErfOp) { return &Expander::erf; })
+                        .Default([](Operation *) { return nullptr; });
+      if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
+        return;
+      ImplicitLocOpBuilder b(op->getLoc(), op);
+      op->getResult(0).replaceAllUsesWith(
+          (Expander(b).*expand)({b, op->getOperand(0)}));
+      op->erase();
+    });
+  }
+};
+} // namespace
+
+} // namespace tenon

@@ -1,0 +1,49 @@
+#include "tenon/Target/CPU/Machine.h"
+
+#include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace tenon::cpu {
+
+Expected<std::unique_ptr<TargetMachine>> createTargetMachine(StringRef name) {
+  static const bool missing =
+      InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
+  if (missing)
+    return createStringError("LLVM has no back end for this machine");
+  auto builder = orc::JITTargetMachineBuilder::detectHost();
+  if (!builder)
+    return builder.takeError();
+  builder->setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
+  // A product is fused with a sum only where the IR says that it may be.
+  builder->getOptions().AllowFPOpFusion = FPOpFusion::Standard;
+  auto host = builder->createTargetMachine();
+  if (!host || name == "host")
+    return host;
+
+  if (!(*host)->getMCSubtargetInfo()->isCPUStringValid(name))
+    return createStringError("'" + name + "' is no processor that LLVM knows");
+  builder->setCPU(name.str()).setFeatures("");
+  auto named = builder->createTargetMachine();
+  if (named && (*named)->getTargetTriple().isX86_64() &&
+      !(*named)->getMCSubtargetInfo()->checkFeatures("+64bit"))
+    return createStringError("'" + name + "' is no 64-bit processor");
+  return named;
+}
+
+Expected<Machine> Machine::get(StringRef name) {
+  auto target = createTargetMachine(name);
+  if (!target)
+    return target.takeError();
+  if (!(*target)->getTargetTriple().isX86())
+    return Machine{16, 32};
+  const MCSubtargetInfo &features = *(*target)->getMCSubtargetInfo();
+  if (features.checkFeatures("+avx512bw"))
+    return Machine{64, 32};
+  return Machine{features.checkFeatures("+avx2") ? 32 : 16, 16};
+}
+
+} // namespace tenon::cpu

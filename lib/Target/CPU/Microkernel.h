@@ -1,0 +1,34 @@
+#ifndef TENON_LIB_TARGET_CPU_MICROKERNEL_H
+#define TENON_LIB_TARGET_CPU_MICROKERNEL_H
+
+#include "Emitter.h"
+
+namespace tenon::cpu {
+
+/// The rows of a register tile. With two vectors in each, 12 totals, two
+/// vectors of the panel and a broadcast fit in 16 registers; with four, in 32.
+inline constexpr int64_t kTileRows = 6;
+
+/// Multiplies some rows of A by one packed panel of B.
+struct PanelProduct {
+  /// A row starts at `lhsOffset + rowStarts[row]`. It is `runs` runs of
+  /// `runLength` adjacent elements, which start `runStride` apart.
+  mlir::Value lhs, rowStarts;
+  Index lhsOffset, rows, runs, runStride, runLength;
+  /// The panel has `panelWidth` elements for each of those.
+  mlir::Value panel;
+  Index panelOffset;
+  int64_t panelWidth;
+  /// Where the panel after this one starts, to be fetched meanwhile.
+  Index nextPanelOffset;
+  /// The first `columns` of each row are stored, or added if `adds` is not 0.
+  mlir::Value result;
+  Index resultOffset, resultStride, columns, adds;
+
+  /// Calls a function that all products of this kind in the module share.
+  void emit(Emitter &b) const;
+};
+
+} // namespace tenon::cpu
+
+#endif // TENON_LIB_TARGET_CPU_MICROKERNEL_H

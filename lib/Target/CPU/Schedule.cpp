@@ -1,0 +1,220 @@
+#include "Tiling.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "tenon/Target/CPU/Passes.h"
+
+using namespace mlir;
+using namespace tenon::cpu;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_CPUSCHEDULEPASS
+#include "tenon/Target/CPU/Passes.h.inc"
+
+namespace {
+class KernelScheduler {
+public:
+  KernelScheduler(Emitter &b, func::FuncOp kernel, ArrayRef<func::CallOp> calls)
+      : b(b), kernel(kernel), calls(calls),
+        sharedCount(
+            kernel->getAttrOfType<IntegerAttr>(kSharedLoopsAttr).getInt()) {}
+
+  void run();
+
+private:
+  bool isInvariant(Value buffer);
+  void packAhead(PlannedStage &planned);
+  void emitTile(const Box &box, ArrayRef<Index> tile);
+
+  Emitter &b;
+  func::FuncOp kernel;
+  SmallVector<func::CallOp> calls;
+  unsigned sharedCount;
+  SmallVector<PlannedStage, 0> stages;
+};
+} // namespace
+
+bool KernelScheduler::isInvariant(Value buffer) {
+  auto argument = dyn_cast<BlockArgument>(buffer);
+  return argument && kernel.getArgAttr(argument.getArgNumber(), kInvariantAttr);
+}
+
+/// Clones the ops that `value` is computed by, down to the values in `mapping`.
+static Value recompute(OpBuilder &b, Value value, IRMapping &mapping) {
+  if (!mapping.contains(value)) {
+    for (Value operand : value.getDefiningOp()->getOperands())
+      recompute(b, operand, mapping);
+    b.clone(*value.getDefiningOp(), mapping);
+  }
+  return mapping.lookup(value);
+}
+
+/// Moves the packing of a right operand to a kernel of its own, which runs
+/// before this one.
+void KernelScheduler::packAhead(PlannedStage &planned) {
+  auto &contraction = std::get<Contraction>(planned.plan);
+  Stage &stage = planned.stage;
+  Index count = contraction.getPackedCount(stage);
+  const View &source = contraction.getRhs(stage);
+  bool hoists = isInvariant(source.buffer) && count.getConstant() &&
+                source.offset.getConstant() &&
+                llvm::all_of(source.strides, std::mem_fn(&Index::getConstant));
+  MemRefType type = getBufferType(stage.output.getElementType());
+  unsigned position = kernel.getNumArguments();
+
+  // The packing kernel takes the operand, the sizes, and the packed buffer.
+  auto inputs =
+      llvm::filter_to_vector(kernel.getArguments(), [&](Value argument) {
+        return argument == source.buffer ||
+               (!hoists && argument.getType().isIndex());
+      });
+  SmallVector<Type> types{ValueRange(inputs).getTypes()};
+  types.push_back(type);
+  OpBuilder::InsertionGuard guard(b);
+  func::FuncOp packer =
+      b.beginFunction((kernel.getSymName() + "_pack").str(), types);
+  packer->setAttr(kKernelAttr, b.getUnitAttr());
+  if (hoists)
+    packer->setAttr(kInvariantAttr, b.getUnitAttr());
+  IRMapping inside;
+  inside.map(inputs, packer.getArguments());
+  auto move = [&](Index &index) {
+    if (!index.getConstant())
+      index = Index(b, recompute(b, index.get(b), inside));
+  };
+  View view = source;
+  view.buffer = inside.lookup(view.buffer);
+  Stage operand = stage;
+  for (unsigned loop = 0; loop < contraction.getColumnLoop(); ++loop)
+    if (view.strides[loop].is(0))
+      operand.sizes[loop] = 1;
+  move(view.offset);
+  llvm::for_each(view.strides, move);
+  llvm::for_each(operand.sizes, move);
+  llvm::fill(operand.inputs, view);
+  contraction.emitPacking(b, operand, packer.getArguments().back());
+
+  for (func::CallOp call : calls) {
+    b.setInsertionPoint(call);
+    IRMapping outside;
+    outside.map(kernel.getArguments(), call.getOperands());
+    auto packed = memref::AllocOp::create(
+        b, type,
+        count.getConstant() ? count.get(b)
+                            : recompute(b, count.get(b), outside));
+    if (hoists)
+      packed->setAttr(kInvariantAttr, b.getUnitAttr());
+    auto operands = llvm::map_to_vector(
+        inputs, [&](Value input) { return outside.lookup(input); });
+    operands.push_back(packed);
+    func::CallOp::create(b, packer, operands);
+    call.getOperandsMutable().append(packed.getResult());
+  }
+  (void)kernel.insertArgument(position, type, {}, kernel.getLoc());
+  b.setInsertionPoint(kernel.front().getTerminator());
+  contraction.usePacked(stage, kernel.getArgument(position));
+}
+
+/// A local buffer shrinks to one tile of scratch memory.
+void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
+  DenseMap<Value, View> scratch;
+  for (const auto &[whole, plan] : stages) {
+    Value written = whole.output.buffer;
+    if (written.getDefiningOp<memref::AllocOp>()) {
+      Indices sizes(tile);
+      sizes.push_back(
+          product(whole.getParallelSizes().drop_front(sharedCount)));
+      scratch[written] = {
+          b.allocateScratch(whole.output.getElementType(), product(sizes)), 0,
+          getDenseStrides(sizes)};
+    }
+    Stage stage = box.cut(whole);
+    for (View &view :
+         llvm::concat<View>(stage.inputs, MutableArrayRef(stage.output))) {
+      auto found = scratch.find(view.buffer);
+      if (found == scratch.end())
+        continue;
+      view.buffer = found->second.buffer;
+      view.offset = 0;
+      llvm::copy(ArrayRef(found->second.strides).drop_back(),
+                 view.strides.begin());
+    }
+
+    b.setLoc(stage.body->getParentOp()->getLoc());
+    if (const auto *contraction = std::get_if<Contraction>(&plan))
+      contraction->emit(b, stage);
+    else
+      (stage.combiner ? emitReduction
+                      : emitElementwise)(b, stage, std::get<VectorPlan>(plan));
+  }
+}
+
+void KernelScheduler::run() {
+  Block &body = kernel.front();
+  auto original = llvm::filter_to_vector(
+      llvm::make_pointer_range(body),
+      llvm::IsaPred<linalg::LinalgOp, memref::ReinterpretCastOp,
+                    memref::AllocOp, memref::DeallocOp>);
+  b.setLoc(kernel.getLoc());
+  b.setInsertionPoint(body.getTerminator());
+  for (auto op : body.getOps<linalg::GenericOp>()) {
+    Stage stage = Stage::read(b, op);
+    if (stage.isContraction)
+      stages.push_back({stage, Contraction(b, stage)});
+    else
+      stages.push_back({stage, VectorPlan::choose(b, stage)});
+  }
+
+  Indices tile = chooseTile(b, stages, sharedCount);
+  for (PlannedStage &planned : stages) {
+    auto *contraction = std::get_if<Contraction>(&planned.plan);
+    if (!contraction)
+      continue;
+    // A panel is packed where it is used if few tiles use it.
+    unsigned first = contraction->getFirstRowLoop();
+    unsigned count = contraction->getColumnLoop() - first;
+    Index rows = product(ArrayRef(planned.stage.sizes).slice(first, count));
+    Index tileRows = product(ArrayRef(tile).slice(first, count));
+    bool isReused = rows.getConstant() && tileRows.getConstant()
+                        ? !rows.is(tileRows)
+                        : sharedCount < planned.stage.parallelCount;
+    Value operand = contraction->getRhs(planned.stage).buffer;
+    if (isa<BlockArgument>(operand) && !kernel->hasAttr(kInvariantAttr) &&
+        (isReused || isInvariant(operand)))
+      packAhead(planned);
+  }
+
+  Indices sizes(ArrayRef(stages.front().stage.sizes).take_front(sharedCount));
+  forTiles(b, sizes, tile, product(tile) * getWork(stages, sharedCount),
+           [&](const Box &box) { emitTile(box, tile); });
+  for (Operation *op : llvm::reverse(original))
+    op->erase();
+  kernel->removeAttr(kSharedLoopsAttr);
+}
+
+namespace {
+struct CPUSchedulePass : impl::CPUSchedulePassBase<CPUSchedulePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    llvm::Expected<Machine> machine = Machine::get(cpu);
+    if (!machine) {
+      emitError(module.getLoc(), toString(machine.takeError()));
+      return signalPassFailure();
+    }
+    DenseMap<StringRef, SmallVector<func::CallOp>> calls;
+    module.walk(
+        [&](func::CallOp call) { calls[call.getCallee()].push_back(call); });
+    Emitter b(module, *machine);
+    for (auto kernel : llvm::to_vector(module.getOps<func::FuncOp>()))
+      if (kernel->hasAttr(kSharedLoopsAttr))
+        KernelScheduler(b, kernel, calls[kernel.getSymName()]).run();
+  }
+};
+} // namespace
+
+} // namespace tenon

@@ -1,0 +1,32 @@
+// The schedules of single stages.
+
+#ifndef TENON_LIB_TARGET_CPU_STAGES_H
+#define TENON_LIB_TARGET_CPU_STAGES_H
+
+#include "Emitter.h"
+
+namespace tenon::cpu {
+
+/// How the loops of a stage that is no contraction meet the vector unit.
+struct VectorPlan {
+  /// The loop that runs across lanes, or the loop count if there is none.
+  unsigned loop;
+  /// A loop along which some inputs are contiguous, where `loop` strides over
+  /// them. Those are transposed in registers.
+  std::optional<unsigned> across;
+
+  static VectorPlan choose(const Emitter &b, const Stage &stage);
+  bool transposes(const View &input) const;
+};
+
+void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan);
+void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan);
+void emitCopy(Emitter &b, Indices sizes, View from, View to);
+
+/// Gives `body` parts of `stage` whose transposed inputs are contiguous copies.
+void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
+                        llvm::function_ref<void(const Stage &)> body);
+
+} // namespace tenon::cpu
+
+#endif // TENON_LIB_TARGET_CPU_STAGES_H

@@ -1,0 +1,95 @@
+// Inputs that a stage walks against their layout go through a small strip of
+// scratch memory, in square blocks that are transposed in registers.
+
+#include "Stages.h"
+#include "Vectorizer.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+
+/// The most elements of the vector loop in one strip.
+static constexpr int64_t kStripLength = 128;
+/// The side of a block. Wider ones need shuffles that cross more lanes.
+static constexpr int64_t kMaxSide = 8;
+
+/// Each round swaps one bit of the row number with that bit of the lane.
+static void transpose(Emitter &b, MutableArrayRef<Value> rows) {
+  auto side = int64_t(rows.size());
+  for (int64_t bit = 1; bit < side; bit *= 2) {
+    SmallVector<int64_t> low, high;
+    for (int64_t lane = 0; lane < side; ++lane) {
+      low.push_back(lane & bit ? side + lane - bit : lane);
+      high.push_back(low.back() + bit);
+    }
+    for (int64_t row = 0; row < side; ++row) {
+      if (row & bit)
+        continue;
+      Value first = rows[row], second = rows[row + bit];
+      rows[row] = vector::ShuffleOp::create(b, first, second, low);
+      rows[row + bit] = vector::ShuffleOp::create(b, first, second, high);
+    }
+  }
+}
+
+/// Fills `strip` with `input`, for a part that is at most `side` across.
+static void fillStrip(Emitter &b, const View &input, const View &strip,
+                      const Stage &part, const VectorPlan &plan,
+                      unsigned across, int64_t side) {
+  Lanes lanes = b.getLanes(side, part.sizes[across]);
+  b.blocks(part.sizes[plan.loop], side, [&](Index begin, Index extent) {
+    Values rows;
+    for (int64_t row = 0; row < side; ++row) {
+      Index index = begin + min(row, extent - 1);
+      rows.push_back(loadVector(b, input.buffer,
+                                input.offset + index * input.strides[plan.loop],
+                                1, lanes));
+    }
+    transpose(b, rows);
+    for (auto [row, vector] : llvm::enumerate(rows))
+      storeVector(b, vector, strip.buffer,
+                  begin + strip.strides[across] * int64_t(row), 1,
+                  {side, side});
+  });
+}
+
+void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
+                        function_ref<void(const Stage &)> body) {
+  int64_t side = std::min(b.getWidth(), kMaxSide);
+  unsigned across = plan.across.value_or(0);
+  Indices outer = stage.sizes, strides(stage.sizes.size());
+  outer[plan.loop] = outer[across] = 1;
+  strides[plan.loop] = 1;
+  strides[across] = kStripLength;
+  SmallVector<std::pair<size_t, View>, 2> strips;
+  for (auto [index, input] : llvm::enumerate(stage.inputs))
+    if (plan.transposes(input))
+      strips.push_back(
+          {index,
+           {b.allocateScratch(getRegisterType(input.getElementType()),
+                              side * kStripLength),
+            0, strides}});
+
+  b.loops(outer, [&](Indices point) {
+    Stage plane = stage;
+    for (auto [loop, index] : llvm::enumerate(point))
+      if (loop != plan.loop && loop != across)
+        plane = plane.slice(loop, index, 1);
+    b.blocks(
+        stage.sizes[plan.loop], kStripLength, [&](Index begin, Index length) {
+          Stage band = plane.slice(plan.loop, begin, length);
+          b.blocks(stage.sizes[across], side, [&](Index first, Index rows) {
+            Stage part = band.slice(across, first, rows);
+            for (const auto &[index, strip] : strips) {
+              fillStrip(b, part.inputs[index], strip, part, plan, across, side);
+              part.inputs[index] = strip;
+            }
+            body(part);
+          });
+        });
+  });
+}
+
+} // namespace tenon::cpu

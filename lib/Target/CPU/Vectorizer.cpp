@@ -1,0 +1,312 @@
+#include "Vectorizer.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tenon/Support/Term.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+
+Type getRegisterType(Type element) {
+  return element.isF16() || element.isBF16()
+             ? Float32Type::get(element.getContext())
+             : element;
+}
+
+/// From what memory holds to a register, and back for a value that fits.
+static Value widen(Emitter &b, Value stored) {
+  Type element = getElementTypeOrSelf(stored);
+  Term value(b, stored);
+  if (element.isF16())
+    return value.convert<arith::ExtFOp>(b.getF32Type());
+  if (!element.isBF16())
+    return stored;
+  Term bits = value.convert<arith::BitcastOp>(b.getI16Type())
+                  .convert<arith::ExtUIOp>(b.getI32Type());
+  return (bits << 16).convert<arith::BitcastOp>(b.getF32Type());
+}
+
+static Value narrow(Emitter &b, Value held, Type element) {
+  Term value(b, held);
+  if (element.isF16())
+    return value.convert<arith::TruncFOp>(element);
+  if (!element.isBF16())
+    return held;
+  Term bits = value.convert<arith::BitcastOp>(b.getI32Type());
+  return bits.apply<arith::ShRUIOp>(16)
+      .convert<arith::TruncIOp>(b.getI16Type())
+      .convert<arith::BitcastOp>(element);
+}
+
+/// The nearest 16-bit float to an f32, ties to even.
+static Value roundTo(Emitter &b, Value held, Type element) {
+  if (element.isF16())
+    return widen(b, narrow(b, held, element));
+  Term value(b, held);
+  Term bits = value.convert<arith::BitcastOp>(b.getI32Type());
+  Term rounded = (bits + (((bits >> 16) & 1) + 0x7fff)) & -0x10000;
+  return value.isNan()
+      .choose(0x7fc00000, rounded)
+      .convert<arith::BitcastOp>(b.getF32Type());
+}
+
+static Value splat(Emitter &b, Value scalar, int64_t width) {
+  return b.createOrFold<vector::BroadcastOp>(
+      VectorType::get(width, scalar.getType()), scalar);
+}
+
+static Value loadScalar(Emitter &b, Value buffer, Index position) {
+  return memref::LoadOp::create(b, buffer, position.get(b));
+}
+
+static Value getZeros(Emitter &b, Value buffer, int64_t width) {
+  return makeConstant(b, VectorType::get(width, getElementTypeOrSelf(buffer)),
+                      0);
+}
+
+static Value loadStored(Emitter &b, Value buffer, Index position, Index step,
+                        const Lanes &lanes) {
+  auto type = VectorType::get(lanes.width, getElementTypeOrSelf(buffer));
+  if (step.is(1) && lanes.mask)
+    return vector::MaskedLoadOp::create(b, type, buffer, position.get(b),
+                                        lanes.mask,
+                                        getZeros(b, buffer, lanes.width));
+  if (step.is(1))
+    return vector::LoadOp::create(b, type, buffer, position.get(b));
+  // Scalar loads beat a hardware gather. Spare lanes repeat the last one.
+  Values elements;
+  for (int64_t lane = 0; lane < lanes.width; ++lane)
+    elements.push_back(
+        loadScalar(b, buffer, position + min(lane, lanes.active - 1) * step));
+  return vector::FromElementsOp::create(b, type, elements);
+}
+
+Value loadVector(Emitter &b, Value buffer, Index position, Index step,
+                 const Lanes &lanes) {
+  if (step.getConstant())
+    return widen(b, loadStored(b, buffer, position, step, lanes));
+  // A dynamic step is most often that of a broadcast that did not happen.
+  Type type = VectorType::get(lanes.width, getElementTypeOrSelf(buffer));
+  auto choice = scf::IfOp::create(
+      b, type, compare(b, arith::CmpIPredicate::eq, step, 1), true);
+  for (Region *region : choice.getRegions()) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(&region->front());
+    Index known = region == &choice.getThenRegion() ? 1 : step;
+    scf::YieldOp::create(b, loadStored(b, buffer, position, known, lanes));
+  }
+  return widen(b, choice.getResult(0));
+}
+
+void storeVector(Emitter &b, Value vector, Value buffer, Index position,
+                 Index step, const Lanes &lanes) {
+  vector = narrow(b, vector, getElementTypeOrSelf(buffer));
+  if (step.is(1) && lanes.mask) {
+    vector::MaskedStoreOp::create(b, buffer, position.get(b), lanes.mask,
+                                  vector);
+  } else if (step.is(1)) {
+    vector::StoreOp::create(b, vector, buffer, position.get(b));
+  } else {
+    // Spare lanes go first, to the place that the last real one overwrites.
+    for (int64_t lane = lanes.width; lane-- > 0;)
+      memref::StoreOp::create(
+          b, vector::ExtractOp::create(b, vector, lane), buffer,
+          (position + min(lane, lanes.active - 1) * step).get(b));
+  }
+}
+
+namespace {
+/// A value across the lanes: `scalar + lane * step`, or else `vector`.
+struct Spread {
+  Value scalar;
+  Index step;
+  Value vector;
+
+  bool isUniform() const { return scalar && step.is(0); }
+};
+
+class Vectorizer {
+public:
+  Vectorizer(Emitter &b, const Stage &stage, ArrayRef<Index> point,
+             unsigned loop, const Lanes &lanes)
+      : b(b), stage(stage), point(point), loop(loop), lanes(lanes) {}
+
+  Value run();
+
+private:
+  Spread lookup(Value value) const { return values.lookup_or(value, {value}); }
+  Value getVector(const Spread &value);
+  Spread load(Value buffer, Index position, Index step);
+  Spread gather(memref::LoadOp op);
+  void check(cf::AssertOp op);
+  std::optional<Spread> computeLinear(Operation *op);
+  Spread compute(Operation *op);
+
+  Emitter &b;
+  const Stage &stage;
+  ArrayRef<Index> point;
+  unsigned loop;
+  const Lanes &lanes;
+  DenseMap<Value, Spread> values;
+};
+} // namespace
+
+Value Vectorizer::getVector(const Spread &value) {
+  if (value.vector)
+    return value.vector;
+  Term base(b, splat(b, value.scalar, lanes.width));
+  if (value.isUniform())
+    return base;
+  Term steps(b, vector::StepOp::create(b, base.getType()));
+  return base + steps * Term(b, splat(b, value.step.get(b), lanes.width));
+}
+
+Spread Vectorizer::load(Value buffer, Index position, Index step) {
+  if (step.is(0))
+    return {widen(b, loadScalar(b, buffer, position))};
+  return {{}, 0, loadVector(b, buffer, position, step, lanes)};
+}
+
+Spread Vectorizer::gather(memref::LoadOp op) {
+  Spread position = lookup(op.getIndices().front());
+  if (position.scalar)
+    return load(op.getMemRef(), {b, position.scalar}, position.step);
+  Value mask =
+      lanes.mask
+          ? lanes.mask
+          : makeConstant(b, VectorType::get(lanes.width, b.getI1Type()), 1);
+  Value zeros = getZeros(b, op.getMemRef(), lanes.width);
+  return {{},
+          0,
+          widen(b, vector::GatherOp::create(
+                       b, cast<VectorType>(zeros.getType()), op.getMemRef(),
+                       Index(0).get(b), position.vector, mask, zeros))};
+}
+
+void Vectorizer::check(cf::AssertOp op) {
+  Spread condition = lookup(op.getArg());
+  Value holds = condition.scalar;
+  if (!holds) {
+    Term each(b, condition.vector);
+    holds = vector::ReductionOp::create(b, vector::CombiningKind::AND,
+                                        lanes.mask ? each | !Term(b, lanes.mask)
+                                                   : each);
+  }
+  cf::AssertOp::create(b, holds, op.getMsg());
+}
+
+/// Keeps an index linear, so that a load from it can be contiguous.
+std::optional<Spread> Vectorizer::computeLinear(Operation *op) {
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) ||
+      !op->getResult(0).getType().isIndex())
+    return std::nullopt;
+  Spread lhs = lookup(op->getOperand(0)), rhs = lookup(op->getOperand(1));
+  if (!lhs.scalar || !rhs.scalar)
+    return std::nullopt;
+  Index x(b, lhs.scalar), y(b, rhs.scalar);
+  if (isa<arith::AddIOp>(op))
+    return Spread{(x + y).get(b), lhs.step + rhs.step};
+  if (isa<arith::SubIOp>(op))
+    return Spread{(x - y).get(b), lhs.step - rhs.step};
+  if (!lhs.isUniform() && !rhs.isUniform())
+    return std::nullopt;
+  return Spread{(x * y).get(b), lhs.step * y + rhs.step * x};
+}
+
+/// `op` on registers that hold its operands.
+static Value apply(Emitter &b, Operation *op, ValueRange operands,
+                   std::optional<int64_t> width) {
+  Type element = op->getResult(0).getType(), held = getRegisterType(element);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op);
+      constant && held != element)
+    return makeConstant(
+        b, held, cast<FloatAttr>(constant.getValue()).getValueAsDouble());
+
+  Value result = operands.empty() ? Value() : operands.front();
+  if (!isa<arith::ExtFOp, arith::TruncFOp>(op) ||
+      getElementTypeOrSelf(result) != held) {
+    Operation *clone = b.clone(*op);
+    clone->setOperands(operands);
+    result = clone->getResult(0);
+    result.setType(width ? VectorType::get(*width, held) : held);
+  }
+  return held == element || isa<arith::SelectOp>(op)
+             ? result
+             : roundTo(b, result, element);
+}
+
+Spread Vectorizer::compute(Operation *op) {
+  if (auto index = dyn_cast<linalg::IndexOp>(op)) {
+    uint64_t dim = index.getDim();
+    return {(stage.origin[dim] + point[dim]).get(b), dim == loop ? 1 : 0};
+  }
+  if (auto indirect = dyn_cast<memref::LoadOp>(op))
+    return gather(indirect);
+  if (std::optional<Spread> linear = computeLinear(op))
+    return *linear;
+
+  bool isUniform = llvm::all_of(op->getOperands(), [&](Value value) {
+    return lookup(value).isUniform();
+  });
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value value) {
+    return isUniform ? lookup(value).scalar : getVector(lookup(value));
+  });
+  if (isUniform)
+    return {apply(b, op, operands, std::nullopt)};
+  return {{}, 0, apply(b, op, operands, lanes.width)};
+}
+
+Value Vectorizer::run() {
+  auto read = [&](const View &view) {
+    return load(view.buffer, view.locate(point),
+                loop < point.size() ? view.strides[loop] : 0);
+  };
+  if (!stage.body)
+    return getVector(read(stage.inputs.front()));
+
+  for (auto [argument, view] :
+       llvm::zip(stage.body->getArguments(), stage.inputs))
+    values[argument] = read(view);
+  // A 16-bit scalar from outside is not in a register's form yet.
+  auto admit = [&](Value value) {
+    if (value.getParentBlock() != stage.body && isa<FloatType>(value.getType()))
+      values[value] = {widen(b, value)};
+  };
+  admit(stage.value);
+  for (Operation &op : stage.body->without_terminator()) {
+    llvm::for_each(op.getOperands(), admit);
+    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+      check(assertion);
+    } else if (&op != stage.combiner) {
+      Spread result = compute(&op);
+      values[op.getResult(0)] = result;
+    }
+  }
+  return getVector(lookup(stage.value));
+}
+
+Value evaluate(Emitter &b, const Stage &stage, ArrayRef<Index> point,
+               unsigned loop, const Lanes &lanes) {
+  return Vectorizer(b, stage, point, loop, lanes).run();
+}
+
+Value getIdentity(Emitter &b, const Stage &stage, int64_t width) {
+  return splat(b, widen(b, arith::ConstantOp::create(b, stage.identity)),
+               width);
+}
+
+Value combine(Emitter &b, const Stage &stage, Value lhs, Value rhs) {
+  // Eager does not order -0.0 and +0.0 either, and doing so is slow.
+  Term x(b, lhs), y(b, rhs);
+  if (isa<arith::MaximumFOp>(stage.combiner))
+    return y.isNan().choose(y, (y > x).choose(y, x));
+  if (isa<arith::MinimumFOp>(stage.combiner))
+    return y.isNan().choose(y, (y < x).choose(y, x));
+  return apply(b, stage.combiner, {lhs, rhs},
+               cast<VectorType>(lhs.getType()).getNumElements());
+}
+
+} // namespace tenon::cpu

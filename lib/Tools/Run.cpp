@@ -1,0 +1,198 @@
+#include "HostTensor.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Parser/Parser.h"
+#include "tenon/CAPI/Tenon.h"
+#include "tenon/Compiler/Executable.h"
+#include "tenon/Compiler/Source.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <chrono>
+
+using namespace llvm;
+using namespace tenon;
+
+namespace {
+struct Options {
+  cl::OptionCategory category{"Options"};
+  cl::opt<std::string> path{cl::Positional, cl::init("-"),
+                            cl::desc("<.mlir file>"), cl::cat(category)};
+  cl::opt<std::string> function{
+      "function", cl::cat(category),
+      cl::desc("The function to run (default: the only public one, or main)")};
+  cl::list<std::string> inputs{
+      "input", cl::cat(category),
+      cl::desc("An argument: a .npy file, or a literal such as 2xf32=1,2")};
+  cl::list<std::string> outputs{
+      "output", cl::cat(category),
+      cl::desc("A .npy file for each result, then for each mutated argument "
+               "(default: print them)")};
+  cl::opt<std::string> target{"target", cl::init("cpu"), cl::cat(category),
+                              cl::desc("Where to run")};
+  cl::opt<std::string> cpu{"cpu", cl::init("host"), cl::cat(category),
+                           cl::desc("The LLVM processor name to compile for")};
+  cl::opt<bool> fastMath{"fast-math", cl::cat(category),
+                         cl::desc("Opt in to the inexact identities")};
+  cl::opt<bool> time{
+      "time", cl::cat(category),
+      cl::desc("Call repeatedly for a second, and report the median time")};
+};
+
+class Invocation {
+public:
+  explicit Invocation(const runtime::Function &function) : function(function) {}
+
+  Error addArgument(StringRef input);
+  Expected<std::vector<HostTensor>> call();
+  Error time();
+  /// The arguments that a call writes to.
+  std::vector<const HostTensor *> getMutated() const;
+
+private:
+  const runtime::Function &function;
+  runtime::FrozenState state;
+  std::vector<HostTensor> tensors;
+  std::vector<TenonValue> arguments;
+};
+} // namespace
+
+static Expected<HostTensor> readInput(StringRef input) {
+  if (input.contains('=') && !input.ends_with_insensitive(".npy"))
+    return parseLiteral(input);
+  auto file = MemoryBuffer::getFile(input);
+  if (!file)
+    return errorCodeToError(file.getError());
+  return parseNpy((*file)->getBuffer());
+}
+
+Error Invocation::addArgument(StringRef input) {
+  Expected<HostTensor> tensor = readInput(input);
+  if (!tensor)
+    return createStringError("cannot read input '" + input.take_front(200) +
+                             "': " + toString(tensor.takeError()));
+  ArrayRef<runtime::Parameter> parameters = function.getSignature().arguments;
+  bool isNumber =
+      tensors.size() < parameters.size() && parameters[tensors.size()].isNumber;
+  arguments.push_back(isNumber ? tensor->asNumber().value_or(tensor->value)
+                               : tensor->value);
+  tensors.push_back(std::move(*tensor));
+  return Error::success();
+}
+
+Expected<std::vector<HostTensor>> Invocation::call() {
+  std::vector<TenonValue> results(function.getSignature().results.size());
+  if (std::optional<std::string> error =
+          function.call(arguments, results, &state))
+    return createStringError(Twine(*error));
+  std::vector<HostTensor> owned;
+  transform(results, std::back_inserter(owned), HostTensor::adopt);
+  return owned;
+}
+
+Error Invocation::time() {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> times;
+  for (auto end = Clock::now() + std::chrono::seconds(1); Clock::now() < end;) {
+    auto start = Clock::now();
+    if (Error error = call().takeError())
+      return error;
+    times.push_back(
+        std::chrono::duration<double, std::milli>(Clock::now() - start)
+            .count());
+  }
+  sort(times);
+  errs() << format("%.4f ms a call, the median of %zu\n",
+                   times[times.size() / 2], times.size());
+  return Error::success();
+}
+
+std::vector<const HostTensor *> Invocation::getMutated() const {
+  std::vector<const HostTensor *> mutated;
+  for (auto [parameter, tensor] :
+       zip(function.getSignature().arguments, tensors))
+    if (parameter.isMutated)
+      mutated.push_back(&tensor);
+  return mutated;
+}
+
+static Expected<const runtime::Function &> choose(const Executable &executable,
+                                                  StringRef name) {
+  ArrayRef<runtime::Function> all = executable.getFunctions();
+  if (name.empty() && all.size() == 1)
+    return all.front();
+  name = name.empty() ? "main" : name;
+  if (const runtime::Function *function = executable.lookup(name))
+    return *function;
+  auto names = map_to_vector(
+      all, [](const auto &each) { return each.getSignature().name; });
+  return createStringError("no public function is named '" + name +
+                           "'; the module has " +
+                           (names.empty() ? "none" : join(names, ", ")));
+}
+
+static Error write(ArrayRef<const HostTensor *> values,
+                   ArrayRef<std::string> paths) {
+  if (!paths.empty() && paths.size() != values.size())
+    return createStringError("--output is given " + Twine(paths.size()) +
+                             " times, but the function has " +
+                             Twine(values.size()) + " results");
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (paths.empty()) {
+      printLiteral(outs(), *values[index]);
+      outs() << '\n';
+    } else if (Error error = writeToOutput(paths[index], [&](raw_ostream &out) {
+                 return printNpy(out, *values[index]);
+               })) {
+      return error;
+    }
+  }
+  return Error::success();
+}
+
+static Error run(const Executable &executable, const Options &options) {
+  Expected<const runtime::Function &> function =
+      choose(executable, options.function);
+  if (!function)
+    return function.takeError();
+  Invocation invocation(*function);
+  for (const std::string &input : options.inputs)
+    if (Error error = invocation.addArgument(input))
+      return error;
+  Expected<std::vector<HostTensor>> results = invocation.call();
+  if (!results)
+    return results.takeError();
+  SmallVector<const HostTensor *> values(make_pointer_range(*results));
+  append_range(values, invocation.getMutated());
+  if (Error error = write(values, options.outputs))
+    return error;
+  return options.time ? invocation.time() : Error::success();
+}
+
+int tenonRunMain(int argc, char **argv) {
+  InitLLVM initialization(argc, argv);
+  Options options;
+  cl::HideUnrelatedOptions(options.category);
+  cl::ParseCommandLineOptions(
+      argc, argv, "Compiles and runs a function of a Tenon module\n");
+  ExitOnError check("tensor-run: error: ");
+
+  SourceMgr sources;
+  sources.AddNewSourceBuffer(check(readSource(options.path)), {});
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  std::unique_ptr<Executable> executable =
+      module ? Executable::compile(
+                   *module, {options.target, options.cpu, options.fastMath})
+             : nullptr;
+  if (!executable)
+    return EXIT_FAILURE;
+  check(run(*executable, options));
+  return EXIT_SUCCESS;
+}

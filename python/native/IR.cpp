@@ -1,0 +1,217 @@
+// Building, parsing and compiling modules.
+
+#include "Bindings.h"
+
+#include "mlir-c/BuiltinAttributes.h"
+#include "mlir-c/BuiltinTypes.h"
+#include "mlir-c/Diagnostics.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+
+namespace tenon::python {
+
+static void append(MlirStringRef part, void *text) {
+  static_cast<std::string *>(text)->append(part.data, part.length);
+}
+
+namespace {
+/// A module, with a context of its own.
+struct Module : std::enable_shared_from_this<Module> {
+  MlirContext context = tenonContextCreate();
+  MlirModule module{};
+  std::string diagnostics;
+
+  Module() {
+    mlirContextAttachDiagnosticHandler(context, record, this, nullptr);
+  }
+  Module(const Module &) = delete;
+  Module &operator=(const Module &) = delete;
+  ~Module() {
+    if (module.ptr)
+      mlirModuleDestroy(module);
+    mlirContextDestroy(context);
+  }
+
+  static MlirLogicalResult record(MlirDiagnostic diagnostic, void *self);
+  /// Raises what was recorded if `handle` is null.
+  template <typename Handle>
+  Handle check(Handle handle) {
+    if (!handle.ptr)
+      throw CompileError(std::exchange(diagnostics, {}));
+    return handle;
+  }
+  MlirType parseType(const std::string &text) {
+    return check(mlirTypeParseGet(context, wrap(text)));
+  }
+};
+
+template <typename Handle>
+struct Owned {
+  std::shared_ptr<Module> owner;
+  Handle handle;
+};
+using Block = Owned<MlirBlock>;
+using Operation = Owned<MlirOperation>;
+using Value = Owned<MlirValue>;
+
+/// An attribute in MLIR's syntax, or the type and the bytes of a dense one.
+using Attribute = std::variant<std::string, std::pair<std::string, nb::bytes>>;
+using SourceLine = std::optional<std::pair<std::string, unsigned>>;
+} // namespace
+
+MlirLogicalResult Module::record(MlirDiagnostic diagnostic, void *self) {
+  std::string &text = static_cast<Module *>(self)->diagnostics;
+  text += text.empty() ? "" : "\n";
+  MlirLocation loc = mlirDiagnosticGetLocation(diagnostic);
+  while (mlirLocationIsAName(loc))
+    loc = mlirLocationNameGetChildLoc(loc);
+  bool isNote = mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticNote;
+  if (mlirLocationIsAFileLineColRange(loc)) {
+    append(mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(loc)),
+           &text);
+    text += ":" +
+            std::to_string(mlirLocationFileLineColRangeGetStartLine(loc)) +
+            ": ";
+  }
+  text += isNote ? "note: " : "error: ";
+  mlirDiagnosticPrint(diagnostic, append, &text);
+  for (intptr_t note = 0; note < mlirDiagnosticGetNumNotes(diagnostic); ++note)
+    record(mlirDiagnosticGetNote(diagnostic, note), self);
+  return mlirLogicalResultSuccess();
+}
+
+static MlirAttribute makeAttribute(Module &module, const Attribute &attribute) {
+  if (const auto *text = std::get_if<std::string>(&attribute))
+    return module.check(mlirAttributeParseGet(module.context, wrap(*text)));
+  const auto &[type, bytes] = std::get<1>(attribute);
+  return module.check(mlirDenseElementsAttrRawBufferGet(
+      module.parseType(type), bytes.size(), bytes.data()));
+}
+
+static Operation
+appendOperation(const Block &block, const std::string &name,
+                const std::vector<Value> &operands,
+                const std::optional<std::vector<std::string>> &types,
+                const std::map<std::string, Attribute> &attributes,
+                const SourceLine &line, int regions) {
+  Module &module = *block.owner;
+  std::vector<MlirNamedAttribute> named;
+  named.reserve(attributes.size());
+  for (const auto &[key, value] : attributes)
+    named.push_back({mlirIdentifierGet(module.context, wrap(key)),
+                     makeAttribute(module, value)});
+  std::vector<MlirType> results;
+  for (const std::string &type : types.value_or(std::vector<std::string>()))
+    results.push_back(module.parseType(type));
+
+  MlirOperationState state = mlirOperationStateGet(
+      wrap(name), line ? mlirLocationFileLineColGet(
+                             module.context, wrap(line->first), line->second, 0)
+                       : mlirLocationUnknownGet(module.context));
+  for (const Value &operand : operands)
+    mlirOperationStateAddOperands(&state, 1, &operand.handle);
+  mlirOperationStateAddAttributes(&state, intptr_t(named.size()), named.data());
+  mlirOperationStateAddResults(&state, intptr_t(results.size()),
+                               results.data());
+  if (!types)
+    mlirOperationStateEnableResultTypeInference(&state);
+  for (int index = 0; index < regions; ++index) {
+    MlirRegion region = mlirRegionCreate();
+    mlirOperationStateAddOwnedRegions(&state, 1, &region);
+  }
+  MlirOperation op = module.check(mlirOperationCreate(&state));
+  mlirBlockAppendOwnedOperation(block.handle, op);
+  return {block.owner, op};
+}
+
+static Block addBlock(const Operation &op, int region,
+                      const std::vector<std::string> &types) {
+  MlirBlock block = mlirBlockCreate(0, nullptr, nullptr);
+  mlirRegionAppendOwnedBlock(mlirOperationGetRegion(op.handle, region), block);
+  for (const std::string &type : types)
+    mlirBlockAddArgument(block, op.owner->parseType(type),
+                         mlirOperationGetLocation(op.handle));
+  return {op.owner, block};
+}
+
+template <auto count, auto get, typename Handle>
+static std::vector<Value> getValues(const Owned<Handle> &holder) {
+  std::vector<Value> values(count(holder.handle), {holder.owner, {}});
+  for (size_t index = 0; index < values.size(); ++index)
+    values[index].handle = get(holder.handle, intptr_t(index));
+  return values;
+}
+
+static Executable compile(Module &module, const std::string &target,
+                          const std::string &cpu, bool fastMath) {
+  nb::gil_scoped_release release;
+  TenonExecutable *executable =
+      tenonCompile(module.module, wrap(target), wrap(cpu), fastMath);
+  if (!executable)
+    throw CompileError(std::exchange(module.diagnostics, {}));
+  return {{executable, tenonExecutableDestroy}};
+}
+
+void bindIR(nb::module_ &scope) {
+  using nb::literals::operator""_a;
+  nb::class_<Value>(scope, "Value")
+      .def_prop_rw(
+          "type",
+          [](const Value &value) {
+            std::string text;
+            mlirTypePrint(mlirValueGetType(value.handle), append, &text);
+            return text;
+          },
+          [](const Value &value, const std::string &type) {
+            mlirValueSetType(value.handle, value.owner->parseType(type));
+          });
+
+  nb::class_<Block>(scope, "Block")
+      .def_prop_ro(
+          "arguments",
+          getValues<mlirBlockGetNumArguments, mlirBlockGetArgument, MlirBlock>)
+      .def("append", appendOperation, "name"_a, "operands"_a, "types"_a.none(),
+           "attributes"_a, "line"_a.none(), "regions"_a = 0);
+
+  nb::class_<Operation>(scope, "Operation")
+      .def_prop_ro("results", getValues<mlirOperationGetNumResults,
+                                        mlirOperationGetResult, MlirOperation>)
+      .def("add_block", addBlock)
+      .def("set_attribute", [](const Operation &op, const std::string &name,
+                               const Attribute &value) {
+        mlirOperationSetAttributeByName(op.handle, wrap(name),
+                                        makeAttribute(*op.owner, value));
+      });
+
+  nb::class_<Module>(scope, "Module")
+      .def(nb::new_([](const std::string &source, const std::string &name) {
+             auto module = std::make_shared<Module>();
+             module->module = module->check(
+                 tenonModuleParse(module->context, wrap(source), wrap(name)));
+             return module;
+           }),
+           "source"_a = "", "name"_a = "<string>")
+      .def_prop_ro("body",
+                   [](Module &module) {
+                     return Block{module.shared_from_this(),
+                                  mlirModuleGetBody(module.module)};
+                   })
+      .def("compile", compile, "target"_a = "cpu", "cpu"_a = "host",
+           "fast_math"_a = false)
+      .def("__str__", [](Module &module) {
+        std::string text;
+        mlirOperationPrint(mlirModuleGetOperation(module.module), append,
+                           &text);
+        return text;
+      });
+}
+
+} // namespace tenon::python

@@ -1,0 +1,15 @@
+#include "Bindings.h"
+
+namespace nb = nanobind;
+using namespace tenon::python;
+
+NB_MODULE(_native, module) {
+  // PyTorch's caches keep compiled functions until after the interpreter ends.
+  nb::set_leak_warnings(false);
+  nb::exception<CompileError> compileError(module, "CompileError",
+                                           PyExc_RuntimeError);
+  nb::exception<ExecutionError> executionError(module, "ExecutionError",
+                                               PyExc_RuntimeError);
+  bindCalls(module);
+  bindIR(module);
+}

@@ -1,0 +1,98 @@
+"""The `torch.compile` backend."""
+
+import dataclasses
+import functools
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from tenon._native import CompileError
+from tenon.errors import FallbackWarning, UnsupportedError
+from tenon.freezing import FrozenStates
+from tenon.importer import decompositions, import_graph
+from tenon.importer.boundary import Boundary
+
+# How the compiler words what it has verified but cannot lower.
+_REFUSAL = "op has no lowering"
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """What `torch.compile(..., options={...})` may hold."""
+
+    target: str = "cpu"
+    fallback: bool = True
+    freezing: bool = False
+    fast_math: bool = False
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "Options":
+        defaults = dataclasses.asdict(cls())
+        for name, value in given.items():
+            if name not in defaults:
+                raise ValueError(f"Tenon has no option {name!r}; it has {', '.join(defaults)}")
+            if not isinstance(value, kind := type(defaults[name])):
+                raise TypeError(f"Tenon's option {name!r} is a {kind.__name__}, not {value!r}")
+        return cls(**given)
+
+
+def _weight_positions() -> Sequence[int]:
+    context = torch._guards.TracingContext.try_get()
+    return context.fw_metadata.static_input_indices if context and context.fw_metadata else ()
+
+
+def _compile(graph: torch.fx.Graph, options: Options) -> Callable[[list[Any]], list[Any]]:
+    boundary = Boundary(graph, _weight_positions() if options.freezing else ())
+    module = import_graph(graph, boundary)
+    try:
+        function = module.compile(options.target, fast_math=options.fast_math)["main"]
+    except CompileError as error:
+        if _REFUSAL in str(error):
+            raise UnsupportedError(str(error)) from None
+        raise
+    states = FrozenStates(boundary.frozen)
+    finish = boundary.finish
+
+    def run(arguments: list[Any]) -> list[Any]:
+        return finish(arguments, function(arguments, states.get(arguments)))
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+def _compile_or_fall_back(module: torch.fx.GraphModule, _: object, options: Options) -> Any:
+    try:
+        return _compile(module.graph, options)
+    except UnsupportedError as error:
+        if not options.fallback:
+            raise
+        warnings.warn(f"a graph runs in eager PyTorch:\n{error}", FallbackWarning, stacklevel=1)
+        return make_boxed_func(module.forward)
+
+
+def backend(
+    module: torch.fx.GraphModule,
+    example_inputs: list[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
+) -> Any:
+    """Compiles a graph that Dynamo captured. Tenon has one `mode`, and ignores that argument."""
+    parsed = Options.parse(options or {})
+    # Weights that get gradients are about to change.
+    training = functools.partial(
+        _compile_or_fall_back, options=dataclasses.replace(parsed, freezing=False)
+    )
+    return aot_autograd(
+        fw_compiler=training,
+        bw_compiler=training,
+        inference_compiler=functools.partial(_compile_or_fall_back, options=parsed),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=decompositions(),
+        keep_inference_input_mutations=True,
+    )(module, example_inputs)

@@ -1,0 +1,102 @@
+"""What a graph's compiled function returns, and how that becomes the graph's outputs."""
+
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node, map_arg
+
+from tenon.importer.layout import dim_order, same
+
+aten = torch.ops.aten
+
+
+def viewed(node: Node) -> Node | None:
+    """The node whose memory `node` shares."""
+    source = node.args[0] if node.op == "call_function" and node.args else None
+    if not isinstance(source, Node):
+        return None
+    if node.target is operator.getitem:
+        return source if viewed(source) else None
+    is_view = getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default
+    return source if is_view or node.target is aten.copy_.default else None
+
+
+def base_of(node: Node) -> Node:
+    while source := viewed(node):
+        node = source
+    return node
+
+
+class Boundary:
+    """Compiled code returns dense tensors that share no memory.
+
+    An output that is another kind of view gets eager's strides and aliasing because its base is
+    returned, and its view ops, which move no data, run on that.
+    """
+
+    def __init__(self, graph: torch.fx.Graph, weights: Sequence[int]) -> None:
+        self.inputs: list[Node] = graph.find_nodes(op="placeholder")
+        self._positions = {node: position for position, node in enumerate(self.inputs)}
+        #: The `copy_` that ends the graph, for each input that has one.
+        self.mutations: dict[int, Node] = {
+            self._positions[copy.args[0]]: copy
+            for copy in graph.find_nodes(op="call_function", target=aten.copy_.default)
+        }
+        self.frozen = [
+            position
+            for position in weights
+            if position not in self.mutations
+            and isinstance(self.inputs[position].meta.get("val"), torch.Tensor)
+        ]
+        self._outputs: Any = graph.output_node().args[0]
+        nodes = [output for output in self._outputs if isinstance(output, Node)]
+        self._sharers = Counter(base_of(node) for node in set(nodes))
+        #: What the function returns, before the values of `mutations`.
+        self.results: list[Node] = []
+        self._views: list[Node] = []
+        self._passed: list[Node] = []
+        self._planned: set[Node] = set()
+        for node in nodes:
+            self._plan(node, is_output=True)
+        self._is_plain = self.results == list(self._outputs)
+
+    def _stands_alone(self, node: Node) -> bool:
+        """Whether nothing could tell a view from a new tensor with its strides."""
+        base = base_of(node)
+        traced, whole = node.meta["val"], base.meta["val"]
+        return (
+            base.op != "placeholder"
+            and self._sharers[base] == 1
+            and dim_order(traced) is not None
+            and same(traced.numel(), whole.numel())
+        )
+
+    def _plan(self, node: Node, is_output: bool = False) -> None:
+        if node in self._planned:
+            return
+        self._planned.add(node)
+        if node.op == "placeholder":
+            self._passed.append(node)
+        elif not viewed(node) or (is_output and self._stands_alone(node)):
+            self.results.append(node)
+        else:
+            for operand in node.all_input_nodes[: 1 if node.target is aten.copy_.default else None]:
+                self._plan(operand)
+            self._views.append(node)
+
+    def finish(self, arguments: list[Any], results: list[Any]) -> list[Any]:
+        if self._is_plain:
+            return results
+        values = dict(zip(self.results, results, strict=True))
+        values.update((node, arguments[self._positions[node]]) for node in self._passed)
+        for node in self._views:
+            view: Any = node.target
+            if view is aten.copy_.default:
+                values[node] = values[node.all_input_nodes[0]]
+            else:
+                args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
+                values[node] = view(*args, **kwargs)
+        return list(map_arg(self._outputs, values.__getitem__))

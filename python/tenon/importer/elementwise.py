@@ -1,0 +1,116 @@
+"""Elementwise ops and conversions."""
+
+from typing import Any
+
+import torch
+
+from tenon.errors import UnsupportedError
+from tenon.importer.builder import Builder, Number, Operand, Tensor
+from tenon.importer.registry import Importer, aten, imports
+
+_SAME_NAME = """
+    abs acos asin atan atan2 bitwise_and bitwise_not bitwise_or bitwise_xor ceil copysign cos cosh
+    eq erf exp exp2 expm1 floor fmod ge gt isinf isnan le log log10 log1p log2 logical_and
+    logical_not logical_or logical_xor lt maximum minimum mul ne neg pow reciprocal remainder rsqrt
+    sigmoid sign sin sinh sqrt tan tanh trunc
+"""
+_RENAMED = {
+    aten.bitwise_left_shift: "shift_left",
+    aten.bitwise_right_shift: "shift_right",
+    aten.__lshift__: "shift_left",
+    aten.__rshift__: "shift_right",
+    aten.floor_divide: "floor_div",
+    aten.round.default: "round",
+    aten.where.self: "where",
+}
+_DIVISIONS = {None: "div", "floor": "floor_div", "trunc": "trunc_div"}
+
+
+def _direct(name: str) -> Importer:
+    return lambda b, *operands: b.elementwise(name, *operands)
+
+
+for _op, _name in ({getattr(aten, name): name for name in _SAME_NAME.split()} | _RENAMED).items():
+    imports(_op)(_direct(_name))
+
+
+def _unless_one(factor: Number) -> Number | None:
+    return None if type(factor) is int and factor == 1 else factor
+
+
+@imports(aten.add)
+def add(b: Builder, lhs: Operand, rhs: Operand, alpha: Number = 1) -> Tensor:
+    return b.elementwise("add", lhs, rhs, _unless_one(alpha))
+
+
+@imports(aten.sub)
+def sub(b: Builder, lhs: Operand, rhs: Operand, alpha: Number = 1) -> Tensor:
+    return b.elementwise("sub", lhs, rhs, _unless_one(alpha))
+
+
+@imports(aten.rsub)
+def rsub(b: Builder, lhs: Operand, rhs: Operand, alpha: Number = 1) -> Tensor:
+    return sub(b, rhs, lhs, alpha)
+
+
+@imports(aten.div)
+def div(b: Builder, lhs: Operand, rhs: Operand, rounding_mode: str | None = None) -> Tensor:
+    return b.elementwise(_DIVISIONS[rounding_mode], lhs, rhs)
+
+
+@imports(aten.addcmul)
+def addcmul(b: Builder, *tensors: Tensor, value: Number = 1) -> Tensor:
+    return b.elementwise("addcmul", *tensors, _unless_one(value))
+
+
+@imports(aten.addcdiv)
+def addcdiv(b: Builder, *tensors: Tensor, value: Number = 1) -> Tensor:
+    return b.elementwise("addcdiv", *tensors, _unless_one(value))
+
+
+@imports(aten.clamp, aten.clamp_min)
+def clamp(b: Builder, x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    return b.elementwise("clamp", x, min, max, segmented=True)
+
+
+@imports(aten.clamp_max)
+def clamp_max(b: Builder, x: Tensor, max: Operand) -> Tensor:
+    return clamp(b, x, max=max)
+
+
+@imports(aten.relu)
+def relu(b: Builder, x: Tensor) -> Tensor:
+    return clamp(b, x, min=0)
+
+
+@imports(aten.hardtanh)
+def hardtanh(b: Builder, x: Tensor, min_val: float = -1, max_val: float = 1) -> Tensor:
+    kind = float if x.dtype.is_floating_point else int
+    return clamp(b, x, kind(min_val), kind(max_val))
+
+
+@imports(aten.leaky_relu)
+def leaky_relu(b: Builder, x: Tensor, negative_slope: float = 0.01) -> Tensor:
+    return b.op("where", b.op("gt", x, 0), x, b.op("mul", x, negative_slope))
+
+
+@imports(aten.gelu)
+def gelu(b: Builder, x: Tensor, approximate: str = "none") -> Tensor:
+    return b.op("gelu", x, tanh=approximate == "tanh")
+
+
+@imports(aten._to_copy, torch.ops.prims.convert_element_type)
+def convert(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
+    return b.cast(x, b.traced.dtype)
+
+
+@imports(aten.copy.default, aten.copy_.default)
+def copy(b: Builder, target: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
+    if source.rank > target.rank:
+        raise UnsupportedError("a source of higher rank than its target")
+    return b.expand(b.cast(source, target.dtype), target.shape)
+
+
+@imports(aten._assert_tensor_metadata)
+def assert_metadata(b: Builder, *_: Any, **__: Any) -> None:
+    """Tracing has checked it, and guards keep it true."""

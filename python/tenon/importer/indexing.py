@@ -1,0 +1,81 @@
+"""Gathers and scatters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from tenon.errors import UnsupportedError
+from tenon.importer.builder import Builder, Operand, Tensor
+from tenon.importer.layout import same
+from tenon.importer.registry import aten, imports
+
+
+def _vector(b: Builder, x: Tensor) -> Tensor:
+    """These ops take a 0-d tensor as one of size 1."""
+    return x if x.rank else b.reshape(x, [1])
+
+
+def _as_traced(b: Builder, x: Tensor) -> Tensor:
+    return x if x.rank == b.traced.dim() else b.reshape(x, b.traced.shape)
+
+
+@imports(aten.gather.default)
+def gather(b: Builder, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
+    if same(index.traced.numel(), 0):
+        return b.full(b.traced.shape, 0, x.dtype)
+    return _as_traced(b, b.op("gather", _vector(b, x), _vector(b, index), dim=x.dim(dim)))
+
+
+@imports(aten.scatter.src, aten.scatter.value)
+def scatter(
+    b: Builder, x: Tensor, dim: int, index: Tensor, src: Operand, accumulate: bool = False
+) -> Tensor:
+    if same(index.traced.numel(), 0):
+        return x
+    source = src if isinstance(src, Tensor) else b.full(index.shape, src, x.dtype)
+    operands = [_vector(b, each) for each in (x, index, source)]
+    return _as_traced(b, b.op("scatter", *operands, dim=x.dim(dim), accumulate=accumulate))
+
+
+@imports(aten.scatter_add.default)
+def scatter_add(b: Builder, x: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    return scatter(b, x, dim, index, src, accumulate=True)
+
+
+@imports(aten.index_select.default)
+def index_select(b: Builder, x: Tensor, dim: int, index: Tensor) -> Tensor:
+    return _as_traced(b, b.op("index_select", _vector(b, x), _vector(b, index), dim=x.dim(dim)))
+
+
+@imports(aten.embedding.default)
+def embedding(b: Builder, weight: Tensor, indices: Tensor, *_: Any, **__: Any) -> Tensor:
+    return b.op("index_select", weight, indices, dim=0)
+
+
+def _addressed(indices: Sequence[Tensor | None]) -> tuple[list[Tensor], list[int]]:
+    given = {dim: index for dim, index in enumerate(indices) if index is not None}
+    if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
+        raise UnsupportedError("indexing by a mask")
+    return list(given.values()), list(given)
+
+
+@imports(aten.index.Tensor, aten._unsafe_index.Tensor)
+def index(b: Builder, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    tensors, dims = _addressed(indices)
+    return b.op("index", x, tensors, dims=dims)
+
+
+@imports(aten.index_put.default, aten._unsafe_index_put.default)
+def index_put(
+    b: Builder,
+    x: Tensor,
+    indices: Sequence[Tensor | None],
+    values: Tensor,
+    accumulate: bool = False,
+) -> Tensor:
+    tensors, dims = _addressed(indices)
+    # Leading sizes of 1 in the values count for nothing.
+    rank = x.rank - len(dims) + max(tensor.rank for tensor in tensors)
+    source = b.reshape(values, values.shape[values.rank - rank :]) if values.rank > rank else values
+    return b.op("index_put", x, b.cast(source, x.dtype), tensors, dims=dims, accumulate=accumulate)

@@ -1,0 +1,205 @@
+"""Matrix products, convolution, pooling, norms and attention."""
+
+from collections.abc import Sequence
+
+import torch
+
+from tenon.errors import UnsupportedError
+from tenon.importer import syntax
+from tenon.importer.builder import Builder, Number, Tensor
+from tenon.importer.layout import same
+from tenon.importer.reductions import along, reduce
+from tenon.importer.registry import Importer, aten, imports
+from tenon.importer.syntax import Size
+
+
+@imports(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)
+def matmul(b: Builder, lhs: Tensor, rhs: Tensor) -> Tensor:
+    return b.op("matmul", lhs, rhs)
+
+
+def _add_product(name: str) -> Importer:
+    def importer(
+        b: Builder, *tensors: Tensor, beta: Number | None = None, alpha: Number | None = None
+    ) -> Tensor:
+        return b.op(name, *tensors, beta, alpha, segmented=True)
+
+    return importer
+
+
+imports(aten.addmm.default)(_add_product("addmm"))
+imports(aten.baddbmm.default)(_add_product("baddbmm"))
+
+
+def _each(values: Sequence[Size], count: int) -> list[int]:
+    """A static value for each spatial dimension, where one may stand for all."""
+    known = [value for value in map(syntax.static, values) if value is not None]
+    if len(known) != len(values):
+        raise UnsupportedError("a dynamic window, stride or padding")
+    return known * (count // len(known))
+
+
+@imports(aten.convolution.default)
+def convolution(
+    b: Builder,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sequence[Size],
+    padding: Sequence[Size],
+    dilation: Sequence[Size],
+    transposed: bool,
+    output_padding: Sequence[Size],
+    groups: Size,
+) -> Tensor:
+    if transposed or x.dtype.is_complex:
+        raise UnsupportedError("transposed and complex convolution")
+    count = len(_each(weight.shape[2:], x.rank - 2))
+    return b.op(
+        "convolution",
+        x,
+        weight,
+        bias,
+        stride=_each(stride, count),
+        padding=_each(padding, count),
+        dilation=_each(dilation, count),
+        groups=_each([groups], 1)[0],
+    )
+
+
+def _window(
+    count: int, size: Sequence[Size], stride: Sequence[Size], padding: Sequence[Size]
+) -> dict[str, list[int]]:
+    lists = {"window": size, "stride": stride or size, "padding": padding}
+    return {name: _each(values, count) for name, values in lists.items()}
+
+
+def _max_pool(count: int) -> Importer:
+    def importer(
+        b: Builder,
+        x: Tensor,
+        kernel_size: Sequence[int],
+        stride: Sequence[int] = (),
+        padding: Sequence[int] = (0,),
+        dilation: Sequence[int] = (1,),
+        ceil_mode: bool = False,
+    ) -> list[Tensor]:
+        options = _window(count, kernel_size, stride, padding)
+        options["dilation"] = _each(dilation, count)
+        return b.ops("max_pool", x, type=None, segmented=False, ceil_mode=ceil_mode, **options)
+
+    return importer
+
+
+def _avg_pool(count: int) -> Importer:
+    def importer(
+        b: Builder,
+        x: Tensor,
+        kernel_size: Sequence[Size],
+        stride: Sequence[Size] = (),
+        padding: Sequence[Size] = (0,),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+    ) -> Tensor:
+        if divisor_override or not x.dtype.is_floating_point:
+            raise UnsupportedError("divisor_override, and integers")
+        window = _window(count, kernel_size, stride, padding)
+        return b.op(
+            "avg_pool", x, ceil_mode=ceil_mode, exclude_padding=not count_include_pad, **window
+        )
+
+    return importer
+
+
+for _count in (2, 3):
+    imports(getattr(aten, f"max_pool{_count}d_with_indices").default)(_max_pool(_count))
+    imports(getattr(aten, f"avg_pool{_count}d").default)(_avg_pool(_count))
+
+
+@imports(aten._adaptive_avg_pool2d.default, aten._adaptive_avg_pool3d.default)
+def adaptive_avg_pool(b: Builder, x: Tensor, output_size: Sequence[Size]) -> Tensor:
+    count = len(output_size)
+    pairs = list(zip(_each(x.shape[-count:], count), _each(output_size, count), strict=True))
+    if any(not output or size % output for size, output in pairs):
+        raise UnsupportedError("windows of unequal sizes")
+    pooled: Tensor = _avg_pool(count)(b, x, [size // output for size, output in pairs])
+    return pooled
+
+
+@imports(aten._softmax.default)
+def softmax(b: Builder, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    return along(b, "softmax", b.widen(x) if half_to_float else x, dim)
+
+
+@imports(aten._log_softmax.default)
+def log_softmax(b: Builder, x: Tensor, dim: int, half_to_float: bool) -> Tensor:
+    return along(b, "log_softmax", b.widen(x) if half_to_float else x, dim)
+
+
+@imports(aten.native_layer_norm.default)
+def layer_norm(
+    b: Builder,
+    x: Tensor,
+    normalized_shape: Sequence[Size],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+) -> list[Tensor]:
+    first = x.rank - len(normalized_shape)
+    result = b.op("layer_norm", x, weight, bias, segmented=True, dim=first, eps=float(eps))
+    # The statistics are for a backward pass, and are dropped if there is none.
+    wide, dims = b.widen(x), range(first, x.rank)
+    mean = reduce(b, "mean", wide, dims, keepdim=True)
+    rstd = b.op("rsqrt", b.op("add", reduce(b, "var", wide, dims, True, correction=0.0), eps))
+    return [result, b.cast(mean, b.traced[1].dtype), b.cast(rstd, b.traced[2].dtype)]
+
+
+@imports(aten._native_batch_norm_legit_no_training.default)
+def batch_norm(
+    b: Builder,
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor,
+    running_var: Tensor,
+    momentum: float,
+    eps: float,
+) -> list[Tensor]:
+    """As in eager, a scale and a shift for each channel."""
+    scale = b.op("rsqrt", b.op("add", b.widen(running_var), eps))
+    if weight:
+        scale = b.op("mul", scale, b.widen(weight))
+    shift = b.op("sub", b.widen(bias) if bias else 0, b.op("mul", b.widen(running_mean), scale))
+    shape = [x.shape[1], *[1] * (x.rank - 2)]
+    result = b.op("add", b.op("mul", b.widen(x), b.reshape(scale, shape)), b.reshape(shift, shape))
+    unused = [b.full(saved.shape, 0, saved.dtype) for saved in b.traced[1:]]
+    return [b.cast(result, x.dtype), *unused]
+
+
+@imports(aten._scaled_dot_product_flash_attention_for_cpu.default)
+def attention(
+    b: Builder,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> list[Tensor | None]:
+    if dropout_p or isinstance(scale, torch.SymFloat):
+        raise UnsupportedError("dropout, and a dynamic scale")
+
+    def share_heads(x: Tensor) -> Tensor:
+        (batch, heads, *rest), wanted = x.shape, query.shape[1]
+        if same(heads, wanted):
+            return x
+        grouped = b.reshape(x, [batch, heads, 1, *rest])
+        return b.reshape(
+            b.expand(grouped, [batch, heads, wanted // heads, *rest]), [batch, wanted, *rest]
+        )
+
+    operands = query, share_heads(key), share_heads(value), attn_mask
+    factor = None if scale is None else float(scale)
+    return [b.op("attention", *operands, causal=is_causal, scale=factor), None]
