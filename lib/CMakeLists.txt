@@ -4,6 +4,9 @@ add_subdirectory(Runtime)
 # nothing, and the build much less.
 add_library(Tenon SHARED)
 target_compile_options(Tenon PRIVATE -fno-exceptions $<$<CONFIG:Release>:-O1>)
+# The stable_sort of libstdc++ 12 calls what that library itself deprecates.
+set_source_files_properties(Codegen/Fusion/Nest.cpp Codegen/Fusion/Schedule.cpp
+  PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
 target_precompile_headers(Tenon PRIVATE Precompiled.h)
 add_dependencies(Tenon TenonGenerated)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)

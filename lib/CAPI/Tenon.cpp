@@ -42,9 +42,15 @@ MlirModule tenonModuleParse(MlirContext context, MlirStringRef source,
                   .release());
 }
 
-TenonExecutable *tenonCompile(MlirModule module, MlirStringRef target,
-                              MlirStringRef cpu, bool fastMath) {
-  CompileOptions options{unwrap(target).str(), unwrap(cpu).str(), fastMath};
+TenonExecutable *tenonCompile(MlirModule module, const TenonOption *given, size_t count) {
+  CompileOptions options;
+  for (auto [name, value] : llvm::ArrayRef(given, count)) {
+    if (options.set(unwrap(name), unwrap(value)))
+      continue;
+    emitError(mlir::UnknownLoc::get(unwrap(module).getContext()))
+        << "there is no option " << unwrap(name) << "=" << unwrap(value);
+    return nullptr;
+  }
   return reinterpret_cast<TenonExecutable *>(
       Executable::compile(unwrap(module), options).release());
 }

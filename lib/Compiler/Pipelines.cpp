@@ -7,13 +7,28 @@
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "tenon/Transforms/Passes.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 
 namespace tenon {
 
-void buildToLinalgPipeline(OpPassManager &passes,
-                           const CompileOptions &options) {
+bool CompileOptions::set(StringRef name, StringRef value) {
+  if (name == "fast_math") {
+    fastMath = value == "true";
+    return fastMath || value == "false";
+  }
+  std::string *text = llvm::StringSwitch<std::string *>(name)
+                          .Case("target", &target)
+                          .Case("cpu", &cpu)
+                          .Case("tune", &tune)
+                          .Default(nullptr);
+  if (text)
+    *text = value;
+  return text;
+}
+
+void buildToLinalgPipeline(OpPassManager &passes, const CompileOptions &options) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
   if (options.fastMath)
     functions.addPass(createFastMathPass());
@@ -30,7 +45,7 @@ void buildToLinalgPipeline(OpPassManager &passes,
 void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
   buildToLinalgPipeline(passes, options);
   passes.addPass(createFormKernelsPass());
-  passes.addPass(createCPUSchedulePass({options.cpu}));
+  passes.addPass(createCPUSchedulePass({options.tune.empty() ? options.cpu : options.tune}));
   passes.addPass(createPlanBuffersPass());
   passes.addNestedPass<func::FuncOp>(createCPUExpandMathPass());
   passes.addNestedPass<func::FuncOp>(createCSEPass());

@@ -34,6 +34,7 @@ struct Options {
                               cl::desc("Where to run")};
   cl::opt<std::string> cpu{"cpu", cl::init("host"), cl::cat(category),
                            cl::desc("The LLVM processor name to compile for")};
+  cl::opt<std::string> tune{"tune", cl::cat(category), cl::desc("The processor to schedule for (default: --cpu)")};
   cl::opt<bool> fastMath{"fast-math", cl::cat(category),
                          cl::desc("Opt in to the inexact identities")};
   cl::opt<bool> time{
@@ -189,7 +190,7 @@ int tenonRunMain(int argc, char **argv) {
   auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
   std::unique_ptr<Executable> executable =
       module ? Executable::compile(
-                   *module, {options.target, options.cpu, options.fastMath})
+                   *module, {options.target, options.cpu, options.tune, options.fastMath})
              : nullptr;
   if (!executable)
     return EXIT_FAILURE;

@@ -150,11 +150,13 @@ static std::vector<Value> getValues(const Owned<Handle> &holder) {
   return values;
 }
 
-static Executable compile(Module &module, const std::string &target,
-                          const std::string &cpu, bool fastMath) {
+static Executable compile(Module &module, const std::map<std::string, std::string> &given) {
+  std::vector<TenonOption> options;
+  options.reserve(given.size());
+  for (const auto &[name, value] : given)
+    options.push_back({wrap(name), wrap(value)});
   nb::gil_scoped_release release;
-  TenonExecutable *executable =
-      tenonCompile(module.module, wrap(target), wrap(cpu), fastMath);
+  TenonExecutable *executable = tenonCompile(module.module, options.data(), options.size());
   if (!executable)
     throw CompileError(std::exchange(module.diagnostics, {}));
   return {{executable, tenonExecutableDestroy}};
@@ -204,8 +206,7 @@ void bindIR(nb::module_ &scope) {
                      return Block{module.shared_from_this(),
                                   mlirModuleGetBody(module.module)};
                    })
-      .def("compile", compile, "target"_a = "cpu", "cpu"_a = "host",
-           "fast_math"_a = false)
+      .def("compile", compile, "options"_a = nb::dict())
       .def("__str__", [](Module &module) {
         std::string text;
         mlirOperationPrint(mlirModuleGetOperation(module.module), append,

@@ -29,6 +29,8 @@ class Options:
     fallback: bool = True
     freezing: bool = False
     fast_math: bool = False
+    cpu: str = "host"
+    tune: str = ""
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Options":
@@ -40,6 +42,10 @@ class Options:
                 raise TypeError(f"Tenon's option {name!r} is a {kind.__name__}, not {value!r}")
         return cls(**given)
 
+    def for_compiler(self) -> dict[str, str]:
+        fast_math = str(self.fast_math).lower()
+        return {"target": self.target, "cpu": self.cpu, "tune": self.tune, "fast_math": fast_math}
+
 
 def _weight_positions() -> Sequence[int]:
     context = torch._guards.TracingContext.try_get()
@@ -50,7 +56,7 @@ def _compile(graph: torch.fx.Graph, options: Options) -> Callable[[list[Any]], l
     boundary = Boundary(graph, _weight_positions() if options.freezing else ())
     module = import_graph(graph, boundary)
     try:
-        function = module.compile(options.target, fast_math=options.fast_math)["main"]
+        function = module.compile(options.for_compiler())["main"]
     except CompileError as error:
         if _REFUSAL in str(error):
             raise UnsupportedError(str(error)) from None

@@ -24,11 +24,13 @@ TENON_EXPORTED MlirModule tenonModuleParse(MlirContext context,
                                            MlirStringRef source,
                                            MlirStringRef name);
 
-/// `cpu` is an LLVM processor name, or "host". On failure it emits diagnostics
-/// in the module's context and returns null.
-TENON_EXPORTED TenonExecutable *tenonCompile(MlirModule module,
-                                             MlirStringRef target,
-                                             MlirStringRef cpu, bool fastMath);
+/// One of "target", "cpu", "tune" and "fast_math", with its value as text.
+typedef struct TenonOption {
+  MlirStringRef name, value;
+} TenonOption;
+
+/// On failure it emits diagnostics in the module's context and returns null.
+TENON_EXPORTED TenonExecutable *tenonCompile(MlirModule module, const TenonOption *options, size_t count);
 TENON_EXPORTED void tenonExecutableDestroy(TenonExecutable *executable);
 /// A public function, which lives as long as the executable, or null.
 TENON_EXPORTED const TenonFunction *

@@ -1,6 +1,8 @@
 #ifndef TENON_COMPILER_PIPELINES_H
 #define TENON_COMPILER_PIPELINES_H
 
+#include "llvm/ADT/StringRef.h"
+
 #include <string>
 
 namespace mlir {
@@ -14,7 +16,13 @@ struct CompileOptions {
   std::string target = "cpu";
   /// An LLVM processor name, or "host".
   std::string cpu = "host";
+  /// The processor whose vectors and registers to schedule for, if not `cpu`.
+  std::string tune;
   bool fastMath = false;
+
+  /// Sets an option from text, by the name that `torch.compile` gives it. Returns
+  /// false for another name, or a flag that is not "true" or "false".
+  bool set(llvm::StringRef name, llvm::StringRef value);
 };
 
 /// Tenon's dialect, those that it lowers to, and their translations.

@@ -13,7 +13,7 @@ def Tenon_ConstantOp : Tenon_Op<"constant", [ConstantLike, AllTypesMatch<["value
     ```
   }];
   let arguments = (ins ElementsAttr:$value, OptionalAttr<Tenon_DeviceAttr>:$device);
-  let assemblyFormat = "(`on` `` $device^)? attr-dict $value";
+  let assemblyFormat = "(`on` ` ` `` $device^)? attr-dict $value";
   let builders = [OpBuilder<(ins "::mlir::ElementsAttr":$value), [{
     build($_builder, $_state, value.getType(), value, DeviceAttr());
   }]>];
@@ -28,7 +28,7 @@ class Tenon_FactoryOp<string mnemonic, dag ins_, string syntax> : Tenon_Op<mnemo
 }
 
 def Tenon_FullOp : Tenon_FactoryOp<"full", (ins Tenon_Number:$value),
-    "`,` $value (`on` `` $device^)? attr-dict `:` type($value) `->` type($result)"> {
+    "`,` $value (`on` ` ` `` $device^)? attr-dict `:` type($value) `->` type($result)"> {
   let summary = "A tensor filled with a number";
   let description = [{
     A number that the dtype cannot hold raises.
@@ -40,7 +40,7 @@ def Tenon_FullOp : Tenon_FactoryOp<"full", (ins Tenon_Number:$value),
   let hasFolder = 1;
 }
 
-def Tenon_IotaOp : Tenon_FactoryOp<"iota", (ins), "(`on` `` $device^)? attr-dict `:` type($result)"> {
+def Tenon_IotaOp : Tenon_FactoryOp<"iota", (ins), "(`on` ` ` `` $device^)? attr-dict `:` type($result)"> {
   let summary = "0, 1, 2 and so on, in row-major order";
   let description = [{
     The dtype is i64. `arange` is this op, scaled, shifted and cast.

@@ -90,6 +90,13 @@ static LogicalResult convertOps(ModuleOp module,
   LowerToLLVMOptions options(context);
   options.useGenericFunctions = true;
   LLVMTypeConverter converter(context, options);
+  // By now bf16 is only moved. LLVM would do even that through f32, and round
+  // with a library call.
+  Type bits = IntegerType::get(context, 16);
+  converter.addConversion([=](BFloat16Type) { return bits; });
+  converter.addConversion([=](VectorType type) -> std::optional<Type> {
+    return type.getElementType().isBF16() ? std::optional(type.clone(bits)) : std::nullopt;
+  });
   SymbolTableCollection symbols;
   RewritePatternSet patterns(context);
   cpu::populateRuntimePatterns(converter, patterns, symbols);

@@ -1,0 +1,23 @@
+// RUN: tensor-opt %s --tenon-convert-to-linalg --split-input-file --verify-diagnostics
+
+func.func @complex_math(%z: tensor<?xcomplex<f32>>) -> tensor<?xcomplex<f32>> {
+  // expected-error @+1 {{'tenon.sin' op has no lowering for complex numbers}}
+  %0 = tenon.sin %z : (tensor<?xcomplex<f32>>) -> tensor<?xcomplex<f32>>
+  return %0 : tensor<?xcomplex<f32>>
+}
+
+// -----
+
+func.func @implicit_promotion(%x: tensor<2xf32>, %n: i64) -> tensor<2xf32> {
+  // expected-error @+1 {{has no lowering before --tenon-explicit-promotion}}
+  %0 = tenon.add %x, %n : (tensor<2xf32>, i64) -> tensor<2xf32>
+  return %0 : tensor<2xf32>
+}
+
+// -----
+
+func.func @elided_constant() -> tensor<2xf32> {
+  // expected-error @+1 {{lacks its data}}
+  %0 = tenon.constant dense_resource<__elided__> : tensor<2xf32>
+  return %0 : tensor<2xf32>
+}

@@ -1,0 +1,21 @@
+# ruff: noqa: F821 (lit provides `config` and `lit_config`)
+import os
+import platform
+import sys
+
+import lit.formats
+
+config.name = "Tenon"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir"]
+config.test_source_root = os.path.dirname(__file__)
+config.environment["PATH"] = os.pathsep.join(
+    [config.tenon_tools, config.llvm_tools, config.environment["PATH"]]
+)
+config.available_features.add(platform.machine())
+
+# Execution tests run on the target that `--param target=...` names.
+target = lit_config.params.get("target", "cpu")
+config.substitutions.append(("%run", f"tensor-run %s --target {target} --function"))
+config.substitutions.append(("%python", sys.executable))
+config.recursiveExpansionLimit = 2

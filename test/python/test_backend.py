@@ -1,0 +1,217 @@
+"""What a `torch.compile` user sees: layouts, aliasing, freezing, fallback and errors."""
+
+import gc
+import inspect
+import os
+import threading
+
+import pytest
+import torch
+from checks import assert_same, check, compile_whole
+from torch._dynamo.exc import BackendCompilerFailed
+
+import tenon
+from tenon import _native
+from tenon.importer import registry
+
+
+def shares_memory(a, b):
+    return a.untyped_storage().data_ptr() == b.untyped_storage().data_ptr()
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_inputs_of_any_strides(dynamic):
+    store = torch.randn(12, 40)
+    views = store.T, store[::2, 3:30:3], store[0].expand(5, 40), store.as_strided((5, 9), (2, 1), 7)
+    check(lambda *xs: [x * 2 for x in xs], *views, dynamic=dynamic)
+
+
+def test_an_identity_still_makes_a_new_tensor():
+    x = torch.ones(4)
+    first, second = compile_whole(lambda x: (x * 1, x * 1))(x)
+    assert not shares_memory(first, x)
+    assert not shares_memory(first, second)
+
+
+def test_views_alias_as_in_eager():
+    def function(x):
+        y = x + 1
+        return x.T, y, y[1:, ::2], y.sum(0).expand(3, -1)
+
+    x = torch.randn(4, 6)
+    got = compile_whole(function)(x)
+    assert_same(got, function(x))
+    assert shares_memory(got[0], x)
+    assert shares_memory(got[1], got[2])
+
+
+def test_in_place_updates_land():
+    def function(x, y):
+        old = x + 0
+        x.mul_(y)
+        y[1:].add_(old[:-1].sum())
+        return old
+
+    check(function, torch.randn(5, 3).half(), torch.randn(5, 3))
+
+
+def test_in_place_result_must_cast_safely():
+    with pytest.raises(RuntimeError, match="can't be cast"):
+        compile_whole(lambda n: n.mul_(0.5))(torch.arange(3))
+
+
+@pytest.mark.parametrize("inductor_flag", [False, True])
+def test_freezing_keeps_instances_apart(inductor_flag):
+    x = torch.randn(9, 32)
+    with torch._inductor.config.patch(freezing=inductor_flag):
+        run = compile_whole(lambda layer, x: layer(x), freezing=True)
+        layers = [torch.nn.Linear(32, 48) for _ in range(2)]
+        for layer in layers * 2:
+            assert_same(run(layer, x), layer(x))
+            assert_same(compile_whole(layer, freezing=True)(x), layer(x))
+
+
+def test_freezing_notices_new_weights_and_frees_old_ones():
+    x = torch.randn(9, 256)
+    run = compile_whole(lambda layer, x: layer(x), freezing=True)
+    gc.collect()
+    before = _native.bytes_in_use()
+    for _ in range(4):
+        layer = torch.nn.Linear(256, 256)
+        assert_same(run(layer, x), layer(x))
+        layer.load_state_dict(torch.nn.Linear(256, 256).state_dict())
+        assert_same(run(layer, x), layer(x))
+        # One packed copy for these weights, and at most one that tracing keeps alive.
+        assert layer.weight.nbytes < _native.bytes_in_use() - before < 3 * layer.weight.nbytes
+
+
+def test_fallback_warns_once_and_names_the_op():
+    def function(x):
+        return torch.linalg.inv(x + 1) * 2
+
+    x, compiled = torch.randn(3, 3), torch.compile(function, backend="tenon")
+    with pytest.warns(tenon.FallbackWarning, match="linalg_inv") as caught:
+        results = [compiled(x), compiled(x)]
+    assert len(caught) == 1
+    assert_same(results, [function(x)] * 2)
+
+
+def line_of(function):
+    return f"{os.path.basename(__file__)}:{inspect.getsourcelines(function)[1] + 1}"
+
+
+def test_without_fallback_the_error_names_the_op_and_the_line():
+    def function(x):
+        return x.sort()
+
+    with pytest.raises(BackendCompilerFailed, match=f"{line_of(function)}: Tenon lacks aten.sort"):
+        compile_whole(function)(torch.ones(3))
+
+
+def test_what_has_no_lowering_falls_back_too():
+    z = torch.randn(3, dtype=torch.complex64)
+    with pytest.warns(tenon.FallbackWarning, match="'tenon.tanh' op has no lowering for complex"):
+        assert_same(torch.compile(lambda z: z.tanh(), backend="tenon")(z), z.tanh())
+
+
+def test_the_verifier_checks_traced_types(monkeypatch):
+    def function(n):
+        return n / n
+
+    # An importer that forgets that true division gives floats.
+    wrong = lambda b, lhs, rhs: b.op("floor_div", lhs, rhs)  # noqa: E731
+    monkeypatch.setitem(registry.IMPORTERS, torch.ops.aten.div.Tensor, wrong)
+    with pytest.raises(BackendCompilerFailed, match=f"{line_of(function)}: .* declares element type f32"):
+        compile_whole(function)(torch.arange(3))
+
+
+def pick(x, index):
+    return x[index] * 2
+
+
+def divide(x, divisor):
+    return x // divisor
+
+
+@pytest.mark.parametrize(
+    ("function", "bad", "message"),
+    [
+        (pick, 10**6, "'tenon.index' op has an index that is out of range"),
+        (pick, -(10**12), "'tenon.index' op has an index that is out of range"),
+        (divide, 0, "'tenon.floor_div' op divides an integer by zero"),
+    ],
+)
+@pytest.mark.parametrize("size", [3, 200_003])
+def test_a_failed_call_frees_its_memory_and_the_next_one_works(function, bad, message, size):
+    x, good = torch.arange(size), torch.ones(size, dtype=torch.int64)
+    compiled, wrong = compile_whole(function), good.clone()
+    wrong[-1] = bad
+    compiled(x, good)
+    gc.collect()
+    before = _native.bytes_in_use()
+    with pytest.raises(tenon.ExecutionError, match=f"{line_of(function)}: {message}"):
+        compiled(x, wrong)
+    assert _native.bytes_in_use() == before
+    assert_same(compiled(x, good), function(x, good))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_calls_leak_nothing(dynamic):
+    compiled = compile_whole(lambda x, w: ((x @ w).softmax(0) @ w).sum(1), dynamic=dynamic)
+    args = torch.randn(20, 30), torch.randn(30, 30)
+    compiled(*args)
+    gc.collect()
+    before = _native.bytes_in_use()
+    for _ in range(100):
+        compiled(*args)
+    assert _native.bytes_in_use() == before
+
+
+def test_threads_call_at_once():
+    layer = torch.nn.Linear(128, 128).requires_grad_(False)
+    compiled = compile_whole(layer, freezing=True)
+    inputs, results = [torch.randn(300, 128) for _ in range(4)], {}
+    compiled(inputs[0])
+
+    def work(number):
+        with torch.no_grad():
+            results[number] = [compiled(inputs[number]) for _ in range(20)]
+
+    threads = [threading.Thread(target=work, args=(number,)) for number in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for number, x in enumerate(inputs):
+        assert_same(results[number], [layer(x)] * 20)
+
+
+def test_fast_math_opts_in_to_inexact_identities():
+    x = torch.tensor([-0.0, float("nan")])
+    zero, product = compile_whole(lambda x: (x + 0.0, x * 0), fast_math=True)(x)
+    assert zero[0].signbit()
+    assert product[1] == 0
+
+
+def test_gradients_flow():
+    layer, x = torch.nn.Linear(8, 4), torch.randn(5, 8)
+    with torch.enable_grad():
+        got, want = (
+            torch.autograd.grad(run(x).tanh().sum(), layer.weight)
+            for run in (compile_whole(layer), layer)
+        )
+    assert_same(got, want)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"frezing": True}, "no option 'frezing'"),
+        ({"fallback": "no"}, "is a bool"),
+        ({"target": "tpu"}, "unknown target 'tpu'"),
+        ({"cpu": "z80"}, "'z80' is no processor"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(BackendCompilerFailed, match=message):
+        torch.compile(lambda x: x + 1, backend="tenon", options=options)(torch.ones(2))

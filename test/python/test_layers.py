@@ -1,0 +1,124 @@
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from checks import assert_same, check, compile_whole
+
+both_sizes = pytest.mark.parametrize("dynamic", [False, True])
+# The instructions to use, and the vectors to schedule for. Any x86 host runs the last two.
+processors = pytest.mark.parametrize(
+    "processor", [{}, {"cpu": "x86-64"}, {"tune": "x86-64-v4"}], ids=["host", "sse2", "512-bit"]
+)
+
+
+@processors
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [(1, 300, 77), (77, 300, 1), (5, 1, 9), (7, 3, 5), (97, 131, 67), (600, 64, 130), (13, 5003, 35)],
+)
+def test_matmul(m, k, n, processor):
+    def function(a, b, at, bt):
+        return a @ b, at.T @ b, a @ bt.T
+
+    check(function, *(torch.randn(s) for s in [(m, k), (k, n), (k, m), (n, k)]), **processor)
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16, torch.double, torch.complex64])
+def test_matmul_of_other_floats(dtype):
+    check(torch.matmul, torch.randn(2, 31, 50, dtype=dtype), torch.randn(2, 50, 21, dtype=dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32])
+def test_integer_matmul_wraps(dtype):
+    a, b = (torch.randint(10**5, shape).to(dtype) for shape in [(9, 20), (20, 11)])
+    check(torch.matmul, a, b)
+
+
+def test_one_dynamic_product_serves_all_sizes():
+    def function(c, a, b):
+        return torch.addmm(c, a, b, beta=0.5, alpha=2).relu()
+
+    compiled = compile_whole(function, dynamic=True)
+    for number, (m, k, n) in enumerate([(3, 4, 5), (64, 2500, 16), (301, 17, 99), (2, 2, 2)]):
+        args = torch.randn(n), torch.randn(m, k), torch.randn(k, n)
+        with torch.compiler.set_stance("fail_on_recompile" if number else "default"):
+            assert_same(compiled(*args), function(*args))
+
+
+@processors
+@pytest.mark.parametrize(
+    ("shape", "features", "options"),
+    [
+        ((2, 3, 23, 19), 20, {"kernel_size": 7, "stride": 2, "padding": 3}),
+        ((2, 32, 9, 11), 48, {"kernel_size": 3, "padding": 1}),
+        ((1, 16, 9, 11), 8, {"kernel_size": (3, 2), "dilation": 2}),
+        ((2, 24, 8, 8), 17, {"kernel_size": 1, "stride": 2, "bias": False}),
+        ((2, 12, 9, 9), 24, {"kernel_size": 3, "padding": 1, "groups": 3}),
+        ((2, 12, 9, 9), 12, {"kernel_size": 3, "padding": 1, "groups": 12}),
+        ((1, 400, 5, 5), 16, {"kernel_size": 3, "padding": 1}),
+        ((3, 5, 40), 9, {"kernel_size": 5, "padding": 2}),
+        ((1, 4, 5, 6, 7), 8, {"kernel_size": 3, "padding": 1}),
+    ],
+)
+def test_convolution(shape, features, options, processor):
+    layer = getattr(torch.nn, f"Conv{len(shape) - 2}d")(shape[1], features, **options)
+    check(layer, torch.randn(shape), **processor)
+
+
+@both_sizes
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_convolution_block(layout, dynamic):
+    norm = torch.nn.BatchNorm2d(16).eval()
+    norm.running_mean.normal_()
+    norm.running_var.uniform_(0.5, 2)
+    convolutions = [torch.nn.Conv2d(channels, 16, 3, padding=1) for channels in (5, 16)]
+    block = torch.nn.Sequential(convolutions[0], norm, torch.nn.ReLU(), convolutions[1])
+    x = torch.randn(2, 5, 13, 10).contiguous(memory_format=layout)
+    check(block, x, dynamic=dynamic, freezing=True)
+
+
+@both_sizes
+@pytest.mark.parametrize("ceil_mode", [False, True])
+def test_pooling(ceil_mode, dynamic):
+    def function(x):
+        return [
+            *F.max_pool2d(x, 3, 2, 1, ceil_mode=ceil_mode, return_indices=True),
+            F.max_pool2d(x, (2, 3), dilation=2, ceil_mode=ceil_mode),
+            F.avg_pool2d(x, 3, 2, 1, ceil_mode),
+            F.avg_pool2d(x, (3, 2), 2, 1, ceil_mode, count_include_pad=False),
+        ]
+
+    x = torch.randint(5, (2, 3, 12, 17)).float()
+    x[0, 0, 3:5, 4], x[1, 1, :3] = math.nan, -math.inf
+    check(function, x, dynamic=dynamic)
+
+
+@processors
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_rows(dtype, processor):
+    def function(x, w):
+        return [
+            x.softmax(-1),
+            x.log_softmax(1),
+            F.layer_norm(x, w.shape, w, w),
+            F.gelu(x),
+            F.gelu(x, approximate="tanh"),
+        ]
+
+    check(function, torch.randn(3, 21, 101).to(dtype), torch.randn(101).to(dtype), **processor)
+
+
+@both_sizes
+@pytest.mark.parametrize("kind", ["plain", "causal", "bool", "float", "grouped"])
+def test_attention(kind, dynamic):
+    def function(q, k, v, mask):
+        options = {"is_causal": kind == "causal", "enable_gqa": kind == "grouped"}
+        return F.scaled_dot_product_attention(q, k, v, mask, **options)
+
+    heads = 2 if kind == "grouped" else 4
+    q = torch.randn(3, 150, 4, 24).transpose(1, 2)
+    k, v = torch.randn(3, heads, 301, 24), torch.randn(3, heads, 301, 24)
+    masks = {"bool": torch.rand(3, 1, 150, 301) < 0.8, "float": torch.randn(150, 301)}
+    masks["bool"][1, 0, 7] = False
+    check(function, q, k, v, masks.get(kind), dynamic=dynamic)
