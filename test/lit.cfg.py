@@ -13,6 +13,8 @@ config.environment["PATH"] = os.pathsep.join(
     [config.tenon_tools, config.llvm_tools, config.environment["PATH"]]
 )
 config.available_features.add(platform.machine())
+# LLVM is built without the sanitizers, so its allocators must not be poisoned.
+config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:allocator_may_return_null=1"
 
 # Execution tests run on the target that `--param target=...` names.
 target = lit_config.params.get("target", "cpu")

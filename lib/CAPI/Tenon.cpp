@@ -42,7 +42,8 @@ MlirModule tenonModuleParse(MlirContext context, MlirStringRef source,
                   .release());
 }
 
-TenonExecutable *tenonCompile(MlirModule module, const TenonOption *given, size_t count) {
+TenonExecutable *tenonCompile(MlirModule module, const TenonOption *given,
+                              size_t count) {
   CompileOptions options;
   for (auto [name, value] : llvm::ArrayRef(given, count)) {
     if (options.set(unwrap(name), unwrap(value)))

@@ -28,7 +28,8 @@ bool CompileOptions::set(StringRef name, StringRef value) {
   return text;
 }
 
-void buildToLinalgPipeline(OpPassManager &passes, const CompileOptions &options) {
+void buildToLinalgPipeline(OpPassManager &passes,
+                           const CompileOptions &options) {
   OpPassManager &functions = passes.nest<func::FuncOp>();
   if (options.fastMath)
     functions.addPass(createFastMathPass());
@@ -45,7 +46,8 @@ void buildToLinalgPipeline(OpPassManager &passes, const CompileOptions &options)
 void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
   buildToLinalgPipeline(passes, options);
   passes.addPass(createFormKernelsPass());
-  passes.addPass(createCPUSchedulePass({options.tune.empty() ? options.cpu : options.tune}));
+  passes.addPass(createCPUSchedulePass(
+      {options.tune.empty() ? options.cpu : options.tune}));
   passes.addPass(createPlanBuffersPass());
   passes.addNestedPass<func::FuncOp>(createCPUExpandMathPass());
   passes.addNestedPass<func::FuncOp>(createCSEPass());

@@ -34,7 +34,9 @@ struct Options {
                               cl::desc("Where to run")};
   cl::opt<std::string> cpu{"cpu", cl::init("host"), cl::cat(category),
                            cl::desc("The LLVM processor name to compile for")};
-  cl::opt<std::string> tune{"tune", cl::cat(category), cl::desc("The processor to schedule for (default: --cpu)")};
+  cl::opt<std::string> tune{
+      "tune", cl::cat(category),
+      cl::desc("The processor to schedule for (default: --cpu)")};
   cl::opt<bool> fastMath{"fast-math", cl::cat(category),
                          cl::desc("Opt in to the inexact identities")};
   cl::opt<bool> time{
@@ -189,8 +191,8 @@ int tenonRunMain(int argc, char **argv) {
   mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
   auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
   std::unique_ptr<Executable> executable =
-      module ? Executable::compile(
-                   *module, {options.target, options.cpu, options.tune, options.fastMath})
+      module ? Executable::compile(*module, {options.target, options.cpu,
+                                             options.tune, options.fastMath})
              : nullptr;
   if (!executable)
     return EXIT_FAILURE;

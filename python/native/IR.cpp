@@ -150,13 +150,15 @@ static std::vector<Value> getValues(const Owned<Handle> &holder) {
   return values;
 }
 
-static Executable compile(Module &module, const std::map<std::string, std::string> &given) {
+static Executable compile(Module &module,
+                          const std::map<std::string, std::string> &given) {
   std::vector<TenonOption> options;
   options.reserve(given.size());
   for (const auto &[name, value] : given)
     options.push_back({wrap(name), wrap(value)});
   nb::gil_scoped_release release;
-  TenonExecutable *executable = tenonCompile(module.module, options.data(), options.size());
+  TenonExecutable *executable =
+      tenonCompile(module.module, options.data(), options.size());
   if (!executable)
     throw CompileError(std::exchange(module.diagnostics, {}));
   return {{executable, tenonExecutableDestroy}};

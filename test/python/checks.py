@@ -3,9 +3,8 @@
 import os
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
-
 from tenon import _native
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 TARGET = os.environ.get("TENON_TEST_TARGET", "cpu")
 TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.float32: 2e-5, torch.complex64: 2e-5}

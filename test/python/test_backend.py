@@ -6,13 +6,12 @@ import os
 import threading
 
 import pytest
+import tenon
 import torch
 from checks import assert_same, check, compile_whole
-from torch._dynamo.exc import BackendCompilerFailed
-
-import tenon
 from tenon import _native
 from tenon.importer import registry
+from torch._dynamo.exc import BackendCompilerFailed
 
 
 def shares_memory(a, b):
@@ -56,8 +55,13 @@ def test_in_place_updates_land():
 
 
 def test_in_place_result_must_cast_safely():
-    with pytest.raises(RuntimeError, match="can't be cast"):
-        compile_whole(lambda n: n.mul_(0.5))(torch.arange(3))
+    def scale(n):
+        n[1:] *= 0.5
+
+    for function in (lambda n: n.mul_(0.5), scale):
+        with pytest.raises(RuntimeError, match="result of dtype f32 in a target of dtype i64"):
+            compile_whole(function)(torch.arange(3))
+    check(lambda n: n.copy_(n * 0.5).fill_(n.sum() * 0.7), torch.arange(3))
 
 
 @pytest.mark.parametrize("inductor_flag", [False, True])
@@ -121,7 +125,9 @@ def test_the_verifier_checks_traced_types(monkeypatch):
     # An importer that forgets that true division gives floats.
     wrong = lambda b, lhs, rhs: b.op("floor_div", lhs, rhs)  # noqa: E731
     monkeypatch.setitem(registry.IMPORTERS, torch.ops.aten.div.Tensor, wrong)
-    with pytest.raises(BackendCompilerFailed, match=f"{line_of(function)}: .* declares element type f32"):
+    with pytest.raises(
+        BackendCompilerFailed, match=f"{line_of(function)}: .* declares element type f32"
+    ):
         compile_whole(function)(torch.arange(3))
 
 

@@ -15,7 +15,15 @@ processors = pytest.mark.parametrize(
 @processors
 @pytest.mark.parametrize(
     ("m", "k", "n"),
-    [(1, 300, 77), (77, 300, 1), (5, 1, 9), (7, 3, 5), (97, 131, 67), (600, 64, 130), (13, 5003, 35)],
+    [
+        (1, 300, 77),
+        (77, 300, 1),
+        (5, 1, 9),
+        (7, 3, 5),
+        (97, 131, 67),
+        (600, 64, 130),
+        (13, 5003, 35),
+    ],
 )
 def test_matmul(m, k, n, processor):
     def function(a, b, at, bt):

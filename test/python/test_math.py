@@ -15,7 +15,7 @@ def worst_error(function, compiled, x):
     rounded = exact.float()
     finite = rounded.isfinite()
     torch.testing.assert_close(got[~finite], rounded[~finite], equal_nan=True)
-    unit = torch.ldexp(torch.ones(1).double(), exact.frexp().exponent - 24).clamp(min=2.0**-149)
+    unit = torch.ldexp(torch.ones_like(exact), exact.frexp().exponent - 24).clamp(min=2.0**-149)
     unit[exact == 0] = 2.0**-149
     errors = ((got - exact).abs() / unit)[finite]
     return errors.max().item() if errors.numel() else 0
@@ -35,7 +35,9 @@ def test_error_bound(function, cpu):
 
 @pytest.mark.parametrize("function", BOUNDS)
 def test_special_values(function):
-    x = torch.tensor([0.0, -0.0, math.inf, -math.inf, math.nan, 1e-45, -1e-45, 1e-39, -103.9, 88.72])
+    x = torch.tensor(
+        [0.0, -0.0, math.inf, -math.inf, math.nan, 1e-45, -1e-45, 1e-39, -103.9, 88.72]
+    )
     got, want = compile_whole(lambda x: function(x))(x), function(x.double()).float()
     torch.testing.assert_close(got, want, equal_nan=True, rtol=2e-7, atol=1.5e-45)
     assert got.signbit()[~want.isnan()].equal(want.signbit()[~want.isnan()])

@@ -5,7 +5,6 @@ import itertools
 import pytest
 import torch
 from checks import assert_same, load
-
 from tenon import CompileError, _native
 from tenon.importer.syntax import ELEMENT_TYPES, tensor_type
 
@@ -70,7 +69,9 @@ def test_sweep_of_operand_pairs(op):
                     _native.Module(source("f", op, types, "tensor<f32>"))
             continue
         if want.dtype in ELEMENT_TYPES:
-            functions.append(source(f"f{len(cases)}", op, types, tensor_type(want.shape, want.dtype)))
+            functions.append(
+                source(f"f{len(cases)}", op, types, tensor_type(want.shape, want.dtype))
+            )
             cases.append((args, want))
 
     executable = load("\n".join(functions))

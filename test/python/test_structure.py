@@ -102,7 +102,13 @@ def test_scatters(dtype, dynamic):
         ]
 
     index = torch.stack([torch.randperm(9)[:4] for _ in range(5)])
-    check(function, torch.randint(9, (5, 9)).to(dtype), index, torch.tensor([4, -5, 2]), dynamic=dynamic)
+    check(
+        function,
+        torch.randint(9, (5, 9)).to(dtype),
+        index,
+        torch.tensor([4, -5, 2]),
+        dynamic=dynamic,
+    )
 
 
 def test_constants():

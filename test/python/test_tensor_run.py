@@ -29,7 +29,9 @@ def transpose(folder, element="f32"):
 
 
 @pytest.mark.parametrize("dtype", ELEMENTS)
-@pytest.mark.parametrize("form", ["plain", "fortran", "big-endian", "version 2", "version 3", "empty"])
+@pytest.mark.parametrize(
+    "form", ["plain", "fortran", "big-endian", "version 2", "version 3", "empty"]
+)
 def test_round_trip(tmp_path, dtype, form):
     x = (np.arange(15).reshape(3, 5) % 7 * (1 + 2j if "complex" in dtype else 1)).astype(dtype)
     saved = {

@@ -30,7 +30,8 @@ typedef struct TenonOption {
 } TenonOption;
 
 /// On failure it emits diagnostics in the module's context and returns null.
-TENON_EXPORTED TenonExecutable *tenonCompile(MlirModule module, const TenonOption *options, size_t count);
+TENON_EXPORTED TenonExecutable *
+tenonCompile(MlirModule module, const TenonOption *options, size_t count);
 TENON_EXPORTED void tenonExecutableDestroy(TenonExecutable *executable);
 /// A public function, which lives as long as the executable, or null.
 TENON_EXPORTED const TenonFunction *

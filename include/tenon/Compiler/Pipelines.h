@@ -20,8 +20,8 @@ struct CompileOptions {
   std::string tune;
   bool fastMath = false;
 
-  /// Sets an option from text, by the name that `torch.compile` gives it. Returns
-  /// false for another name, or a flag that is not "true" or "false".
+  /// Sets an option from text, by the name that `torch.compile` gives it.
+  /// Returns false for another name, or a flag that is not "true" or "false".
   bool set(llvm::StringRef name, llvm::StringRef value);
 };
 

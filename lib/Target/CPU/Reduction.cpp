@@ -14,6 +14,8 @@ namespace tenon::cpu {
 /// Elements along the lanes, and rows across them, that make one block.
 static constexpr int64_t kBlockLength = 4096;
 static constexpr int64_t kBlockRows = 32;
+/// About the most times that a column's total in memory is added to.
+static constexpr int64_t kMaxSweeps = 128;
 
 /// A short body needs several totals in flight to hide the combiner's latency.
 static int64_t getUnrolledWidth(const Emitter &b, const Stage &stage) {
@@ -136,9 +138,19 @@ static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
     };
     auto sweepBlock = [&](const Stage &block) {
       sweep(getUnrolledWidth(b, stage), [&](const Lanes &lanes) {
-        Value totals = accumulateLoops(
-            b, block, point, first, loop, lanes.width,
-            [&](Indices at) { return evaluate(b, block, at, loop, lanes); });
+        Index length = block.sizes[first];
+        Value totals = accumulate(
+            b, stage, ceilDiv(length, kBlockRows), lanes.width,
+            [&](Index number) {
+              Index begin = number * kBlockRows;
+              Stage part = block.slice(
+                  first, begin, Emitter::getExtent(length, kBlockRows, begin));
+              return accumulateLoops(b, part, point, first, loop, lanes.width,
+                                     [&](const Indices &at) {
+                                       return evaluate(b, part, at, loop,
+                                                       lanes);
+                                     });
+            });
         if (!isBlocked)
           return totals;
         return combine(b, stage,
@@ -152,9 +164,10 @@ static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
     sweep(b.getWidth(), [&](const Lanes &lanes) {
       return getIdentity(b, stage, lanes.width);
     });
-    // Longer loops get longer blocks, so that neither level has too many terms.
+    // A long loop takes several blocks in a sweep, so that no total has too
+    // many terms.
     Index length = stage.sizes[first];
-    b.blocks(length, max(length / kBlockLength, kBlockRows),
+    b.blocks(length, max(length / (kMaxSweeps * kBlockRows), 1) * kBlockRows,
              [&](Index begin, Index extent) {
                sweepBlock(stage.slice(first, begin, extent));
              });

@@ -95,7 +95,8 @@ static LogicalResult convertOps(ModuleOp module,
   Type bits = IntegerType::get(context, 16);
   converter.addConversion([=](BFloat16Type) { return bits; });
   converter.addConversion([=](VectorType type) -> std::optional<Type> {
-    return type.getElementType().isBF16() ? std::optional(type.clone(bits)) : std::nullopt;
+    return type.getElementType().isBF16() ? std::optional(type.clone(bits))
+                                          : std::nullopt;
   });
   SymbolTableCollection symbols;
   RewritePatternSet patterns(context);

@@ -160,7 +160,9 @@ Value Vectorizer::getVector(const Spread &value) {
   Term base(b, splat(b, value.scalar, lanes.width));
   if (value.isUniform())
     return base;
-  Term steps(b, arith::ConstantOp::create(b, b.getIndexVectorAttr(llvm::to_vector(llvm::seq(lanes.width)))));
+  Term steps(
+      b, arith::ConstantOp::create(
+             b, b.getIndexVectorAttr(llvm::to_vector(llvm::seq(lanes.width)))));
   return base + steps * Term(b, splat(b, value.step.get(b), lanes.width));
 }
 

@@ -78,10 +78,15 @@ class Builder:
     def __init__(self, block: Block) -> None:
         self.block = block
         self.line: tuple[str, int] | None = None
-        #: What PyTorch traced for the node that is being imported.
-        self.traced: Any = None
+        #: The node that is being imported.
+        self.node: torch.fx.Node
         self.tensors: dict[torch.fx.Node, Any] = {}
         self.symbols: dict[sympy.Expr, Value] = {}
+
+    @property
+    def traced(self) -> Any:
+        """What PyTorch traced for that node."""
+        return self.node.meta.get("val")
 
     def emit(
         self,

@@ -99,9 +99,20 @@ def gelu(b: Builder, x: Tensor, approximate: str = "none") -> Tensor:
     return b.op("gelu", x, tanh=approximate == "tanh")
 
 
+def _ends_in_place_op(cast: torch.fx.Node, value: torch.fx.Node | None) -> bool:
+    """Tracing writes `x.mul_(y)` and `x *= y` as a `mul` and a cast, and may not check the cast."""
+    sources = cast.meta.get("source_fn_stack")
+    if not sources or value is None or value.meta.get("source_fn_stack") != sources:
+        return False
+    called = getattr(sources[-1][1], "__name__", sources[-1][1])
+    name = getattr(value.target, "_opname", None)
+    return called in (f"{name}_", f"i{name}")
+
+
 @imports(aten._to_copy, torch.ops.prims.convert_element_type)
 def convert(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
-    return b.cast(x, b.traced.dtype)
+    result = b.cast(x, b.traced.dtype)
+    return b.op("inplace", result, x) if _ends_in_place_op(b.node, x.node) else result
 
 
 @imports(aten.copy.default, aten.copy_.default)

@@ -93,7 +93,7 @@ def _import_node(b: Builder, node: Node) -> Any:
         if args[0][args[1]] is None:
             raise UnsupportedError(f"result {args[1]} of {node.all_input_nodes[0].target}")
         return args[0][args[1]]
-    b.traced = node.meta.get("val")
+    b.node = node
     importer: Any = IMPORTERS[node.target]  # type: ignore[index]
     return importer(b, *args, **kwargs)
 

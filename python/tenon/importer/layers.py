@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import torch
 
 from tenon.errors import UnsupportedError
-from tenon.importer import syntax
 from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.layout import same
 from tenon.importer.reductions import along, reduce
@@ -32,11 +31,11 @@ imports(aten.baddbmm.default)(_add_product("baddbmm"))
 
 
 def _each(values: Sequence[Size], count: int) -> list[int]:
-    """A static value for each spatial dimension, where one may stand for all."""
-    known = [value for value in map(syntax.static, values) if value is not None]
-    if len(known) != len(values):
-        raise UnsupportedError("a dynamic window, stride or padding")
-    return known * (count // len(known))
+    """A static value for each spatial dimension, where one may stand for all.
+
+    `int` specializes the graph on a symbolic one.
+    """
+    return [int(value) for value in values] * (count // len(values))
 
 
 @imports(aten.convolution.default)

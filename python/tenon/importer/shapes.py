@@ -9,7 +9,6 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from tenon.errors import UnsupportedError
-from tenon.importer import syntax
 from tenon.importer.boundary import base_of
 from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.layout import dim_order, same
@@ -48,11 +47,9 @@ def _slicing(
     b: Builder, name: str, *tensors: Tensor, dim: int, bounds: Sequence[Size | None], step: Size
 ) -> Tensor:
     start, end = bounds
-    if syntax.static(step) is None:
-        raise UnsupportedError("a dynamic step")
     dynamic, known = b.mixed([0 if start is None else start, _END if end is None else end])
     dim = tensors[0].dim(dim)
-    return b.op(name, *tensors, dynamic, dim=dim, static_bounds=known, step=syntax.static(step))
+    return b.op(name, *tensors, dynamic, dim=dim, static_bounds=known, step=int(step))
 
 
 @imports(aten.slice.Tensor)
