@@ -3,7 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.fx import Node, map_arg
@@ -51,7 +51,7 @@ class Boundary:
             if position not in self.mutations
             and isinstance(self.inputs[position].meta.get("val"), torch.Tensor)
         ]
-        self._outputs: Any = graph.output_node().args[0]
+        self._outputs = cast(Sequence[Any], graph.output_node().args[0])
         nodes = [output for output in self._outputs if isinstance(output, Node)]
         self._sharers = Counter(base_of(node) for node in set(nodes))
         #: What the function returns, before the values of `mutations`.

@@ -14,7 +14,7 @@ _SAME_NAME = """
     logical_not logical_or logical_xor lt maximum minimum mul ne neg pow reciprocal remainder rsqrt
     sigmoid sign sin sinh sqrt tan tanh trunc
 """
-_RENAMED = {
+_RENAMED: dict[Any, str] = {
     aten.bitwise_left_shift: "shift_left",
     aten.bitwise_right_shift: "shift_right",
     aten.__lshift__: "shift_left",

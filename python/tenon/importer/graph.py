@@ -55,7 +55,7 @@ def _bind_inputs(b: Builder, inputs: list[Node]) -> None:
             continue
         b.tensors[node] = Tensor(value, node)
         for dim, size in enumerate(traced.shape):
-            if syntax.static(size) is None and size.node.expr not in b.symbols:
+            if isinstance(size, torch.SymInt) and size.node.expr not in b.symbols:
                 b.symbols[size.node.expr] = b.emit("tensor.dim", [value, b.index(dim)], ["index"])[
                     0
                 ]
@@ -88,7 +88,8 @@ def _import_node(b: Builder, node: Node) -> Any:
         node.meta.setdefault("val", constant)
         syntax.traced_type(constant)
         return b.constant(constant)
-    args, kwargs = map_arg((node.args, node.kwargs), lambda each: _argument(b, each))
+    arguments: Any = map_arg((node.args, node.kwargs), lambda each: _argument(b, each))
+    args, kwargs = arguments
     if node.target is operator.getitem:
         if args[0][args[1]] is None:
             raise UnsupportedError(f"result {args[1]} of {node.all_input_nodes[0].target}")
