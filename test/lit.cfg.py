@@ -13,6 +13,7 @@ config.environment["PATH"] = os.pathsep.join(
     [config.tenon_tools, config.llvm_tools, config.environment["PATH"]]
 )
 config.available_features.add(platform.machine())
+config.environment["FILECHECK_OPTS"] = os.environ.get("FILECHECK_OPTS", "")
 # LLVM is built without the sanitizers, so its allocators must not be poisoned.
 config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:allocator_may_return_null=1"
 

@@ -306,7 +306,21 @@ LogicalResult BlockLowering::lowerHostOp(Operation *op) {
            RegionBranchTerminatorOpInterface>(op) ||
       (isa<arith::SelectOp>(op) && isShaped(op->getOperand(0))))
     return op->emitOpError("cannot be compiled to a kernel");
+  // An argument with a layout of its own is passed on as a row-major copy.
+  SmallVector<std::pair<OpOperand *, LazyTensor>> copies;
+  for (OpOperand &operand : op->getOpOperands()) {
+    auto type = dyn_cast<MemRefType>(operand.get().getType());
+    if (type && !type.getLayout().isIdentity() &&
+        !isa<tensor::ExtractOp, tensor::DimOp>(op))
+      copies.emplace_back(&operand,
+                          schedule.takeDense(tracer.get(operand.get())));
+  }
   launch(op);
+  for (auto &[operand, copy] : copies) {
+    auto type = cast<MemRefType>(operand->get().getType());
+    operand->set(getMemRef(
+        copy, RankedTensorType::get(type.getShape(), type.getElementType())));
+  }
   for (OpOperand &operand : op->getOpOperands())
     operand.set(state.exported.lookup_or(operand.get(), operand.get()));
   for (Value result : op->getResults())
@@ -359,6 +373,9 @@ LogicalResult BlockLowering::run() {
 static LogicalResult lowerFunction(func::FuncOp function, Outliner &outliner) {
   if (function.isExternal())
     return function.emitOpError("has no body to compile");
+  if (llvm::is_contained({"tenonRetain", "tenonCheckStack"},
+                         function.getSymName()))
+    return function.emitOpError("has a name that the runtime needs");
   IRRewriter rewriter(function.getContext());
   (void)eraseUnreachableBlocks(rewriter, function.getBody());
   for (BlockArgument argument : function.getArguments())

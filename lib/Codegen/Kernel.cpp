@@ -17,6 +17,18 @@ int64_t getByteSize(Type element) {
                                  int64_t(element.getIntOrFloatBitWidth()), 8);
 }
 
+void callRuntime(ImplicitLocOpBuilder &b, SymbolTable &symbols, StringRef name,
+                 ValueRange operands) {
+  auto function = symbols.lookup<func::FuncOp>(name);
+  if (!function) {
+    function = func::FuncOp::create(b.getLoc(), name,
+                                    b.getFunctionType(TypeRange(operands), {}));
+    function.setPrivate();
+    symbols.insert(function);
+  }
+  func::CallOp::create(b, function, operands);
+}
+
 Type View::getElementType() const { return getElementTypeOrSelf(buffer); }
 
 Index View::locate(ArrayRef<Index> point) const {
@@ -54,7 +66,7 @@ Stage Stage::read(ImplicitLocOpBuilder &b, linalg::GenericOp op) {
   return stage;
 }
 
-Stage Stage::copy(Indices sizes, View from, View to) {
+Stage Stage::copy(const Indices &sizes, View from, View to) {
   return {sizes,
           Indices(sizes.size()),
           unsigned(sizes.size()),

@@ -1,3 +1,6 @@
+#include "References.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tenon/Codegen/Kernel.h"
@@ -195,6 +198,13 @@ void Planner::hoistInvariants(func::FuncOp function) {
 void Planner::plan(func::FuncOp function) {
   hoistInvariants(function);
   function.walk([&](Block *block) { planBlock(*block); });
+  countReferences(function, symbols);
+  // Only a private function can be called from inside, and so recurse.
+  if (!function.isPublic()) {
+    auto b = ImplicitLocOpBuilder::atBlockBegin(function.getLoc(),
+                                                &function.front());
+    callRuntime(b, symbols, "tenonCheckStack", {});
+  }
 }
 
 namespace {

@@ -43,6 +43,8 @@ static llvm::Expected<std::unique_ptr<orc::LLJIT>> load(ModuleOp module,
   provide("tenonFail", tenonFail);
   provide("tenonParallelFor", tenonParallelFor);
   provide("tenonScratch", tenonScratch);
+  provide("tenonRetain", tenonRetain);
+  provide("tenonCheckStack", tenonCheckStack);
   provide("_mlir_memref_to_llvm_alloc", _mlir_memref_to_llvm_alloc);
   provide("_mlir_memref_to_llvm_free", _mlir_memref_to_llvm_free);
   orc::JITDylib &library = (*jit)->getMainJITDylib();

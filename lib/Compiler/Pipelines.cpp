@@ -28,8 +28,11 @@ bool CompileOptions::set(StringRef name, StringRef value) {
   return text;
 }
 
-void buildToLinalgPipeline(OpPassManager &passes,
-                           const CompileOptions &options) {
+/// `devices` are the device types that the target has, or none for all.
+static void lowerToLinalg(OpPassManager &passes, const CompileOptions &options,
+                          SmallVector<std::string> devices) {
+  // Before any rewrite, since one may drop the operand that is at fault.
+  passes.addPass(createVerifyDevicesPass({std::move(devices)}));
   OpPassManager &functions = passes.nest<func::FuncOp>();
   if (options.fastMath)
     functions.addPass(createFastMathPass());
@@ -39,12 +42,18 @@ void buildToLinalgPipeline(OpPassManager &passes,
   functions.addPass(createExplicitPromotionPass());
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());
+  passes.addPass(createAnnotateDevicesPass());
   passes.addPass(createConvertToLinalgPass());
   passes.addPass(createCSEPass());
 }
 
+void buildToLinalgPipeline(OpPassManager &passes,
+                           const CompileOptions &options) {
+  lowerToLinalg(passes, options, {});
+}
+
 void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
-  buildToLinalgPipeline(passes, options);
+  lowerToLinalg(passes, options, {"cpu"});
   passes.addPass(createFormKernelsPass());
   passes.addPass(createCPUSchedulePass(
       {options.tune.empty() ? options.cpu : options.tune}));

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/ControlFlow/Transforms/StructuralTypeConversions.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Func/Transforms/FuncConversions.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -17,13 +18,19 @@ namespace tenon {
 #define GEN_PASS_DEF_CONVERTTOLINALGPASS
 #include "tenon/Conversion/Passes.h.inc"
 
+/// Names in place of devices, which other tools cannot parse.
+static Attribute lowerDevices(Attribute annotation) {
+  return annotation.replace([](DeviceAttr device) {
+    return StringAttr::get(device.getContext(), device.str());
+  });
+}
+
 /// Rewrites what an argument or a result says of itself for its lowered type.
 static DictionaryAttr lowerAttributes(Type type, DictionaryAttr original) {
   Builder b(type.getContext());
   NamedAttrList attributes(original);
-  // Other tools cannot parse the dialect's attributes.
-
-  attributes.erase(kDeviceAttr);
+  if (Attribute device = attributes.get(kDeviceAttr))
+    attributes.set(kDeviceAttr, lowerDevices(device));
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!isTensor(type) || getLoweredType(tensor) == type)
     return attributes.getDictionary(b.getContext());
@@ -50,6 +57,29 @@ static DictionaryAttr lowerAttributes(Type type, DictionaryAttr original) {
 }
 
 namespace {
+/// For an op that only passes tensors on, and has no pattern upstream.
+template <typename Op>
+struct Retype : OpConversionPattern<Op> {
+  using OpConversionPattern<Op>::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(Op op, typename Op::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    OperationState state(op.getLoc(), op->getName(), adaptor.getOperands(), {},
+                         op->getAttrs());
+    if (failed(this->getTypeConverter()->convertTypes(op->getResultTypes(),
+                                                      state.types)))
+      return failure();
+    for (unsigned index = 0; index < op->getNumRegions(); ++index)
+      state.addRegion();
+    Operation *retyped = rewriter.create(state);
+    for (auto [from, to] : llvm::zip(op->getRegions(), retyped->getRegions()))
+      rewriter.inlineRegionBefore(from, to, to.end());
+    rewriter.replaceOp(op, retyped);
+    return success();
+  }
+};
+
 struct ConvertToLinalgPass
     : impl::ConvertToLinalgPassBase<ConvertToLinalgPass> {
   void runOnOperation() override;
@@ -79,6 +109,9 @@ void ConvertToLinalgPass::runOnOperation() {
   // be lowered, so that its sizes keep their origin.
   DenseSet<Operation *> pending;
   module.walk([&](Operation *op) {
+    for (StringRef name : {kDeviceAttr, kRegionDeviceAttr})
+      if (Attribute annotation = op->getDiscardableAttr(name))
+        op->setDiscardableAttr(name, lowerDevices(annotation));
     if (isa<tensor::DimOp, tensor::CastOp>(op) &&
         isTensor(op->getOperand(0).getType()) &&
         (isa<tensor::DimOp>(op) || isTensor(op->getResult(0).getType())))
@@ -88,8 +121,7 @@ void ConvertToLinalgPass::runOnOperation() {
   target.addIllegalDialect<TenonDialect>();
   target.markUnknownOpDynamicallyLegal([&](Operation *op) {
     if (auto function = dyn_cast<func::FuncOp>(op))
-      return converter.isSignatureLegal(function.getFunctionType()) &&
-             converter.isLegal(&function.getBody());
+      return converter.isSignatureLegal(function.getFunctionType());
     return !pending.contains(op) && converter.isLegal(op);
   });
 
@@ -106,6 +138,9 @@ void ConvertToLinalgPass::runOnOperation() {
   populateCallOpTypeConversionPattern(patterns, converter);
   populateReturnOpTypeConversionPattern(patterns, converter);
   scf::populateSCFStructuralTypeConversions(converter, patterns);
+  cf::populateCFStructuralTypeConversions(converter, patterns);
+  patterns.add<Retype<arith::SelectOp>, Retype<scf::ExecuteRegionOp>>(
+      converter, &getContext());
 
   ConversionConfig config;
   config.foldingMode = DialectConversionFoldingMode::Never;

@@ -20,6 +20,7 @@ RankedTensorType getLoweredType(RankedTensorType type) {
 
 void Lowering::enter(Operation *op, ConversionPatternRewriter &newRewriter) {
   current = op;
+  lastOld = op->getPrevNode();
   rewriter = &newRewriter;
   setListener(rewriter->getListener());
   setInsertionPoint(op);
@@ -59,6 +60,16 @@ LogicalResult Lowering::replace(ArrayRef<Planes> results) {
     values.push_back(castTo(getLoweredType(type), join(planes)));
     lowered[original] = std::move(planes);
   }
+  // What was made for the op lies just before it, and runs where it does.
+  Attribute device = current->getDiscardableAttr(kDeviceAttr);
+  if (auto several = dyn_cast_if_present<ArrayAttr>(device))
+    device = several[0];
+  for (Operation *op = current->getPrevNode(); device && op != lastOld;
+       op = op->getPrevNode())
+    if (op->getNumResults() > 0 &&
+        isa<TensorType>(op->getResult(0).getType()) &&
+        !isa<tensor::EmptyOp>(op))
+      op->setDiscardableAttr(kDeviceAttr, device);
   rewriter->replaceOp(current, values);
   return success();
 }

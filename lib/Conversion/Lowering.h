@@ -116,7 +116,7 @@ private:
                            llvm::ArrayRef<Input> outputs, unsigned loopCount,
                            llvm::function_ref<Parts(mlir::ValueRange)> body);
 
-  mlir::Operation *current = nullptr;
+  mlir::Operation *current = nullptr, *lastOld = nullptr;
   mlir::ConversionPatternRewriter *rewriter = nullptr;
   bool exactSizes = false;
   bool refused = false;

@@ -75,6 +75,12 @@ static LogicalResult lowerExpand(Lowering &b, ExpandOp op) {
   return b.replace(b.copy(b.get(op.getInput()), sizes));
 }
 
+/// A copy, which its annotation puts on the other device.
+static LogicalResult lowerToDevice(Lowering &b, ToDeviceOp op) {
+  Planes input = b.get(op.getInput());
+  return b.replace(b.copy(input, input.sizes));
+}
+
 static LogicalResult lowerPermute(Lowering &b, PermuteOp op) {
   return b.replace(b.permute(b.get(op.getInput()), op.getDims()));
 }
@@ -249,7 +255,7 @@ static LogicalResult lowerDim(Lowering &b, tensor::DimOp op) {
 void addShapeLowerings(LoweringSet &set) {
   set.add(lowerReshape).add(lowerExpand).add(lowerPermute).add(lowerFlip);
   set.add(lowerSlice).add(lowerSliceScatter).add(lowerConcat).add(lowerPad);
-  set.add(lowerAsStrided).add(lowerTensorCast).add(lowerDim);
+  set.add(lowerAsStrided).add(lowerTensorCast).add(lowerDim).add(lowerToDevice);
 }
 
 } // namespace tenon

@@ -26,7 +26,7 @@ static LogicalResult verifyOnValue(Operation *op, ShapedType type,
            << "must be an array<i64> that names each dimension once";
   }
   if (name == kDeviceAttr)
-    return isa<DeviceAttr>(value)
+    return DeviceAttr::read(value)
                ? success()
                : complain(op, attribute) << "must be a #tenon.device";
   if (name == kDtypeAttr) {
@@ -105,8 +105,21 @@ LogicalResult TenonDialect::verifyOperationAttribute(Operation *op,
   if (attribute.getName() == kExactSizesAttr && isa<FunctionOpInterface>(op) &&
       isa<UnitAttr>(attribute.getValue()))
     return success();
-  if (attribute.getName() == kDeviceAttr &&
-      isa<DeviceAttr>(attribute.getValue()))
-    return success();
+  Attribute value = attribute.getValue();
+  if (attribute.getName() == kRegionDeviceAttr)
+    return DeviceAttr::read(value)
+               ? success()
+               : complain(op, attribute) << "must be a #tenon.device";
+  if (attribute.getName() == kDeviceAttr) {
+    // Upstream's rewrites may drop results, so the length is not checked.
+    auto list = dyn_cast<ArrayAttr>(value);
+    if (DeviceAttr::read(value) ||
+        (list && llvm::all_of(list, [](Attribute each) {
+           return isa<UnitAttr>(each) || DeviceAttr::read(each);
+         })))
+      return success();
+    return complain(op, attribute)
+           << "must be a #tenon.device, or an array of them and of unit";
+  }
   return complain(op, attribute) << "is no attribute that Tenon knows here";
 }

@@ -14,7 +14,7 @@ template <typename Op>
 static LogicalResult decomposeAlpha(Op op, PatternRewriter &rewriter) {
   if (!op.getAlpha())
     return failure();
-  TensorBuilder b(getOriginLoc(op), rewriter);
+  TensorBuilder b(op, rewriter.getListener());
   Type dtype = getDtype(op.getResult());
   Attribute known = getSplatValue(op.getAlpha());
   if (known && fitsDtype(known, dtype) &&
@@ -34,7 +34,7 @@ static LogicalResult decomposeAlpha(Op op, PatternRewriter &rewriter) {
   Value alpha = b.widen(b.argument(op.getAlpha(), dtype));
   Value product = MulOp::create(b, rhs, alpha, TypeAttr(), flags);
   Value sum = Op::create(b, lhs, product, Value(), TypeAttr(), flags);
-  rewriter.replaceOp(op, b.refine(b.cast(sum, dtype), op.getType()));
+  b.replace(rewriter, op, sum);
   return success();
 }
 
@@ -48,20 +48,20 @@ static Value scale(TensorBuilder &b, Value value, Value factor) {
 /// addcmul(x, a, b, value) -> add(x, mul(mul(a, value), b))
 template <typename Combine, typename Op>
 static LogicalResult decomposeFusedAdd(Op op, PatternRewriter &rewriter) {
-  TensorBuilder b(getOriginLoc(op), rewriter);
+  TensorBuilder b(op, rewriter.getListener());
   Type dtype = getDtype(op.getResult());
   auto read = [&](Value value) { return b.widen(b.cast(value, dtype)); };
   Value input = read(op.getInput());
   Value lhs = scale(b, read(op.getLhs()), op.getValue());
   Value sum = b.make<AddOp>(input, b.make<Combine>(lhs, read(op.getRhs())));
-  rewriter.replaceOp(op, b.refine(b.cast(sum, dtype), op.getType()));
+  b.replace(rewriter, op, sum);
   return success();
 }
 
 /// addmm(c, a, b, beta, alpha) -> add(mul(matmul(a, b), alpha), mul(c, beta))
 template <typename Op>
 static LogicalResult decomposeAddProduct(Op op, PatternRewriter &rewriter) {
-  TensorBuilder b(getOriginLoc(op), rewriter);
+  TensorBuilder b(op, rewriter.getListener());
   Type dtype = getDtype(op.getResult()), compute = getComputeDtype(dtype);
   // Unlike matmul's, these batches do not broadcast.
   if (isa<BaddbmmOp>(op))
@@ -78,7 +78,7 @@ static LogicalResult decomposeAddProduct(Op op, PatternRewriter &rewriter) {
     Value input = op.getInput();
     if (!getTensorType(input).hasStaticShape() ||
         !getTensorType(product).hasStaticShape())
-      input = b.expandAs(input, product);
+      input = b.broadcastTo(input, product);
     Value sum = b.make<AddOp>(result, scale(b, b.widen(input), beta));
     if (beta && !known) {
       Value unread = b.make<LogicalNotOp>(b.cast(beta, compute));
@@ -86,7 +86,7 @@ static LogicalResult decomposeAddProduct(Op op, PatternRewriter &rewriter) {
     }
     result = sum;
   }
-  rewriter.replaceOp(op, b.refine(b.cast(result, dtype), op.getType()));
+  b.replace(rewriter, op, result);
   return success();
 }
 

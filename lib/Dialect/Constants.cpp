@@ -8,7 +8,13 @@ using namespace mlir;
 
 namespace tenon {
 
+Attribute stripDevice(Attribute constant) {
+  auto placed = dyn_cast_if_present<PlacedAttr>(constant);
+  return placed ? placed.getValue() : constant;
+}
+
 Attribute getSplatValue(Attribute constant) {
+  constant = stripDevice(constant);
   if (auto elements = dyn_cast_if_present<SplatElementsAttr>(constant))
     return elements.getSplatValue<Attribute>();
   return isa_and_present<IntegerAttr, FloatAttr, ArrayAttr>(constant) ? constant
@@ -17,8 +23,9 @@ Attribute getSplatValue(Attribute constant) {
 
 Attribute getSplatValue(Value value) {
   // A `full` of dynamic sizes does not fold, but is a splat all the same.
-  if (auto full = value.getDefiningOp<FullOp>()) {
-    Attribute fill = getSplatValue(full.getValue());
+  Operation *source = value.getDefiningOp();
+  if (isa_and_present<FullOp, FullLikeOp>(source)) {
+    Attribute fill = getSplatValue(source->getOperand(isa<FullLikeOp>(source)));
     Type dtype = getDtype(value);
     return fill && fitsDtype(fill, dtype) ? convertValue(fill, dtype) : nullptr;
   }

@@ -44,10 +44,12 @@ void TenonDialect::initialize() {
 Operation *TenonDialect::materializeConstant(OpBuilder &builder,
                                              Attribute value, Type type,
                                              Location loc) {
-  auto elements = dyn_cast<ElementsAttr>(value);
+  auto placed = dyn_cast<PlacedAttr>(value);
+  auto elements = placed ? placed.getValue() : dyn_cast<ElementsAttr>(value);
   if (!elements || elements.getType() != type)
     return nullptr;
-  return ConstantOp::create(builder, loc, elements);
+  return ConstantOp::create(builder, loc, type, elements,
+                            placed ? placed.getDevice() : nullptr);
 }
 
 /// The names that `torch.device` accepts.
@@ -84,8 +86,22 @@ Attribute DeviceAttr::parse(AsmParser &parser, Type) {
 }
 
 void DeviceAttr::print(AsmPrinter &printer) const {
-  printer << '<' << getKind();
-  if (std::optional<unsigned> index = getIndex())
-    printer << ':' << *index;
-  printer << '>';
+  printer << '<' << str() << '>';
+}
+
+std::string DeviceAttr::str() const {
+  std::optional<unsigned> index = getIndex();
+  return getKind().str() + (index ? ":" + std::to_string(*index) : "");
+}
+
+DeviceAttr DeviceAttr::read(Attribute attribute) {
+  auto name = dyn_cast_if_present<StringAttr>(attribute);
+  if (!name)
+    return dyn_cast_if_present<DeviceAttr>(attribute);
+  auto [kind, number] = name.strref().split(':');
+  std::optional<unsigned> index;
+  if (kind != name.strref() && number.getAsInteger(10, index.emplace()))
+    return {};
+  return getChecked([] { return InFlightDiagnostic(); }, name.getContext(),
+                    kind, index);
 }

@@ -11,18 +11,39 @@ namespace tenon {
 /// the context would keep every intermediate for good.
 static constexpr int64_t kMaxFoldedElements = 256;
 
+/// `value`, on the device that `op` has its result on when its operands are
+/// `constants`. Nothing where they conflict.
+static OpFoldResult place(Operation *op, ArrayRef<Attribute> constants,
+                          ElementsAttr value) {
+  DeviceInference inference = inferDevice(op, [&](OpOperand &operand) {
+    auto placed = dyn_cast<PlacedAttr>(constants[operand.getOperandNumber()]);
+    return placed ? DeviceFact::on(placed.getDevice(), op->getLoc())
+                  : DeviceFact::unstated(operand.get().getType());
+  });
+  if (!inference.conflicts.empty())
+    return {};
+  if (DeviceAttr device = inference.result.device)
+    return PlacedAttr::get(op->getContext(), value, device);
+  // A 0-d constant with no device goes along with any, which the result may
+  // not.
+  if (!(inference.result == DeviceFact::unstated(value.getType())))
+    return {};
+  return value;
+}
+
 /// Applies `apply` to the elements of constants that are splats or have the
-/// shape of `type`. It returns null to give up.
+/// shape of the result. It returns null to give up.
 static OpFoldResult
-mapConstants(ArrayRef<Attribute> constants, RankedTensorType type,
+mapConstants(Operation *op, ArrayRef<Attribute> constants,
              function_ref<Attribute(ArrayRef<Attribute>)> apply) {
+  RankedTensorType type = getTensorType(op->getResult(0));
   if (!type.hasStaticShape())
     return {};
   int64_t count = 1;
   for (Attribute constant : constants) {
     if (getSplatValue(constant))
       continue;
-    auto dense = dyn_cast_if_present<DenseElementsAttr>(constant);
+    auto dense = dyn_cast_if_present<DenseElementsAttr>(stripDevice(constant));
     if (!dense || dense.getType().getShape() != type.getShape() ||
         dense.size() > kMaxFoldedElements || dense.empty())
       return {};
@@ -33,25 +54,24 @@ mapConstants(ArrayRef<Attribute> constants, RankedTensorType type,
     results.push_back(apply(llvm::map_to_vector(constants, [&](Attribute all) {
       Attribute splat = getSplatValue(all);
       return splat ? splat
-                   : cast<DenseElementsAttr>(all)
+                   : cast<DenseElementsAttr>(stripDevice(all))
                          .getValues<Attribute>()[position];
     })));
     if (!results.back())
       return {};
   }
-  return DenseElementsAttr::get(type, results);
+  return place(op, constants, DenseElementsAttr::get(type, results));
 }
 
 /// `apply` takes two APFloats of the compute dtype, or two APInts.
 template <typename Apply>
 static OpFoldResult foldArithmetic(ElementwiseOp op,
                                    ArrayRef<Attribute> constants, Apply apply) {
-  auto type = getTensorType(op->getResult(0));
-  Type dtype = type.getElementType(), compute = getComputeDtype(dtype);
+  Type dtype = getDtype(op->getResult(0)), compute = getComputeDtype(dtype);
   if (!contains(Domain::Real, dtype) ||
       op->getNumOperands() > op.getRule().count)
     return {};
-  return mapConstants(constants, type, [&](ArrayRef<Attribute> values) {
+  return mapConstants(op, constants, [&](ArrayRef<Attribute> values) {
     auto read = [&](unsigned index) {
       return convertValue(
           convertValue(values[index], op.getOperandDtype(index)), compute);
@@ -104,7 +124,8 @@ OpFoldResult NegOp::fold(FoldAdaptor op) {
 /// where(true, x, y) -> x
 OpFoldResult WhereOp::fold(FoldAdaptor op) {
   Attribute condition = getSplatValue(op.getCondition());
-  if (!condition || !isSpeculatable(*this))
+  // A 0-d operand may be on the CPU where the result is not.
+  if (!condition || !isSpeculatable(*this) || getType().getRank() == 0)
     return {};
   Value chosen = hasValue(condition, 0) ? getRhs() : getLhs();
   return chosen.getType() == getType() ? chosen : nullptr;
@@ -127,35 +148,38 @@ OpFoldResult CastOp::fold(FoldAdaptor op) {
       return source.getType() == getType() ? source : getResult();
     }
   }
-  return mapConstants(op.getOperands(), getType(),
-                      [&](ArrayRef<Attribute> values) {
-                        return convertValue(values[0], dtype);
-                      });
+  return mapConstants(*this, op.getOperands(), [&](ArrayRef<Attribute> values) {
+    return convertValue(values[0], dtype);
+  });
 }
 
-OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
+OpFoldResult ConstantOp::fold(FoldAdaptor) {
+  if (DeviceAttr device = getDeviceAttr())
+    return PlacedAttr::get(getContext(), getValue(), device);
+  return getValue();
+}
 
 OpFoldResult FullOp::fold(FoldAdaptor op) {
-  if (getDevice() || !getSizes().empty())
+  if (!getSizes().empty())
     return {};
-  return mapConstants(
-      op.getValue(), getType(), [&](ArrayRef<Attribute> values) {
-        Type dtype = getType().getElementType();
-        return fitsDtype(values[0], dtype) ? convertValue(values[0], dtype)
-                                           : nullptr;
-      });
+  return mapConstants(*this, op.getOperands(), [&](ArrayRef<Attribute> values) {
+    Type dtype = getType().getElementType();
+    return fitsDtype(values[0], dtype) ? convertValue(values[0], dtype)
+                                       : nullptr;
+  });
 }
 
 /// For an op that only moves elements, and keeps their order if it keeps their
 /// shape.
-static OpFoldResult foldMove(Value input, Attribute constant,
-                             RankedTensorType type, bool keepsOrder) {
+static OpFoldResult foldMove(Operation *op, Attribute constant,
+                             bool keepsOrder) {
+  RankedTensorType type = getTensorType(op->getResult(0));
   if (!type.hasStaticShape())
     return {};
-  if (input.getType() == type && keepsOrder)
-    return input;
-  auto splat = dyn_cast_if_present<SplatElementsAttr>(constant);
-  return splat ? splat.resizeSplat(type) : nullptr;
+  if (op->getOperand(0).getType() == type && keepsOrder)
+    return op->getOperand(0);
+  auto splat = dyn_cast_if_present<SplatElementsAttr>(stripDevice(constant));
+  return splat ? place(op, constant, splat.resizeSplat(type)) : OpFoldResult();
 }
 
 /// reshape(reshape(x)) -> reshape(x)
@@ -167,19 +191,19 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor op) {
   }
   if (!getSizes().empty())
     return {};
-  return foldMove(getInput(), op.getInput(), getType(), true);
+  return foldMove(*this, op.getInput(), true);
 }
 
 OpFoldResult ExpandOp::fold(FoldAdaptor op) {
   if (!getSizes().empty())
     return {};
-  return foldMove(getInput(), op.getInput(), getType(), true);
+  return foldMove(*this, op.getInput(), true);
 }
 
 OpFoldResult SliceOp::fold(FoldAdaptor op) {
   if (!getBounds().empty())
     return {};
-  return foldMove(getInput(), op.getInput(), getType(), true);
+  return foldMove(*this, op.getInput(), true);
 }
 
 /// permute(permute(x)) -> permute(x)
@@ -194,7 +218,7 @@ OpFoldResult PermuteOp::fold(FoldAdaptor op) {
     getInputMutable().assign(inner.getInput());
     return getResult();
   }
-  return foldMove(getInput(), op.getInput(), getType(), false);
+  return foldMove(*this, op.getInput(), false);
 }
 
 } // namespace tenon

@@ -53,10 +53,30 @@ static bool isZeroSignUnseen(Operation *op) {
   });
 }
 
-/// Replaces `op` by one of its operands, with the cast and the broadcast that
-/// the op applied to it.
+/// Whether the result is on the device of operand `index`, wherever that is.
+static bool decidesDevice(ElementwiseOp op, unsigned index) {
+  if (getTier(op->getOperand(index).getType()) == Tier::Dimensioned)
+    return true;
+  // A number or a 0-d tensor may be carried off by the other operand.
+  auto factOf = [&](unsigned position) {
+    Value operand = op->getOperand(position);
+    return isNumber(operand.getType()) ? DeviceFact::unstated(operand.getType())
+                                       : getEvidentDevice(operand);
+  };
+  DeviceFact own = factOf(index), other = factOf(1 - index);
+  if (other.device && own == other)
+    return true;
+  if (getTier(op->getOperand(1 - index).getType()) == Tier::Dimensioned)
+    return own.device && !own.isCpu();
+  return other.kind == DeviceFact::Kind::Free ||
+         (other.isCpu() && own.kind != DeviceFact::Kind::Free);
+}
+
+/// Replaces `op` by one of its operands, or by zeros like it, with the cast and
+/// the broadcast that the op applied to it.
 static LogicalResult replaceByOperand(ElementwiseOp op, unsigned index,
-                                      PatternRewriter &rewriter) {
+                                      PatternRewriter &rewriter,
+                                      bool asZeros = false) {
   Value kept = op->getOperand(index);
   ArrayRef<int64_t> own = getShapeOf(kept.getType());
   ArrayRef<int64_t> other = getShapeOf(op->getOperand(1 - index).getType());
@@ -64,12 +84,15 @@ static LogicalResult replaceByOperand(ElementwiseOp op, unsigned index,
   for (auto [size, next] : llvm::zip(llvm::reverse(own), llvm::reverse(other)))
     if (next != 1 && ShapedType::isDynamicShape({size, next}))
       return failure();
-  if (ShapedType::isDynamicShape(other))
+  if (ShapedType::isDynamicShape(other) || !decidesDevice(op, index))
     return failure();
 
-  TensorBuilder b(getOriginLoc(op), rewriter);
+  TensorBuilder b(op, rewriter.getListener());
   RankedTensorType type = getTensorType(op->getResult(0));
   Value result = b.cast(kept, type.getElementType());
+  if (asZeros)
+    result = FullLikeOp::create(b, result.getType(), result, b.integer(0),
+                                DeviceAttr());
   Shape shape(own);
   SmallVector<Type> unused;
   if (succeeded(Inference("", {}, unused).broadcast(shape, other)) &&
@@ -81,7 +104,7 @@ static LogicalResult replaceByOperand(ElementwiseOp op, unsigned index,
         size = b.getIndexAttr(known);
     result = b.expand(result, sizes);
   }
-  rewriter.replaceOp(op, b.refine(result, type));
+  b.replace(rewriter, op, result);
   return success();
 }
 
@@ -103,14 +126,14 @@ LogicalResult dropUnitScale(ElementwiseOp op, PatternRewriter &rewriter) {
   return failure();
 }
 
-/// x * 0, 0 * x -> 0
+/// x * 0, 0 * x -> full_like(x, 0)
 LogicalResult dropZeroScale(ElementwiseOp op, PatternRewriter &rewriter) {
   if (!isa<IntegerType>(op.getCommonDtype()) &&
       !allows(op, FastMathFlags::nnan | FastMathFlags::nsz))
     return failure();
   for (unsigned index : {1, 0})
     if (hasValue(getOperandValue(op, index), 0))
-      return replaceByOperand(op, index, rewriter);
+      return replaceByOperand(op, 1 - index, rewriter, /*asZeros=*/true);
   return failure();
 }
 

@@ -6,27 +6,34 @@ namespace tenon {
 
 static constexpr int64_t kDynamic = ShapedType::kDynamic;
 
-LogicalResult ReshapeOp::infer(Adaptor op, Inference &inference) {
-  RankedTensorType input = getTensorType(op.getInput());
-  ArrayRef<int64_t> shape = op.getStaticSizes();
-  if (failed(inference.checkSizes("sizes", shape, op.getSizes())) ||
-      failed(inference.yield(shape, input.getElementType())))
+LogicalResult Inference::reshape(Value input, ArrayRef<int64_t> shape) {
+  RankedTensorType type = getTensorType(input);
+  if (failed(yield(shape, type.getElementType())))
     return failure();
-  if (!input.hasStaticShape() || ShapedType::isDynamicShape(shape) ||
-      input.getNumElements() == ShapedType::getNumElements(shape))
+  if (!type.hasStaticShape() || ShapedType::isDynamicShape(shape) ||
+      type.getNumElements() == ShapedType::getNumElements(shape))
     return success();
-  return inference.require(
-      false, "cannot reshape " + formatShape(input.getShape()) + " to " +
-                 formatShape(shape) + ", which has another number of elements");
+  return require(false, "cannot reshape " + formatShape(type.getShape()) +
+                            " to " + formatShape(shape) +
+                            ", which has another number of elements");
+}
+
+LogicalResult Inference::expand(Value input, ArrayRef<int64_t> shape) {
+  if (failed(checkBroadcastsTo("an input", getShapeOf(input.getType()), shape)))
+    return failure();
+  return yield(shape, getDtype(input));
+}
+
+LogicalResult ReshapeOp::infer(Adaptor op, Inference &inference) {
+  if (failed(inference.checkSizes("sizes", op.getStaticSizes(), op.getSizes())))
+    return failure();
+  return inference.reshape(op.getInput(), op.getStaticSizes());
 }
 
 LogicalResult ExpandOp::infer(Adaptor op, Inference &inference) {
-  RankedTensorType input = getTensorType(op.getInput());
-  ArrayRef<int64_t> shape = op.getStaticSizes();
-  if (failed(inference.checkSizes("sizes", shape, op.getSizes())) ||
-      failed(inference.checkBroadcastsTo("an input", input.getShape(), shape)))
+  if (failed(inference.checkSizes("sizes", op.getStaticSizes(), op.getSizes())))
     return failure();
-  return inference.yield(shape, input.getElementType());
+  return inference.expand(op.getInput(), op.getStaticSizes());
 }
 
 LogicalResult PermuteOp::infer(Adaptor op, Inference &inference) {

@@ -9,6 +9,10 @@ using namespace mlir;
 
 namespace tenon {
 
+TensorBuilder::TensorBuilder(Operation *op, Listener *listener)
+    : ImplicitLocOpBuilder(getOriginLoc(op), op, listener),
+      lastOld(op->getPrevNode()) {}
+
 Value TensorBuilder::cast(Value value, Type dtype) {
   auto type = RankedTensorType::get(getShapeOf(value.getType()), dtype);
   return value.getType() == type ? value : createOrFold<CastOp>(type, value);
@@ -23,11 +27,22 @@ Value TensorBuilder::widen(Value value) {
   return cast(value, getComputeDtype(getDtype(value)));
 }
 
-Value TensorBuilder::refine(Value value, Type type) {
-  if (value.getType() == type)
-    return value;
+void TensorBuilder::replace(RewriterBase &rewriter, Operation *op,
+                            Value value) {
+  RankedTensorType type = getTensorType(op->getResult(0));
+  value = cast(value, type.getElementType());
   // Unlike tensor.cast, tenon.cast checks the sizes that it makes static.
-  return CastOp::create(*this, type, value);
+  if (value.getType() != type)
+    value = CastOp::create(*this, type, value);
+  // The parts lie just before the op. A 0-d one may be on the CPU.
+  Attribute device = op->getDiscardableAttr(kDeviceAttr);
+  for (Operation *part = op->getPrevNode(); device && part != lastOld;
+       part = part->getPrevNode())
+    if (isa<DeviceRuleOp>(part) &&
+        (part->getResult(0) == value ||
+         getTier(part->getResult(0).getType()) == Tier::Dimensioned))
+      part->setDiscardableAttr(kDeviceAttr, device);
+  rewriter.replaceOp(op, value);
 }
 
 Value TensorBuilder::number(double value) {
@@ -71,8 +86,14 @@ Value TensorBuilder::expand(Value tensor, ArrayRef<OpFoldResult> sizes) {
   return ExpandOp::create(*this, tensor, dynamic, known);
 }
 
-Value TensorBuilder::expandAs(Value tensor, Value like) {
-  return expand(tensor, sizes(like));
+Value TensorBuilder::broadcastTo(Value tensor, Value like) {
+  return getTier(tensor.getType()) == Tier::ZeroDim
+             ? tensor
+             : expand(tensor, sizes(like));
+}
+
+Value TensorBuilder::moveTo(Value tensor, Value like) {
+  return createOrFold<ToDeviceOp>(tensor, like, Value(), DeviceAttr());
 }
 
 Value TensorBuilder::reshape(Value tensor, ArrayRef<OpFoldResult> sizes) {

@@ -3,6 +3,7 @@
 #include "tenon/Runtime/ABI.h"
 
 #include <algorithm>
+#include <pthread.h>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,9 @@ namespace tenon::runtime {
 static constexpr const char *kOutOfMemory = "out of memory";
 /// A thread keeps no more scratch memory than this in a slot between kernels.
 static constexpr int64_t kMaxIdleScratch = 8 << 20;
+
+/// What a kernel and the runtime may need below the deepest function.
+static constexpr size_t kStackReserve = 256 << 10;
 
 namespace {
 struct Scratch {
@@ -30,7 +34,7 @@ Frame::Frame() : outer(std::exchange(thread.frame, this)) {}
 
 Frame::~Frame() {
   thread.frame = outer;
-  for (void *memory : blocks)
+  for (auto [memory, references] : blocks)
     release(memory);
   for (Scratch &slot : thread.slots)
     if (slot.bytes > kMaxIdleScratch)
@@ -52,12 +56,20 @@ void *Frame::allocate(int64_t bytes) {
   void *memory = runtime::allocate(bytes);
   if (!memory)
     fail(kOutOfMemory);
-  blocks.insert(memory);
+  blocks.emplace(memory, 1);
   return memory;
 }
 
+void Frame::retain(void *memory) {
+  if (auto block = blocks.find(memory); block != blocks.end())
+    ++block->second;
+}
+
 void Frame::free(void *memory) {
-  disown(memory);
+  auto block = blocks.find(memory);
+  if (block == blocks.end() || --block->second > 0)
+    return;
+  blocks.erase(block);
   release(memory);
 }
 
@@ -78,6 +90,22 @@ void *tenonScratch(int64_t slot, int64_t bytes) {
   if (!scratch.memory)
     tenonFail(kOutOfMemory);
   return scratch.memory.get();
+}
+
+void tenonRetain(void *memory) { thread.frame->retain(memory); }
+
+void tenonCheckStack() {
+  static thread_local const char *limit = [] {
+    pthread_attr_t attributes;
+    void *lowest = nullptr;
+    size_t size = 0;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    return static_cast<char *>(lowest) + std::min(size / 2, kStackReserve);
+  }();
+  if (__builtin_frame_address(0) < limit)
+    tenonFail("calls nest too deep for the stack");
 }
 
 void *_mlir_memref_to_llvm_alloc(int64_t bytes) {

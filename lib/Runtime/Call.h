@@ -4,7 +4,7 @@
 #include "tenon/Runtime/Memory.h"
 
 #include <csetjmp>
-#include <unordered_set>
+#include <unordered_map>
 
 namespace tenon::runtime {
 
@@ -27,6 +27,7 @@ public:
   [[noreturn]] void fail(const char *message);
 
   void *allocate(int64_t bytes);
+  void retain(void *memory);
   void free(void *memory);
   /// Hands a block over to the caller.
   void disown(void *memory) { blocks.erase(memory); }
@@ -35,7 +36,8 @@ private:
   Frame *outer;
   std::jmp_buf exit;
   const char *volatile error = nullptr;
-  std::unordered_set<void *> blocks;
+  /// With the number of references to each.
+  std::unordered_map<void *, int64_t> blocks;
 };
 
 } // namespace tenon::runtime

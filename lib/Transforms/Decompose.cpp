@@ -181,7 +181,7 @@ static Value decompose(TensorBuilder &b, AttentionOp op) {
   if (Value mask = op.getMask()) {
     if (getDtype(mask).isInteger(1))
       mask = b.make<WhereOp>(mask, b.number(0), hidden);
-    scores = b.make<AddOp>(scores, b.expandAs(mask, scores));
+    scores = b.make<AddOp>(scores, b.broadcastTo(mask, scores));
   }
   int64_t last = getTensorType(scores).getRank() - 1;
   if (op.getCausal()) {
@@ -205,7 +205,32 @@ static Value decompose(TensorBuilder &b, InplaceOp op) {
        llvm::zip(b.sizes(op.getTarget()), b.sizes(op.getValue())))
     b.requireEqual(target, value,
                    "has a value of another shape than its target");
-  return op.getValue();
+  // Only a 0-d value may be on another device than its target.
+  return op.getType().getRank() ? op.getValue()
+                                : b.moveTo(op.getValue(), op.getTarget());
+}
+
+static Value decompose(TensorBuilder &b, ReshapeAsOp op) {
+  return b.reshape(op.getInput(), b.sizes(op.getOther()));
+}
+
+static Value decompose(TensorBuilder &b, ViewAsOp op) {
+  return b.reshape(op.getInput(), b.sizes(op.getOther()));
+}
+
+static Value decompose(TensorBuilder &b, ExpandAsOp op) {
+  return b.expand(op.getInput(), b.sizes(op.getOther()));
+}
+
+static Value decompose(TensorBuilder &b, TypeAsOp op) {
+  return b.moveTo(op.getInput(), op.getOther());
+}
+
+static Value decompose(TensorBuilder &b, FullLikeOp op) {
+  auto [known, dynamic] = decomposeMixedValues(b.sizes(op.getInput()));
+  Value full = FullOp::create(b, op.getType().clone(known), op.getValue(),
+                              dynamic, known, op.getDeviceAttr());
+  return op.getDevice() ? full : b.moveTo(full, op.getInput());
 }
 
 /// The exponents that eager computes without `pow`, with other results at the
@@ -243,17 +268,13 @@ struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
       TypeSwitch<Operation *>(op)
           .Case<MeanOp, VarOp, AmaxOp, AminOp, ArgmaxOp, ArgminOp, SoftmaxOp,
                 LogSoftmaxOp, LayerNormOp, GeluOp, AttentionOp, InplaceOp,
-                PowOp>([](auto composite) {
-            OpBuilder builder(composite);
-            TensorBuilder b(getOriginLoc(composite), builder);
-            Value result = decompose(b, composite);
-            if (!result)
-              return;
-            RankedTensorType type = composite.getType();
-            composite.replaceAllUsesWith(
-                b.refine(b.cast(result, type.getElementType()), type));
-            composite.erase();
-          });
+                PowOp, ReshapeAsOp, ViewAsOp, ExpandAsOp, TypeAsOp, FullLikeOp>(
+              [](auto composite) {
+                TensorBuilder b(composite);
+                IRRewriter rewriter(b);
+                if (Value result = decompose(b, composite))
+                  b.replace(rewriter, composite, result);
+              });
     });
   }
 };

@@ -74,8 +74,7 @@ struct ExplicitPromotionPass
     getOperation().walk([](Operation *op) {
       if (!isa_and_present<TenonDialect>(op->getDialect()))
         return;
-      OpBuilder builder(op);
-      TensorBuilder b(getOriginLoc(op), builder);
+      TensorBuilder b(op);
       makeExplicit(b, op);
     });
   }

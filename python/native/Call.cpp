@@ -55,7 +55,7 @@ static constexpr nb::dlpack::dtype makeDtype(nb::dlpack::dtype_code code,
 }
 
 /// By TenonDtype. DLPack has no complex bf16.
-static const auto kDtypes = [] {
+static constexpr auto kDtypes = [] {
   using enum nb::dlpack::dtype_code;
   return std::array{
       makeDtype(Bool, 8),     makeDtype(UInt, 8),     makeDtype(Int, 8),

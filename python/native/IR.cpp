@@ -62,8 +62,10 @@ using Block = Owned<MlirBlock>;
 using Operation = Owned<MlirOperation>;
 using Value = Owned<MlirValue>;
 
-/// An attribute in MLIR's syntax, or the type and the bytes of a dense one.
-using Attribute = std::variant<std::string, std::pair<std::string, nb::bytes>>;
+/// An attribute in MLIR's syntax, the type and the bytes of a dense one, or the
+/// bytes of a string.
+using Attribute =
+    std::variant<std::string, std::pair<std::string, nb::bytes>, nb::bytes>;
 using SourceLine = std::optional<std::pair<std::string, unsigned>>;
 } // namespace
 
@@ -91,6 +93,8 @@ MlirLogicalResult Module::record(MlirDiagnostic diagnostic, void *self) {
 static MlirAttribute makeAttribute(Module &module, const Attribute &attribute) {
   if (const auto *text = std::get_if<std::string>(&attribute))
     return module.check(mlirAttributeParseGet(module.context, wrap(*text)));
+  if (const auto *string = std::get_if<nb::bytes>(&attribute))
+    return mlirStringAttrGet(module.context, {string->c_str(), string->size()});
   const auto &[type, bytes] = std::get<1>(attribute);
   return module.check(mlirDenseElementsAttrRawBufferGet(
       module.parseType(type), bytes.size(), bytes.data()));

@@ -28,7 +28,7 @@ class Block:
         name: str,
         operands: Sequence[Value],
         types: Sequence[str] | None,
-        attributes: Mapping[str, str | tuple[str, bytes]],
+        attributes: Mapping[str, str | bytes | tuple[str, bytes]],
         line: tuple[str, int] | None,
         regions: int = 0,
     ) -> Operation: ...

@@ -17,8 +17,8 @@ from tenon.freezing import FrozenStates
 from tenon.importer import decompositions, import_graph
 from tenon.importer.boundary import Boundary
 
-# How the compiler words what it has verified but cannot lower.
-_REFUSAL = "op has no lowering"
+# How the compiler words what is valid, but cannot be lowered or run.
+_REFUSALS = ("op has no lowering", "the target lacks the device")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _compile(graph: torch.fx.Graph, options: Options) -> Callable[[list[Any]], l
     try:
         function = module.compile(options.for_compiler())["main"]
     except CompileError as error:
-        if _REFUSAL in str(error):
+        if any(refusal in str(error) for refusal in _REFUSALS):
             raise UnsupportedError(str(error)) from None
         raise
     states = FrozenStates(boundary.frozen)

@@ -12,8 +12,8 @@ func.func @plus_zero(%x: tensor<4xf32>) -> tensor<4xf32> {
 }
 
 // CHECK-LABEL: @times_zero
-// CHECK-NEXT: constant dense<0.000000e+00> : tensor<4xf32>
-// CHECK-NEXT: return
+// CHECK: {{tenon.full_like %arg0|constant dense<0.0+e.00> : tensor<4xf32>}}
+// CHECK-NOT: mul
 // EXACT: arith.mulf
 func.func @times_zero(%x: tensor<4xf32>) -> tensor<4xf32> {
   %zero = arith.constant 0 : i64

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -19,10 +21,11 @@ def test_readme_example_runs():
     )
 
 
-def test_readme_commands_print_what_it_says():
-    sessions = re.findall(
-        r"^\$ (build/.*)\n([^$`]*)", (ROOT / "README.md").read_text(), re.MULTILINE
-    )
+@pytest.mark.parametrize("page", ["README.md", "docs/placement.md"])
+def test_commands_print_what_the_page_says(page):
+    sessions = re.findall(r"^\$ (build/.*)\n([^$`]*)", (ROOT / page).read_text(), re.MULTILINE)
     assert sessions
     for command, printed in sessions:
-        assert subprocess.check_output(command.split(), cwd=ROOT, text=True) == printed
+        assert (
+            subprocess.check_output(command.split(), cwd=ROOT, text=True).strip() == printed.strip()
+        )

@@ -31,6 +31,11 @@ inline constexpr int64_t kBufferAlignment = 64;
 mlir::MemRefType getBufferType(mlir::Type element);
 int64_t getByteSize(mlir::Type element);
 
+/// Calls a function of the runtime that returns nothing, and declares it first
+/// if need be.
+void callRuntime(mlir::ImplicitLocOpBuilder &b, mlir::SymbolTable &symbols,
+                 llvm::StringRef name, mlir::ValueRange operands);
+
 /// The element of a buffer that each point of a stage's loops touches.
 struct View {
   mlir::Value buffer;
@@ -63,7 +68,7 @@ struct Stage {
 
   /// Reads a `linalg.generic` of a kernel.
   static Stage read(mlir::ImplicitLocOpBuilder &b, mlir::linalg::GenericOp op);
-  static Stage copy(Indices sizes, View from, View to);
+  static Stage copy(const Indices &sizes, View from, View to);
 
   /// The part with `extent` iterations of `loop`, from `begin` on.
   Stage slice(unsigned loop, Index begin, Index extent) const;

@@ -23,14 +23,16 @@ def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
   let summary = "Shares memory between buffers, and frees them";
   let description = [{
     Buffers of static size get offsets in one arena, where those that are never
-    live together overlap. The others are freed after their last use.
+    live together overlap. The others are freed after their last use, and those
+    that pass through control flow when the last reference to them goes.
 
     Kernels that read only frozen arguments run only when asked to. A function
     with any gains two arguments: the memory that keeps their results, whose size
     is `kernel.frozen_bytes`, and whether to fill it.
   }];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"
   ];
 }
 

@@ -6,6 +6,7 @@
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tenon/Dialect/Interfaces.td"
 
 def Tenon_Dialect : Dialect {
   let name = "tenon";
@@ -49,7 +50,13 @@ def Tenon_MayRaise : NativeOpTrait<"MayRaise"> { let cppNamespace = "::tenon"; }
 // speculated only where it cannot.
 class Tenon_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tenon_Dialect, mnemonic, traits # [NoMemoryEffect,
-         DeclareOpInterfaceMethods<ConditionallySpeculatable>]> {
+         DeclareOpInterfaceMethods<ConditionallySpeculatable>,
+         DeclareOpInterfaceMethods<Tenon_DeviceRuleOpInterface>]> {
+  // The DeviceRole of each operand. The last stands for all that follow.
+  list<string> deviceRoles = ["Joins"];
+  // An expression for `getStatedDevice`, and the one for an optional `$device`.
+  string statedDevice = "std::nullopt";
+  string ownDevice = "getDevice()";
   let results = (outs Tenon_Tensor:$result);
   let hasVerifier = 1;
   string unaryTypes = " attr-dict `:` type($input) `->` type($result)";
@@ -57,6 +64,12 @@ class Tenon_Op<string mnemonic, list<Trait> traits = []>
   let extraClassDefinition = [{
     ::mlir::Speculation::Speculatability $cppClass::getSpeculatability() {
       return ::tenon::getSpeculatability(*this);
+    }
+    std::optional<DeviceAttr> $cppClass::getStatedDevice() { return }] # statedDevice # [{; }
+    DeviceRole $cppClass::getDeviceRole(unsigned operand) {
+      using enum DeviceRole;
+      constexpr std::array roles{ }] # !interleave(deviceRoles, ", ") # [{ };
+      return roles[std::min<size_t>(operand, roles.size() - 1)];
     }
   }] # definitions;
 }

@@ -7,6 +7,9 @@
 
 namespace tenon {
 
+/// What a constant folds to, without its device.
+mlir::Attribute stripDevice(mlir::Attribute constant);
+
 /// The one value of a constant number or a splat: an IntegerAttr, a FloatAttr
 /// or, for a complex one, an ArrayAttr of two FloatAttrs. Else null.
 mlir::Attribute getSplatValue(mlir::Attribute constant);

@@ -1,6 +1,7 @@
 #ifndef TENON_DIALECT_DIALECT_H
 #define TENON_DIALECT_DIALECT_H
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Dialect.h"
 
 #include "tenon/Dialect/Dialect.h.inc"
@@ -24,8 +25,12 @@ inline constexpr llvm::StringLiteral kFrozenAttr = "tenon.frozen";
 inline constexpr llvm::StringLiteral kMutatesAttr = "tenon.mutates";
 /// On a lowered argument or result: the dtype that its storage stands for.
 inline constexpr llvm::StringLiteral kDtypeAttr = "tenon.dtype";
-/// On an argument, a result or an op: where its tensors are.
+/// On an argument: the device that it is on. On a result or an op: what the
+/// analysis last found, in an array if the op has several results. Lowered IR
+/// has the device's name instead, which any tool can parse.
 inline constexpr llvm::StringLiteral kDeviceAttr = "tenon.device";
+/// On an `scf.execute_region`: the device that all of its ops run on.
+inline constexpr llvm::StringLiteral kRegionDeviceAttr = "tenon.runs_on";
 
 } // namespace tenon
 

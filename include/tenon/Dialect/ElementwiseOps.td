@@ -3,7 +3,6 @@
 
 include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "tenon/Dialect/Base.td"
-include "tenon/Dialect/Interfaces.td"
 
 // The result is the same whether a zero operand is +0.0 or -0.0.
 def Tenon_IgnoresZeroSign : NativeOpTrait<"IgnoresZeroSign"> { let cppNamespace = "::tenon"; }
@@ -234,6 +233,7 @@ def Tenon_InplaceOp : Tenon_InferredOp<"inplace"> {
     ```
   }];
   let arguments = (ins Tenon_Tensor:$target, Tenon_Tensor:$value);
+  let deviceRoles = ["Anchors", "Joins"];
   let assemblyFormat = "$target `,` $value attr-dict `:` functional-type(operands, results)";
 }
 

@@ -17,6 +17,7 @@ def Tenon_ConstantOp : Tenon_Op<"constant", [ConstantLike, AllTypesMatch<["value
   let builders = [OpBuilder<(ins "::mlir::ElementsAttr":$value), [{
     build($_builder, $_state, value.getType(), value, DeviceAttr());
   }]>];
+  let statedDevice = ownDevice;
   let hasVerifier = 0;
   let hasFolder = 1;
 }
@@ -24,6 +25,7 @@ def Tenon_ConstantOp : Tenon_Op<"constant", [ConstantLike, AllTypesMatch<["value
 class Tenon_FactoryOp<string mnemonic, dag ins_, string syntax> : Tenon_Op<mnemonic> {
   let arguments = !con(ins_, (ins Variadic<Index>:$sizes, DenseI64ArrayAttr:$static_sizes,
                                   OptionalAttr<Tenon_DeviceAttr>:$device));
+  let statedDevice = ownDevice;
   let assemblyFormat = "custom<DynamicIndexList>($sizes, $static_sizes) " # syntax;
 }
 

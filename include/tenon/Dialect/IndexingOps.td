@@ -47,6 +47,7 @@ def Tenon_IndexOp : Tenon_IndexingOp<"index", "$input `[` $indices `]` `dims` $d
     ```
   }];
   let arguments = (ins Tenon_Tensor:$input, Variadic<Tenon_Tensor>:$indices, DenseI64ArrayAttr:$dims);
+  let deviceRoles = ["Anchors", "Addresses"];
 }
 
 def Tenon_IndexPutOp : Tenon_IndexingOp<"index_put",
@@ -58,6 +59,7 @@ def Tenon_IndexPutOp : Tenon_IndexingOp<"index_put",
   }];
   let arguments = (ins Tenon_Tensor:$input, Tenon_Tensor:$source, Variadic<Tenon_Tensor>:$indices,
                        DenseI64ArrayAttr:$dims, UnitAttr:$accumulate);
+  let deviceRoles = ["Anchors", "Joins", "Addresses"];
 }
 
 #endif // TENON_DIALECT_INDEXINGOPS_TD

@@ -71,6 +71,8 @@ public:
   llvm::LogicalResult reduction(PromotionKind kind, Domain domain,
                                 mlir::Value input, llvm::ArrayRef<int64_t> dims,
                                 bool keepdim, bool hasIdentity);
+  llvm::LogicalResult reshape(mlir::Value input, llvm::ArrayRef<int64_t> shape);
+  llvm::LogicalResult expand(mlir::Value input, llvm::ArrayRef<int64_t> shape);
   llvm::LogicalResult along(PromotionKind kind, Domain domain,
                             mlir::Value input, int64_t dim);
 

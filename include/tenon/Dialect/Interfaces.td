@@ -24,4 +24,20 @@ def Tenon_ElementwiseOpInterface : OpInterface<"ElementwiseOp"> {
   }];
 }
 
+def Tenon_DeviceRuleOpInterface : OpInterface<"DeviceRuleOp"> {
+  let cppNamespace = "::tenon";
+  let description = [{
+    An op that says where its results are. `inferDevice` applies the rule. An op
+    of another dialect has that of an op whose tensors all have the role `Joins`.
+  }];
+  let methods = [
+    InterfaceMethod<[{
+      The device that the op states, which wins over its operands'. It is null if
+      it is known only at run time.
+    }], "std::optional<::tenon::DeviceAttr>", "getStatedDevice">,
+    StaticInterfaceMethod<"The role of a tensor operand.", "::tenon::DeviceRole", "getDeviceRole",
+                          (ins "unsigned":$operand)>,
+  ];
+}
+
 #endif // TENON_DIALECT_INTERFACES_TD

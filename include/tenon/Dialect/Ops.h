@@ -6,18 +6,22 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
-#include "tenon/Dialect/Dialect.h"
+#include "tenon/Dialect/Devices.h"
 #include "tenon/Dialect/Inference.h"
 
 namespace tenon {
 
 // The .td files say what these mean.
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): as all of MLIR's
+// traits.
 template <typename Op>
 struct MayRaise : mlir::OpTrait::TraitBase<Op, MayRaise> {};
 template <typename Op>
 struct IgnoresZeroSign : mlir::OpTrait::TraitBase<Op, IgnoresZeroSign> {};
 template <typename Op>
 struct NeverNegativeZero : mlir::OpTrait::TraitBase<Op, NeverNegativeZero> {};
+
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 mlir::Speculation::Speculatability getSpeculatability(mlir::Operation *op);
 

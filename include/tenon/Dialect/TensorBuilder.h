@@ -1,6 +1,7 @@
 #ifndef TENON_DIALECT_TENSORBUILDER_H
 #define TENON_DIALECT_TENSORBUILDER_H
 
+#include "mlir/IR/PatternMatch.h"
 #include "tenon/Dialect/Ops.h"
 
 namespace tenon {
@@ -8,8 +9,9 @@ namespace tenon {
 /// Builds Tenon ops with inferred types, for rewrites that read like formulas.
 class TensorBuilder : public mlir::ImplicitLocOpBuilder {
 public:
-  TensorBuilder(mlir::Location loc, mlir::OpBuilder &builder)
-      : ImplicitLocOpBuilder(loc, builder) {}
+  /// Builds the parts of `op` just before it.
+  TensorBuilder(mlir::Operation *op,
+                mlir::OpBuilder::Listener *listener = nullptr);
 
   template <typename Op, typename... Values>
   mlir::Value make(Values... operands) {
@@ -22,8 +24,10 @@ public:
   mlir::Value argument(mlir::Value number, mlir::Type dtype);
   /// `value` in the dtype that it computes in.
   mlir::Value widen(mlir::Value value);
-  /// `value` with the more or less static `type`.
-  mlir::Value refine(mlir::Value value, mlir::Type type);
+  /// Replaces `op` by `value`, cast to the type that it declares. The new ops
+  /// take over its device annotation.
+  void replace(mlir::RewriterBase &rewriter, mlir::Operation *op,
+               mlir::Value value);
 
   mlir::Value number(double value);
   mlir::Value integer(int64_t value);
@@ -39,11 +43,18 @@ public:
 
   mlir::Value expand(mlir::Value tensor,
                      llvm::ArrayRef<mlir::OpFoldResult> sizes);
-  /// `tensor` with the shape of `like`.
-  mlir::Value expandAs(mlir::Value tensor, mlir::Value like);
+  /// `tensor` as an operand that must broadcast to `like`. A 0-d one stays so,
+  /// and keeps its freedom to be on the CPU.
+  mlir::Value broadcastTo(mlir::Value tensor, mlir::Value like);
   mlir::Value reshape(mlir::Value tensor,
                       llvm::ArrayRef<mlir::OpFoldResult> sizes);
+  /// `tensor` on the device of `like`.
+  mlir::Value moveTo(mlir::Value tensor, mlir::Value like);
   mlir::Value iota(llvm::ArrayRef<mlir::OpFoldResult> sizes);
+
+private:
+  /// What came before the op, and now comes before its parts.
+  mlir::Operation *lastOld;
 };
 
 /// A location for the parts of `op`, under which their run-time errors still

@@ -26,6 +26,12 @@ void tenonParallelFor(tenon::runtime::Task task, void *captured, int64_t count);
 /// Memory of this thread, valid until it next asks for the same slot.
 void *tenonScratch(int64_t slot, int64_t bytes);
 
+/// Takes one more reference to a buffer. Freeing drops one. Both do nothing to
+/// memory that the call did not allocate.
+void tenonRetain(void *memory);
+/// Fails if the thread's stack is nearly used up.
+void tenonCheckStack();
+
 // MLIR's lowering of memrefs fixes these two names.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 void *_mlir_memref_to_llvm_alloc(int64_t bytes);

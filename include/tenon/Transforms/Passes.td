@@ -15,8 +15,8 @@ def DecomposePass : Pass<"tenon-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites composite ops as simpler ones";
   let description = [{
     Leaves no `mean`, `var`, `argmax`, `argmin`, `softmax`, `log_softmax`,
-    `layer_norm`, `gelu`, `attention` or `inplace`, and no `pow` with one of the
-    small constant exponents that eager special-cases. The parts compute in f32
+    `layer_norm`, `gelu`, `attention`, `inplace`, `full_like` or `*_as`, and no `pow`
+    with one of the small constant exponents that eager special-cases. The parts compute in f32
     for 16-bit floats, and their run-time errors name the original op.
   }];
 }
@@ -38,6 +38,44 @@ def ExplicitPromotionPass : Pass<"tenon-explicit-promotion", "::mlir::func::Func
     %r = tenon.add %0, %1 : (tensor<4xf32>, tensor<f32>) -> tensor<4xf32>
     ```
   }];
+}
+
+def AnnotateDevicesPass : Pass<"tenon-annotate-devices", "::mlir::ModuleOp"> {
+  let summary = "Writes the devices that are known on ops and function results";
+  let description = [{
+    Replaces each `tenon.device` on an op or a result by what the placement
+    analysis finds, and removes it where that is nothing. A function that is called
+    with tensors on different devices is first cloned for each case.
+  }];
+}
+
+def VerifyDevicesPass : Pass<"tenon-verify-devices", "::mlir::ModuleOp"> {
+  let summary = "Reports operands that are certain to be on different devices";
+  let description = "An unknown device is no error. Notes say where each operand got its device.";
+  let options = [
+    ListOption<"available", "available", "std::string", "The device types of the target; others are errors">,
+  ];
+}
+
+def InsertTransfersPass : Pass<"tenon-insert-transfers", "::mlir::ModuleOp"> {
+  let summary = "Mends device conflicts with transfers";
+  let description = [{
+    Operands move to the device of the target of an in-place op or of the tensor
+    that is indexed, and otherwise to that of the first operand that is not on the CPU.
+  }];
+  let dependentDialects = ["::tenon::TenonDialect"];
+}
+
+def PartitionDevicesPass : Pass<"tenon-partition-devices", "::mlir::ModuleOp"> {
+  let summary = "Groups ops in regions of one device, with transfers between";
+  let description = [{
+    A region is an `scf.execute_region` with the attribute `tenon.runs_on`. Its ops
+    read tensors of that device only, so 0-d tensors and indices on the CPU get
+    transfers too. Public arguments and factories that state no device take the
+    target's, and so do tensors whose paths disagree; conflicts that remain are mended.
+  }];
+  let options = [Option<"target", "target", "std::string", [{"cpu"}], "A device, such as cuda:0">];
+  let dependentDialects = ["::tenon::TenonDialect", "::mlir::scf::SCFDialect"];
 }
 
 #endif // TENON_TRANSFORMS_PASSES_TD

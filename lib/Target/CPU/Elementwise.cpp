@@ -81,8 +81,8 @@ void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan) {
   });
 }
 
-void emitCopy(Emitter &b, Indices sizes, View from, View to) {
-  Stage stage = Stage::copy(std::move(sizes), std::move(from), std::move(to));
+void emitCopy(Emitter &b, const Indices &sizes, View from, View to) {
+  Stage stage = Stage::copy(sizes, std::move(from), std::move(to));
   emitElementwise(b, stage, VectorPlan::choose(b, stage));
 }
 

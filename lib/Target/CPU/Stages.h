@@ -21,7 +21,7 @@ struct VectorPlan {
 
 void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan);
 void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan);
-void emitCopy(Emitter &b, Indices sizes, View from, View to);
+void emitCopy(Emitter &b, const Indices &sizes, View from, View to);
 
 /// Gives `body` parts of `stage` whose transposed inputs are contiguous copies.
 void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,

@@ -35,6 +35,8 @@ static SmallVector<std::string> hideFunctions(ModuleOp module) {
   SmallVector<std::string> entries;
   DenseMap<StringRef, StringAttr> renamed;
   for (auto function : module.getOps<func::FuncOp>()) {
+    if (function.isExternal())
+      continue;
     function->setAttr(
         "llvm.linkage",
         LLVM::LinkageAttr::get(b.getContext(), LLVM::Linkage::Internal));

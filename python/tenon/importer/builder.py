@@ -31,7 +31,11 @@ _SIZE_OPS = {
     functions.Min: "arith.minsi",
     sympy.Max: "arith.maxsi",
     sympy.Min: "arith.minsi",
+    sympy.And: "arith.andi",
+    sympy.Or: "arith.ori",
 }
+# In the order of arith.cmpi's signed predicates.
+_PREDICATES = ("==", "!=", "<", "<=", ">", ">=")
 
 
 @dataclasses.dataclass(eq=False)
@@ -88,12 +92,43 @@ class Builder:
         """What PyTorch traced for that node."""
         return self.node.meta.get("val")
 
+    @property
+    def device(self) -> str:
+        """Where that node's first result is."""
+        return syntax.device(torch.utils._pytree.tree_leaves(self.traced)[0])
+
+    def nest(self, block: Block) -> "Builder":
+        """A builder for a region, which may use the sizes that are known here."""
+        inner = Builder(block)
+        inner.line, inner.symbols = self.line, dict(self.symbols)
+        return inner
+
+    def bind(self, traced: object, value: Value) -> None:
+        """Lets the new symbols in a traced tensor's shape, or in a traced int, stand for it."""
+        if isinstance(traced, torch.SymInt) and syntax.static(traced) is None:
+            self.symbols.setdefault(traced.node.expr, value)
+        for dim, size in enumerate(traced.shape if isinstance(traced, torch.Tensor) else ()):
+            if isinstance(size, torch.SymInt) and size.node.expr not in self.symbols:
+                operands = [value, self.index(dim)]
+                self.symbols[size.node.expr] = self.emit("tensor.dim", operands, ["index"])[0]
+
+    def move(self, tensor: Tensor, source: Tensor) -> Tensor:
+        """`tensor`, which is where `source` is, on the device of the node."""
+        if source.traced.device == self.traced.device:
+            return tensor
+        return self.op("to_device", tensor, None, None, segmented=True, device=self.device)
+
+    def condition(self, holds: "Tensor | bool | torch.SymBool") -> Value:
+        if isinstance(holds, Tensor):
+            return self.op("item", self.cast(self.reshape(holds, []), torch.bool)).value
+        return self.operand(holds) if isinstance(holds, bool) else self._evaluate(holds.node.expr)
+
     def emit(
         self,
         name: str,
         operands: Sequence[Value] = (),
         types: Sequence[str] | None = None,
-        attributes: Mapping[str, str | tuple[str, bytes]] | None = None,
+        attributes: Mapping[str, str | bytes | tuple[str, bytes]] | None = None,
     ) -> list[Value]:
         return self.block.append(name, operands, types, attributes or {}, self.line).results
 
@@ -160,6 +195,12 @@ class Builder:
         elif expr.func is functions.PythonMod:
             dividend, divisor = expr.args
             value = self._evaluate(dividend - divisor * functions.FloorDiv(dividend, divisor))
+        elif expr.is_Relational:
+            operands = [self._evaluate(side) for side in expr.args]
+            predicate = {"predicate": f"{_PREDICATES.index(expr.rel_op)} : i64"}
+            value = self.emit("arith.cmpi", operands, ["i1"], predicate)[0]
+        elif expr in (sympy.true, sympy.false):
+            value = self.operand(bool(expr))
         elif expr.func in _SIZE_OPS:
             value = self._combine(_SIZE_OPS[expr.func], expr.args)
         else:
@@ -169,7 +210,7 @@ class Builder:
 
     def _combine(self, name: str, terms: Sequence[sympy.Expr]) -> Value:
         return functools.reduce(
-            lambda lhs, rhs: self.emit(name, [lhs, rhs], ["index"])[0], map(self._evaluate, terms)
+            lambda lhs, rhs: self.emit(name, [lhs, rhs], [lhs.type])[0], map(self._evaluate, terms)
         )
 
     def mixed(self, sizes: Sequence[Size]) -> tuple[list[Value], list[int]]:
@@ -199,13 +240,15 @@ class Builder:
     def full(self, shape: Sequence[Size], value: Number, dtype: torch.dtype) -> Tensor:
         dynamic, known = self.mixed(shape)
         type = syntax.tensor_type(shape, dtype)
-        return self.op("full", value, dynamic, static_sizes=known, type=type)
+        return self.op("full", value, dynamic, static_sizes=known, type=type, device=self.device)
 
     def constant(self, tensor: torch.Tensor) -> Tensor:
         with torch._subclasses.fake_tensor.unset_fake_temporarily():
             # MLIR packs bools in bits, so they travel as bytes.
-            data = (tensor.to(torch.uint8) if tensor.dtype == torch.bool else tensor).contiguous()
+            data = tensor.to("cpu", torch.uint8 if tensor.dtype == torch.bool else tensor.dtype)
+            data = data.contiguous()
             raw = ctypes.string_at(data.data_ptr(), data.nbytes)
         type = syntax.tensor_type(data.shape, data.dtype)
-        value = self.emit("tenon.constant", [], [type], {"value": (type, raw)})[0]
+        attributes: dict[str, Any] = {"value": (type, raw), "device": syntax.device(tensor)}
+        value = self.emit("tenon.constant", [], [type], attributes)[0]
         return self.cast(Tensor(value), tensor.dtype)

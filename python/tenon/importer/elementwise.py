@@ -111,7 +111,7 @@ def _ends_in_place_op(cast: torch.fx.Node, value: torch.fx.Node | None) -> bool:
 
 @imports(aten._to_copy, torch.ops.prims.convert_element_type)
 def convert(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
-    result = b.cast(x, b.traced.dtype)
+    result = b.move(b.cast(x, b.traced.dtype), x)
     return b.op("inplace", result, x) if _ends_in_place_op(b.node, x.node) else result
 
 
@@ -119,7 +119,7 @@ def convert(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
 def copy(b: Builder, target: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
     if source.rank > target.rank:
         raise UnsupportedError("a source of higher rank than its target")
-    return b.expand(b.cast(source, target.dtype), target.shape)
+    return b.expand(b.move(b.cast(source, target.dtype), source), target.shape)
 
 
 @imports(aten._assert_tensor_metadata)

@@ -30,7 +30,7 @@ def empty(b: Builder, *_: Any, **__: Any) -> Tensor:
 def arange(b: Builder, start: Number, end: Number, step: Number = 1, **_: Any) -> Tensor:
     dynamic, known = b.mixed(b.traced.shape)
     type = syntax.tensor_type(b.traced.shape, torch.int64)
-    steps = b.op("iota", dynamic, static_sizes=known, type=type)
+    steps = b.op("iota", dynamic, static_sizes=known, type=type, device=b.device)
     if b.traced.dtype.is_floating_point:
         steps = b.cast(steps, torch.float64)
     else:

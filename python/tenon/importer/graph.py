@@ -3,6 +3,7 @@
 import operator
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -43,25 +44,26 @@ def _layout(traced: object, is_result: bool) -> list[str]:
     return [f"tenon.strides = strided<[{', '.join(map(syntax.spell, traced.stride()))}]>"]
 
 
+def _describe_input(traced: object, is_frozen: bool) -> list[str]:
+    if not isinstance(traced, torch.Tensor):
+        return []
+    device = f"tenon.device = {syntax.device(traced)}"
+    return [*_layout(traced, is_result=False), device, *["tenon.frozen"] * is_frozen]
+
+
 def _dictionaries(entries: list[list[str]]) -> str:
     return "[" + ", ".join("{" + ", ".join(entry) + "}" for entry in entries) + "]"
 
 
-def _bind_inputs(b: Builder, inputs: list[Node]) -> None:
-    """A symbol stands for the first tensor size that has it, or else for an int argument."""
-    pairs = list(zip(inputs, b.block.arguments, strict=True))
+def _bind_inputs(b: Builder, inputs: list[Node], values: Sequence[Value | None]) -> None:
+    """A symbol stands for the first tensor size that has it, or else for an int."""
+    pairs = [(node, value) for node, value in zip(inputs, values, strict=True) if value]
     for node, value in pairs:
-        if not isinstance(traced := node.meta["val"], torch.Tensor):
-            continue
-        b.tensors[node] = Tensor(value, node)
-        for dim, size in enumerate(traced.shape):
-            if isinstance(size, torch.SymInt) and size.node.expr not in b.symbols:
-                b.symbols[size.node.expr] = b.emit("tensor.dim", [value, b.index(dim)], ["index"])[
-                    0
-                ]
+        if isinstance(node.meta["val"], torch.Tensor):
+            b.tensors[node] = Tensor(value, node)
+            b.bind(node.meta["val"], value)
     for node, value in pairs:
-        if isinstance(traced := node.meta["val"], torch.SymInt) and syntax.static(traced) is None:
-            b.symbols.setdefault(traced.node.expr, value)
+        b.bind(node.meta["val"], value)
 
 
 def _declare(b: Builder, result: Any, traced: Any, node: Node | None) -> Any:
@@ -73,8 +75,10 @@ def _declare(b: Builder, result: Any, traced: Any, node: Node | None) -> Any:
     type = syntax.traced_type(traced)
     if result.node is None:
         result.value.type = type
-    elif result.value.type != type:
+    elif result.dtype != traced.dtype:
         raise UnsupportedError(f"a {result.value.type} that PyTorch traced as a {type}")
+    elif result.value.type != type:
+        result = b.op("cast", result, type=type)
     return Tensor(result.value, node)
 
 
@@ -85,6 +89,8 @@ def _argument(b: Builder, node: Node) -> Any:
 def _import_node(b: Builder, node: Node) -> Any:
     if node.op == "get_attr":
         constant = operator.attrgetter(str(node.target))(node.graph.owning_module)
+        if isinstance(constant, torch.fx.GraphModule):
+            return constant.graph
         node.meta.setdefault("val", constant)
         syntax.traced_type(constant)
         return b.constant(constant)
@@ -95,8 +101,7 @@ def _import_node(b: Builder, node: Node) -> Any:
             raise UnsupportedError(f"result {args[1]} of {node.all_input_nodes[0].target}")
         return args[0][args[1]]
     b.node = node
-    importer: Any = IMPORTERS[node.target]  # type: ignore[index]
-    return importer(b, *args, **kwargs)
+    return IMPORTERS[node.target](b, *args, **kwargs)
 
 
 def _is_size(node: Node) -> bool:
@@ -126,6 +131,14 @@ def _import_body(b: Builder, graph: torch.fx.Graph) -> None:
             raise UnsupportedError(_complaint(node, f"{error}, in {node.target}")) from None
 
 
+def import_region(b: Builder, graph: torch.fx.Graph, values: Sequence[Value | None]) -> list[Any]:
+    """Imports a subgraph whose inputs are `values`, and returns its outputs."""
+    _bind_inputs(b, graph.find_nodes(op="placeholder"), values)
+    _import_body(b, graph)
+    outputs = torch.utils._pytree.tree_leaves(graph.output_node().args[0])
+    return [_argument(b, each) if isinstance(each, Node) else each for each in outputs]
+
+
 def import_graph(graph: torch.fx.Graph, boundary: Boundary) -> Module:
     """The module has one function, `main`, which takes all of the graph's inputs."""
     module = Module()
@@ -138,11 +151,11 @@ def import_graph(graph: torch.fx.Graph, boundary: Boundary) -> Module:
     except UnsupportedError as error:
         raise UnsupportedError(f"Tenon lacks {error}, as an input") from None
     argument_attributes = [
-        _layout(node.meta["val"], is_result=False) + ["tenon.frozen"] * (position in frozen)
+        _describe_input(node.meta["val"], position in frozen)
         for position, node in enumerate(boundary.inputs)
     ]
     b = Builder(function.add_block(0, types))
-    _bind_inputs(b, boundary.inputs)
+    _bind_inputs(b, boundary.inputs, b.block.arguments)
     _import_body(b, graph)
 
     results: list[Value] = []

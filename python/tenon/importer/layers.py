@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from tenon.errors import UnsupportedError
+from tenon.importer import syntax
 from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.layout import same
 from tenon.importer.reductions import along, reduce
@@ -54,6 +55,7 @@ def convolution(
     if transposed or x.dtype.is_complex:
         raise UnsupportedError("transposed and complex convolution")
     count = len(_each(weight.shape[2:], x.rank - 2))
+    weight = b.op("cast", weight, type=syntax.traced_type(weight.traced))
     return b.op(
         "convolution",
         x,

@@ -12,7 +12,7 @@ aten = torch.ops.aten
 
 # An importer takes the builder, then the op's arguments as its schema names them.
 Importer = Callable[..., Any]
-IMPORTERS: dict[OpOverload, Importer] = {}
+IMPORTERS: dict[object, Importer] = {}
 
 _Function = TypeVar("_Function", bound=Importer)
 

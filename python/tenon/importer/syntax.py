@@ -54,11 +54,13 @@ def traced_type(traced: object) -> str:
         return "index"
     if not isinstance(traced, torch.Tensor):
         raise UnsupportedError(f"a value of type {type(traced).__name__}")
-    if traced.device.type != "cpu":
-        raise UnsupportedError(f"a tensor on {traced.device}")
     if traced.layout != torch.strided or traced.is_conj() or traced.is_neg():
         raise UnsupportedError("a sparse tensor, or a lazily conjugated or negated one")
     return tensor_type(traced.shape, traced.dtype)
+
+
+def device(of: torch.Tensor) -> str:
+    return f"#tenon.device<{of.device}>"
 
 
 def array(values: Iterable[int], element: str = "i64") -> str:
