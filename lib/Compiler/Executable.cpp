@@ -27,9 +27,9 @@ const runtime::Function *Executable::lookup(StringRef name) const {
 
 static llvm::Expected<std::unique_ptr<orc::LLJIT>> load(ModuleOp module,
                                                         StringRef cpu) {
-  auto object = emitObject(module, cpu);
-  if (!object)
-    return object.takeError();
+  auto objects = emitObjects(module, cpu);
+  if (!objects)
+    return objects.takeError();
   auto jit =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!jit)
@@ -52,8 +52,9 @@ static llvm::Expected<std::unique_ptr<orc::LLJIT>> load(ModuleOp module,
   if (llvm::Error error =
           library.define(orc::absoluteSymbols(std::move(symbols))))
     return error;
-  if (llvm::Error error = (*jit)->addObjectFile(std::move(*object)))
-    return error;
+  for (std::unique_ptr<llvm::MemoryBuffer> &object : *objects)
+    if (llvm::Error error = (*jit)->addObjectFile(std::move(object)))
+      return error;
   return jit;
 }
 

@@ -1,11 +1,14 @@
 #include "Object.h"
 
 #include "mlir/Target/LLVMIR/Export.h"
+#include "tenon/Runtime/ABI.h"
 #include "tenon/Target/CPU/Machine.h"
+#include "tenon/Target/CPU/Passes.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 
@@ -38,8 +41,13 @@ static Error optimize(Module &module, TargetMachine &target) {
   return Error::success();
 }
 
-Expected<std::unique_ptr<MemoryBuffer>> emitObject(mlir::ModuleOp source,
-                                                   StringRef cpu) {
+/// The functions that only compute sizes and launch kernels.
+static bool isHostCode(const GlobalValue *value) {
+  return value->getName().starts_with(kHostPrefix) ||
+         value->getName().starts_with(runtime::kEntryPrefix);
+}
+
+Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
   auto target = cpu::createTargetMachine(cpu);
   if (!target)
     return target.takeError();
@@ -55,7 +63,30 @@ Expected<std::unique_ptr<MemoryBuffer>> emitObject(mlir::ModuleOp source,
     function.setDoesNotThrow();
   if (Error error = optimize(*module, **target))
     return error;
-  return orc::SimpleCompiler(**target)(*module);
+  // Host code is one long run of calls, on which LLVM's best register allocator
+  // takes quadratic time and gains nothing.
+  for (GlobalValue &value : module->global_values()) {
+    if (!value.hasLocalLinkage())
+      continue;
+    value.setLinkage(GlobalValue::ExternalLinkage);
+    value.setVisibility(GlobalValue::HiddenVisibility);
+  }
+  ValueToValueMapTy clones;
+  std::unique_ptr<Module> host = CloneModule(*module, clones, isHostCode);
+  for (Function &function : *module)
+    if (isHostCode(&function))
+      function.deleteBody();
+
+  Objects objects;
+  for (Module *part : {module.get(), host.get()}) {
+    (*target)->setOptLevel(part == host.get() ? CodeGenOptLevel::None
+                                              : CodeGenOptLevel::Default);
+    auto object = orc::SimpleCompiler(**target)(*part);
+    if (!object)
+      return object.takeError();
+    objects.push_back(std::move(*object));
+  }
+  return objects;
 }
 
 } // namespace tenon

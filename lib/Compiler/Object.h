@@ -7,9 +7,11 @@
 
 namespace tenon {
 
-/// Compiles a module in the LLVM dialect to an object file for `cpu`.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-emitObject(mlir::ModuleOp module, llvm::StringRef cpu);
+using Objects = llvm::SmallVector<std::unique_ptr<llvm::MemoryBuffer>, 2>;
+
+/// Compiles a module in the LLVM dialect for `cpu`, to objects that link
+/// together.
+llvm::Expected<Objects> emitObjects(mlir::ModuleOp module, llvm::StringRef cpu);
 
 } // namespace tenon
 

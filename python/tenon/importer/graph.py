@@ -36,7 +36,7 @@ def _complaint(node: Node, cause: object) -> str:
 def _layout(traced: object, is_result: bool) -> list[str]:
     if not isinstance(traced, torch.Tensor):
         return []
-    order = dim_order(traced)
+    order = dim_order(traced, is_new=is_result)
     if order is not None:
         return [] if order == sorted(order) else [f"tenon.dim_order = {syntax.array(order)}"]
     if is_result:

@@ -1,26 +1,35 @@
-"""What traced strides say of a tensor's memory, without adding a guard."""
+"""What traced strides say of a tensor's memory."""
 
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from tenon.importer.syntax import Size
+from tenon.importer.syntax import Size, static
 
 
 def same(lhs: Size, rhs: Size) -> bool:
     return statically_known_true(lhs == rhs)
 
 
-def dim_order(tensor: torch.Tensor) -> list[int] | None:
-    """The dimensions from outermost to innermost, or None if the tensor is not dense."""
+def _same_in_example(lhs: Size, rhs: Size) -> bool:
+    left, right = (size if isinstance(size, int) else size.node.hint for size in (lhs, rhs))
+    return same(lhs, rhs) if left is None or right is None else left == right
+
+
+def dim_order(tensor: torch.Tensor, is_new: bool = False) -> list[int] | None:
+    """The dimensions from outermost to innermost, or None if the tensor is not dense.
+
+    A new tensor is dense even where its symbolic strides do not show it, so its example decides.
+    """
+    equal = _same_in_example if is_new else same
     order = list(range(tensor.dim()))
     if any(same(size, 0) for size in tensor.shape):
         return order
     # Dimensions of size 1 can go anywhere, and so stay where they are.
-    places = [dim for dim in order if not same(tensor.size(dim), 1)]
+    places = [dim for dim in order if static(tensor.size(dim)) != 1]
     left = set(places)
     stride: Size = 1
     for place in reversed(places):
-        inner = next((dim for dim in left if same(tensor.stride(dim), stride)), None)
+        inner = next((dim for dim in left if equal(tensor.stride(dim), stride)), None)
         if inner is None:
             return None
         left.remove(inner)

@@ -29,7 +29,13 @@ MAX_RANK = 16
 
 
 def static(size: Size) -> int | None:
-    return size if isinstance(size, int) else size.node.maybe_as_int()
+    if isinstance(size, int):
+        return size
+    # PyTorch specializes an input's size of 1, but may broadcast a computed one that is symbolic.
+    if size.node.hint == 1 and size == 1:
+        return 1
+    known: int | None = size.node.maybe_as_int()
+    return known
 
 
 def spell(size: Size) -> str:
