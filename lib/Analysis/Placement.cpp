@@ -251,6 +251,8 @@ private:
       return getLatticeElementFor(point, value);
     };
     func::FuncOp callee = resolve(call);
+    if (call->getParentOfType<ModuleOp>() != symbols.getOp())
+      return;
     if (callee.isExternal()) {
       for (OpResult result : call.getResults()) {
         DeviceAttr stated = DeviceAttr::read(

@@ -11,7 +11,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/Passes.h"
-#include "tenon/Dialect/Dialect.h"
+#include "tenon/Dialect/TensorBuilder.h"
 
 using namespace mlir;
 using namespace tenon::fusion;
@@ -274,6 +274,14 @@ void BlockLowering::lowerReturn(func::ReturnOp op) {
     if (auto target =
             function.getResultAttrOfType<IntegerAttr>(index, kMutatesAttr)) {
       LazyTensor argument = tracer.get(function.getArgument(target.getInt()));
+      for (auto [size, own] : llvm::zip(argument.sizes, view.sizes))
+        if (size != own)
+          emitCheck(b,
+                    compare(b, arith::CmpIPredicate::eq,
+                            sizes.materialize(b, size),
+                            sizes.materialize(b, own)),
+                    "a result has another shape than the argument that it is "
+                    "written to");
       argument.value->access.buffer->isLiveOut = true;
       schedule.store(view, argument.value->access);
     } else if (view.value) {

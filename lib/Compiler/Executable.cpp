@@ -6,6 +6,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "tenon/Codegen/Kernel.h"
+#include "tenon/Target/CPU/Machine.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -67,6 +68,8 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
   if (options.target != "cpu")
     return fail("unknown target '" + options.target +
                 "'; the one target is 'cpu'");
+  if (llvm::Error error = cpu::checkRunsHere(options.cpu))
+    return fail(toString(std::move(error)));
   if (failed(verify(source)))
     return nullptr;
   std::vector<runtime::Signature> signatures;

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -44,6 +45,15 @@ LogicalResult Lowering::replace(ArrayRef<Planes> results) {
       requireEqual(size, declared, "gives another shape than it declares");
       size = declared;
     }
+    // What has the sizes of an operand has no more elements than it.
+    if (llvm::none_of(current->getOperands(), [&](Value operand) {
+          return isTensor(operand.getType()) &&
+                 llvm::equal(get(operand).sizes, planes.sizes,
+                             std::mem_fn(&Index::is));
+        }))
+      requireCountable(planes.sizes);
+    for (Index &size : planes.sizes)
+      size = size.getConstant() ? max(size, 0) : size;
     Shape shape = decomposeMixedValues(foldAll(*this, planes.sizes)).first;
     auto castTo = [&](RankedTensorType target, Value value) -> Value {
       if (value.getType() == target)
@@ -156,38 +166,59 @@ Indices Lowering::getList(ArrayRef<int64_t> known, ValueRange dynamic) {
   return toIndices(*this, getMixedValues(known, values, *this));
 }
 
+void Lowering::requireOfSizes(Value condition, const Twine &cause) {
+  if (!matchPattern(condition, m_Zero()))
+    return require(condition, cause);
+  // What follows would have types that contradict each other.
+  if (!std::exchange(refused, true))
+    mlir::emitError(current->getLoc())
+        << "'" << current->getName() << "' op " << cause;
+}
+
 void Lowering::requireEqual(Index lhs, Index rhs, const Twine &cause) {
   if (!lhs.is(rhs) &&
       checkedEqual
           .insert({getInsertionBlock(), lhs.fold(*this).getOpaqueValue(),
                    rhs.fold(*this).getOpaqueValue()})
           .second)
-    require(compare(*this, eq, lhs, rhs), cause);
+    requireOfSizes(compare(*this, eq, lhs, rhs), cause);
 }
 
 void Lowering::requireAtMost(Index lhs, Index rhs, const Twine &cause) {
-  require(compare(*this, sle, lhs, rhs), cause);
+  requireOfSizes(compare(*this, sle, lhs, rhs), cause);
 }
 
 void Lowering::requireValid(ArrayRef<Index> sizes) {
-  // A size that was read from a tensor is valid, and f64 cannot wrap around.
-  auto isTrusted = [&](Index size) {
-    auto value = dyn_cast<Value>(size.fold(*this));
-    return value ? bool(value.getDefiningOp<tensor::DimOp>())
-                 : size.getConstant() >= 0;
-  };
-  if (llvm::all_of(sizes, isTrusted) &&
-      (sizes.size() < 2 || product(sizes).getConstant()))
-    return;
-  Term elements = makeConstant(*this, getF64Type(), 1);
   for (Index size : sizes) {
-    if (!isTrusted(size))
+    auto value = dyn_cast<Value>(size.fold(*this));
+    if (value ? !value.getDefiningOp<tensor::DimOp>() : size.getConstant() < 0)
       requireAtMost(0, size, "has a negative size");
-    elements = elements * Term(*this, max(size, 1).get(*this))
-                              .convert<arith::IndexCastOp>(getI64Type())
-                              .convert<arith::SIToFPOp>(getF64Type());
   }
-  require(elements <= double(kMaxElements), "has more than 2^48 elements");
+}
+
+void Lowering::requireCountable(ArrayRef<Index> sizes) {
+  // In f64, which cannot wrap around.
+  double known = 1;
+  SmallVector<void *> key{getInsertionBlock()};
+  for (Index size : sizes) {
+    if (std::optional<int64_t> constant = size.getConstant())
+      known *= double(std::max<int64_t>(*constant, 1));
+    else
+      key.push_back(size.fold(*this).getOpaqueValue());
+  }
+  llvm::sort(llvm::drop_begin(key));
+  double &checked = countedUpTo[key];
+  if (known <= checked || (key.size() == 1 && known <= double(kMaxElements)))
+    return;
+  checked = known;
+  Term elements = makeConstant(*this, getF64Type(), known);
+  for (Index size : sizes)
+    if (!size.getConstant())
+      elements = elements * Term(*this, max(size, 1).get(*this))
+                                .convert<arith::IndexCastOp>(getI64Type())
+                                .convert<arith::SIToFPOp>(getF64Type());
+  requireOfSizes(elements <= double(kMaxElements),
+                 "has more than 2^48 elements");
 }
 
 Indices Lowering::broadcast(ArrayRef<Index> lhs, ArrayRef<Index> rhs) {

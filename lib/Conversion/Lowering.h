@@ -9,6 +9,8 @@
 #include "tenon/Dialect/TensorBuilder.h"
 #include "tenon/Support/Index.h"
 
+#include <map>
+
 namespace tenon {
 
 /// A lowered tensor: a tensor of the storage type for each part of its dtype,
@@ -73,7 +75,7 @@ public:
   }
   void requireEqual(Index lhs, Index rhs, const llvm::Twine &cause);
   void requireAtMost(Index lhs, Index rhs, const llvm::Twine &cause);
-  /// Sizes that a user computed: none is negative, or too many elements.
+  /// Sizes that a user computed: none is negative.
   void requireValid(llvm::ArrayRef<Index> sizes);
 
   /// The sizes that two shapes broadcast to, if they do. `read` checks that.
@@ -111,6 +113,9 @@ public:
              llvm::ArrayRef<Index> high, const Parts &stored);
 
 private:
+  /// Fails the pass at once if `condition` is certain not to hold.
+  void requireOfSizes(mlir::Value condition, const llvm::Twine &cause);
+  void requireCountable(llvm::ArrayRef<Index> sizes);
   mlir::Value join(const Planes &tensor);
   mlir::ValueRange generic(llvm::ArrayRef<Input> inputs,
                            llvm::ArrayRef<Input> outputs, unsigned loopCount,
@@ -122,6 +127,9 @@ private:
   bool refused = false;
   llvm::DenseMap<mlir::Value, Planes> lowered;
   llvm::DenseSet<std::tuple<mlir::Block *, void *, void *>> checkedEqual;
+  /// For a block and some dynamic sizes: the greatest factor checked beside
+  /// them.
+  std::map<llvm::SmallVector<void *>, double> countedUpTo;
 };
 
 /// Collects lowerings, each a function of the builder and an op.

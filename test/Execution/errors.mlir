@@ -88,3 +88,18 @@ func.func @full(%size: index, %value: i64) -> tensor<?x?xi8> {
   %0 = tenon.full [%size, %size], %value : i64 -> tensor<?x?xi8>
   return %0 : tensor<?x?xi8>
 }
+
+// RUN: not %run outer --input i64=4294967296 2>&1 | FileCheck %s --check-prefix=OUTER
+func.func @outer(%n: index) -> tensor<?x?xi64> {
+  %rows = tenon.iota [%n, 1] : tensor<?x1xi64>
+  %columns = tenon.iota [%n] : tensor<?xi64>
+  // OUTER: 'tenon.add' op has more than 2^48 elements
+  %0 = tenon.add %rows, %columns : (tensor<?x1xi64>, tensor<?xi64>) -> tensor<?x?xi64>
+  return %0 : tensor<?x?xi64>
+}
+
+// RUN: not %run mutate --input 2xi32=1 --input 9xi32=1 2>&1 | FileCheck %s --check-prefix=MUTATE
+func.func @mutate(%x: !v, %y: !v) -> (!v {tenon.mutates = 0}) {
+  // MUTATE: errors.mlir:[[@LINE+1]]: a result has another shape than the argument
+  return %y : !v
+}

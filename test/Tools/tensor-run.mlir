@@ -12,6 +12,8 @@
 // RUN: not tensor-run %s --function other 2>&1 | FileCheck %s -DCAUSE="the module has negate" --check-prefix=BAD
 // RUN: not tensor-run %s --target tpu 2>&1 | FileCheck %s -DCAUSE="unknown target 'tpu'" --check-prefix=BAD
 // RUN: not tensor-run %s --input 2xf32=1 --output %t.a --output %t.b 2>&1 | FileCheck %s -DCAUSE="has 1 results" --check-prefix=BAD
+// Later processors dropped this one's XOP instructions.
+// RUN: not tensor-run %s --cpu bdver2 2>&1 | FileCheck %s -DCAUSE="'bdver2'" --check-prefix=BAD
 // BAD: error: {{.*}}[[CAUSE]]
 
 func.func @negate(%x: tensor<2xf32>) -> tensor<2xf32> {

@@ -4,6 +4,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
 
 using namespace llvm;
 
@@ -32,6 +33,23 @@ Expected<std::unique_ptr<TargetMachine>> createTargetMachine(StringRef name) {
       !(*named)->getMCSubtargetInfo()->checkFeatures("+64bit"))
     return createStringError("'" + name + "' is no 64-bit processor");
   return named;
+}
+
+Error checkRunsHere(StringRef name) {
+  if (name == "host")
+    return Error::success();
+  auto target = createTargetMachine(name);
+  if (!target)
+    return target.takeError();
+  StringMap<bool> host = sys::getHostCPUFeatures();
+  for (const SubtargetFeatureKV &feature :
+       (*target)->getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    if (auto found = host.find(feature.Key);
+        found != host.end() && !found->second)
+      return createStringError(
+          "code for '" + name +
+          "' cannot run here, since this processor lacks " + feature.Key);
+  return Error::success();
 }
 
 Expected<Machine> Machine::get(StringRef name) {

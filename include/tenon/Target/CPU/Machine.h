@@ -15,6 +15,9 @@ namespace tenon::cpu {
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createTargetMachine(llvm::StringRef name);
 
+/// Fails if this machine lacks instructions that the named processor has.
+llvm::Error checkRunsHere(llvm::StringRef name);
+
 /// What schedules need to know of a processor.
 struct Machine {
   int64_t vectorBytes = 16;
