@@ -76,7 +76,6 @@ if __name__ == "__main__":
         for make, count, unit in [(many_ops, 10_000, "ops"), (many_functions, 100, "functions")]:
             small, large = (seconds(make(size), flag) for size in (count, 10 * count))
             ratios.append(large / small)
-            print(
-                f"| `{flag}` | {count:,} {unit} | {small * 1e3:.0f} | {large * 1e3:.0f} | {ratios[-1]:.1f} |"
-            )
+            cells = f"{small * 1e3:.0f} | {large * 1e3:.0f} | {ratios[-1]:.1f}"
+            print(f"| `{flag}` | {count:,} {unit} | {cells} |")
     sys.exit(max(ratios) > MOST)

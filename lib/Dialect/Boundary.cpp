@@ -114,7 +114,7 @@ LogicalResult TenonDialect::verifyOperationAttribute(Operation *op,
     // Upstream's rewrites may drop results, so the length is not checked.
     auto list = dyn_cast<ArrayAttr>(value);
     if (DeviceAttr::read(value) ||
-        (list && llvm::all_of(list, [](Attribute each) {
+        (list && !list.empty() && llvm::all_of(list, [](Attribute each) {
            return isa<UnitAttr>(each) || DeviceAttr::read(each);
          })))
       return success();

@@ -1,3 +1,4 @@
+import random
 import threading
 from pathlib import Path
 
@@ -60,3 +61,95 @@ def test_while_loop_with_an_int():
         return torch.while_loop(lambda n, y: n < 5, lambda n, y: (n + 2, y * 2 + n), (0, x))[1]
 
     check(function, torch.randn(9))
+
+
+class Branching:
+    """A random nest of branches, loops and calls, in MLIR and in Python."""
+
+    TYPE = "tensor<?xi32>"
+
+    def __init__(self, seed):
+        self.random, self.count = random.Random(seed), 0
+        self.mlir, self.python = [], ["def main(yes, no, trips, x, y):"]
+        results = self.block(["x", "y"], 1)
+        self.python.append(f" return [{', '.join(results)}]")
+        t = self.TYPE
+        self.source = f"""
+          func.func private @swap(%a: {t}, %b: {t}) -> ({t}, {t}) {{ return %b, %a : {t}, {t} }}
+          func.func @main(%yes: i1, %no: i1, %trips: index, %x: {t}, %y: {t}) -> ({t}, {t}) {{
+            %c0 = arith.constant 0 : index
+            %c1 = arith.constant 1 : index
+            %three = arith.constant 3 : i64
+            {chr(10).join(self.mlir)}
+            return %{results[0]}, %{results[1]} : {t}, {t}
+          }}"""
+
+    def names(self, count):
+        self.count += count
+        return [f"v{n}" for n in range(self.count - count, self.count)]
+
+    def write(self, depth, mlir, *python):
+        self.mlir.append(mlir)
+        self.python += [" " * depth + line for line in python]
+
+    def region(self, visible, depth, targets):
+        p, q = self.block(visible, depth)
+        self.write(
+            depth, f"scf.yield %{p}, %{q} : {self.TYPE}, {self.TYPE}", f"{targets} = {p}, {q}"
+        )
+
+    def block(self, visible, depth):
+        t, visible = self.TYPE, list(visible)
+        for _ in range(self.random.randint(1, 4)):
+            (a, b), (r, s) = self.random.choices(visible, k=2), self.names(2)
+            flag = self.random.choice(["yes", "no"])
+            kind = self.random.choice(
+                ["sub", "sub", "select", "call", *["if", "for"] * (depth < 4)]
+            )
+            if kind == "sub":
+                self.write(
+                    depth,
+                    f"%{r} = tenon.sub %{a}, %{b} alpha %three : ({t}, {t}, i64) -> {t}",
+                    f"{r} = {a} - 3 * {b}",
+                )
+            elif kind == "select":
+                self.write(
+                    depth,
+                    f"%{r} = arith.select %{flag}, %{a}, %{b} : {t}",
+                    f"{r} = {a} if {flag} else {b}",
+                )
+            elif kind == "call":
+                self.write(
+                    depth,
+                    f"%{r}, %{s} = func.call @swap(%{a}, %{b}) : ({t}, {t}) -> ({t}, {t})",
+                    f"{r}, {s} = {b}, {a}",
+                )
+            elif kind == "if":
+                self.write(depth, f"%{r}, %{s} = scf.if %{flag} -> ({t}, {t}) {{", f"if {flag}:")
+                self.region(visible, depth + 1, f"{r}, {s}")
+                self.write(depth, "} else {", "else:")
+                self.region(visible, depth + 1, f"{r}, {s}")
+                self.write(depth, "}")
+            else:
+                i, p, q = self.names(3)
+                loop = f"scf.for %{i} = %c0 to %trips step %c1 iter_args(%{p} = %{a}, %{q} = %{b})"
+                self.write(
+                    depth,
+                    f"%{r}, %{s} = {loop} -> ({t}, {t}) {{",
+                    f"{p}, {q} = {a}, {b}",
+                    "for _ in range(trips):",
+                )
+                self.region([*visible, p, q, p, q], depth + 1, f"{p}, {q}")
+                self.write(depth, "}", f"{r}, {s} = {p}, {q}")
+            visible += [r, r] if kind in ("sub", "select") else [r, s]
+        return [visible[-1], self.random.choice(visible)]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_control_flow_frees_nothing_too_early(seed):
+    program, scope = Branching(seed), {}
+    exec("\n".join(program.python), scope)
+    function = load(program.source)["main"]
+    x, y = torch.randint(1000, (2, 37), dtype=torch.int32)
+    for args in ([True, False, 3, x, y], [False, True, 0, x, y], [False, True, 2, x, y]):
+        assert_same(function(args), scope["main"](*args))

@@ -1,6 +1,7 @@
-"""The vector math functions, against f64. `python test_math.py` tries every f32."""
+"""The vector math functions, against f64. `python test_math.py N` tries every Nth f32."""
 
 import math
+import sys
 
 import pytest
 import torch
@@ -44,7 +45,10 @@ def test_special_values(function):
 
 
 if __name__ == "__main__":
+    step = int(sys.argv[1])
     for each in BOUNDS:
-        kernel = compile_whole(lambda x, each=each: each(x))
-        chunks = (floats(at, at + 2**20, 1) for at in range(-(2**31), 2**31, 2**20))
+        kernel = compile_whole(lambda x, each=each: each(x), dynamic=True)
+        chunks = (
+            floats(at, at + step * 2**18, step) for at in range(-(2**31), 2**31, step * 2**18)
+        )
         print(each.__name__, f"{max(worst_error(each, kernel, x) for x in chunks):.2f} ULP")

@@ -12,7 +12,7 @@ def same(lhs: Size, rhs: Size) -> bool:
 
 def _same_in_example(lhs: Size, rhs: Size) -> bool:
     left, right = (size if isinstance(size, int) else size.node.hint for size in (lhs, rhs))
-    return same(lhs, rhs) if left is None or right is None else left == right
+    return same(lhs, rhs) if left is None or right is None else bool(left == right)
 
 
 def dim_order(tensor: torch.Tensor, is_new: bool = False) -> list[int] | None:
