@@ -23,9 +23,9 @@ def test_readme_example_runs():
 
 @pytest.mark.parametrize("page", ["README.md", "docs/placement.md"])
 def test_commands_print_what_the_page_says(page):
-    sessions = re.findall(r"^\$ (build/.*)\n([^$`]*)", (ROOT / page).read_text(), re.MULTILINE)
-    assert sessions
-    for command, printed in sessions:
+    examples = re.findall(r"^\$ (build/.*)\n([^$`]*)", (ROOT / page).read_text(), re.MULTILINE)
+    assert examples
+    for command, printed in examples:
         assert (
             subprocess.check_output(command.split(), cwd=ROOT, text=True).strip() == printed.strip()
         )
