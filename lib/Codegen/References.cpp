@@ -51,7 +51,7 @@ static bool passesOn(Operation *op) {
 
 /// Whether the op's result is one of its operands, under another name.
 static bool renames(Operation *op) {
-  return isa_and_present<memref::ReinterpretCastOp, arith::SelectOp>(op);
+  return isa<memref::ReinterpretCastOp, arith::SelectOp>(op);
 }
 
 void countReferences(func::FuncOp function, SymbolTable &symbols) {
@@ -77,10 +77,10 @@ void countReferences(func::FuncOp function, SymbolTable &symbols) {
           counted.insert_range(
               llvm::make_filter_range(block.getArguments(), isBuffer));
     for (Value result : llvm::make_filter_range(op->getResults(), isBuffer)) {
-      if (isa<memref::AllocOp>(op) && !isPlanned(result) &&
-          isOnlyReturned(result))
+      bool isUnplanned = isa<memref::AllocOp>(op) && !isPlanned(result);
+      if (isUnplanned && isOnlyReturned(result))
         handedOver.insert(result);
-      else if ((isa<memref::AllocOp>(op) && !isPlanned(result)) ||
+      else if (isUnplanned ||
                isa<func::CallOp, RegionBranchOpInterface, arith::SelectOp>(op))
         counted.insert(result);
     }

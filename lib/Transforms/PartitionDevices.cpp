@@ -192,12 +192,14 @@ static void partition(const Placement &placement, Instance instance,
   for (Block *block : blocks) {
     for (Operation &op : *block) {
       DeviceAttr home = homes[&op] = getHome(&op, placement, instance, target);
+      if (!home)
+        continue;
       for (OpOperand &operand : op.getOpOperands()) {
         DeviceFact fact = placement.get(operand.get(), instance);
-        bool isThere = fact.device ? home && maySameDevice(fact.device, home)
-                                   : home && home.getKind() == "cpu" &&
+        bool isThere = fact.device ? maySameDevice(fact.device, home)
+                                   : home.getKind() == "cpu" &&
                                          fact.kind == DeviceFact::Kind::Free;
-        if (home && !isThere && getDeviceRole(operand) != DeviceRole::Ignored)
+        if (!isThere && getDeviceRole(operand) != DeviceRole::Ignored)
           transfer(operand, home);
       }
     }
