@@ -11,6 +11,7 @@ PASS_GROUPS = {
     "Conversion": "Tenon to linalg",
     "Codegen": "Kernels and buffers",
     "CPU": "The CPU target",
+    "CUDA": "The CUDA target",
 }
 
 

@@ -23,7 +23,7 @@ foreach(library IN LISTS mlir_libraries)
     list(APPEND mlir_archives $<TARGET_FILE:${library}>)
   endif()
 endforeach()
-llvm_map_components_to_libnames(llvm_libraries native orcjit passes frontendopenmp)
+llvm_map_components_to_libnames(llvm_libraries native NVPTX orcjit passes frontendopenmp)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/CAPI/Exports.map)
 target_link_libraries(Tenon PRIVATE TenonRuntime
   "$<LINK_LIBRARY:WHOLE_ARCHIVE,$<TARGET_FILE:MLIRCAPIIR>>" ${mlir_archives} ${llvm_libraries})

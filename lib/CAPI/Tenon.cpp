@@ -73,10 +73,33 @@ size_t tenonFunctionGetResultCount(const TenonFunction *function) {
 const char *tenonFunctionCall(const TenonFunction *function,
                               const TenonValue *arguments, size_t count,
                               TenonValue *results, TenonFrozenState *state) {
+  return tenonFunctionCallInStream(function, arguments, count, results, state,
+                                   nullptr);
+}
+
+static bool isOnGpu(llvm::ArrayRef<runtime::Parameter> parameters,
+                    size_t index) {
+  return index < parameters.size() &&
+         parameters[index].residence == runtime::Residence::Gpu;
+}
+
+bool tenonFunctionTakesOnGpu(const TenonFunction *function, size_t argument) {
+  return isOnGpu(unwrap(function).getSignature().arguments, argument);
+}
+
+bool tenonFunctionReturnsOnGpu(const TenonFunction *function, size_t result) {
+  return isOnGpu(unwrap(function).getSignature().results, result);
+}
+
+const char *tenonFunctionCallInStream(const TenonFunction *function,
+                                      const TenonValue *arguments, size_t count,
+                                      TenonValue *results,
+                                      TenonFrozenState *state,
+                                      const TenonStream *stream) {
   static thread_local std::optional<std::string> error;
   error = unwrap(function).call(
       {arguments, count}, {results, tenonFunctionGetResultCount(function)},
-      state);
+      state, stream);
   return error ? error->c_str() : nullptr;
 }
 

@@ -21,8 +21,6 @@ namespace tenon {
 #define GEN_PASS_DEF_FORMKERNELSPASS
 #include "tenon/Codegen/Passes.h.inc"
 
-static bool isShaped(Value value) { return isa<ShapedType>(value.getType()); }
-
 static ArrayRef<int64_t> getDimOrder(DictionaryAttr attributes) {
   auto order =
       attributes ? attributes.getAs<DenseI64ArrayAttr>(kDimOrderAttr) : nullptr;
@@ -55,6 +53,7 @@ namespace {
 struct FunctionState {
   func::FuncOp function;
   Outliner &outliner;
+  const Residence &residence;
   /// The memrefs of traced tensors that other blocks use.
   DenseMap<Value, Value> exported;
   /// Traced ops, which are erased at the end, and their users first.
@@ -66,9 +65,10 @@ public:
   BlockLowering(FunctionState &state, Block &block)
       : state(state), block(block),
         b(block.getParentOp()->getLoc(), state.function.getContext()),
-        pool(b.getContext(), sizes), hoists(hasFrozenArguments()),
-        schedule(pool, sizes, b.getLoc(), hoists),
-        tracer(pool, sizes, schedule,
+        pool(b.getContext(), sizes), residence(state.residence),
+        schedule(pool, sizes, b.getLoc(), hasFrozenArguments(),
+                 residence.hasGpu()),
+        tracer(pool, sizes, schedule, residence,
                [this](Value tensor) { return import(tensor); }) {}
 
   LogicalResult run();
@@ -83,6 +83,15 @@ private:
   Value getMemRef(const LazyTensor &view, Type tensorType,
                   DictionaryAttr attributes = {});
 
+  /// The tensor on one of the devices, where the schedule then goes on.
+  LazyTensor getOn(Value tensor, bool onGpu) {
+    schedule.setOnGpu(onGpu);
+    return tracer.get(tensor);
+  }
+  LazyTensor getAtHome(Value tensor) {
+    return getOn(tensor, residence.isOnGpu(tensor));
+  }
+
   void prepareSegment(ArrayRef<Operation *> ops);
   void launch(Operation *before);
   LogicalResult lowerHostOp(Operation *op);
@@ -93,7 +102,7 @@ private:
   ImplicitLocOpBuilder b;
   SizeTable sizes;
   ExprPool pool;
-  bool hoists;
+  const Residence &residence;
   Schedule schedule;
   Tracer tracer;
   DenseMap<std::pair<Value, int64_t>, Value> dims;
@@ -172,9 +181,10 @@ LazyTensor BlockLowering::import(Value tensor) {
       b, getBufferType(type.getElementType()), memref, b.getIndexAttr(0),
       OpFoldResult(span.get(b)), OpFoldResult(b.getIndexAttr(1)));
   Buffer *buffer = schedule.addBuffer({type.getElementType(), 0, flat});
-  buffer->isInvariant =
-      hoists && (memref.getDefiningOp<memref::GetGlobalOp>() ||
-                 (attributes && attributes.contains(kFrozenAttr)));
+  buffer->isOnGpu = residence.isOnGpu(tensor);
+  buffer->isInvariant = schedule.canHoist(buffer->isOnGpu) &&
+                        (memref.getDefiningOp<memref::GetGlobalOp>() ||
+                         (attributes && attributes.contains(kFrozenAttr)));
   return {shape, pool.load({buffer, 0, strides})};
 }
 
@@ -207,8 +217,11 @@ void BlockLowering::prepareSegment(ArrayRef<Operation *> ops) {
         constant && isShaped(constant) && !Tracer::canTrace(op)) {
       auto global = state.outliner.getGlobal(
           cast<ElementsAttr>(constant.getValue()), op->getLoc());
-      state.exported[constant] =
+      auto address =
           memref::GetGlobalOp::create(b, global.getType(), global.getSymName());
+      if (residence.isOnGpu(constant))
+        address->setAttr(kOnGpuAttr, b.getUnitAttr());
+      state.exported[constant] = address;
       state.traced.push_back(op);
     } else if (auto dim = dyn_cast<tensor::DimOp>(op)) {
       Value source = op->getOperand(0);
@@ -241,19 +254,22 @@ void BlockLowering::launch(Operation *before) {
       stays = stays || (own && before->isBeforeInBlock(own));
     }
     if (leaves)
-      exports.emplace_back(tensor, schedule.takeDense(tracer.get(tensor)));
+      exports.emplace_back(tensor, schedule.takeDense(getAtHome(tensor)));
     if (stays && !leaves)
       kept.push_back(tensor);
   }
-  for (auto &[tensor, view] : exports)
+  for (auto &[tensor, view] : exports) {
+    schedule.setOnGpu(residence.isOnGpu(tensor));
     tracer.set(tensor, view);
+  }
   for (Value tensor : kept)
-    for (const Expr *load : getLoads(tracer.get(tensor).value))
+    for (const Expr *load : getLoads(getAtHome(tensor).value))
       load->access.buffer->isLiveOut = true;
 
   b.setInsertionPoint(before);
   for (const Kernel &kernel : schedule.finish())
     state.outliner.launch(b, sizes, kernel);
+  tracer.forgetTransfers();
   for (auto &[tensor, view] : exports)
     state.exported[tensor] = getMemRef(view, tensor.getType());
 }
@@ -266,14 +282,17 @@ void BlockLowering::lowerReturn(func::ReturnOp op) {
   for (auto [index, value] : llvm::enumerate(op.getOperands()))
     if (isShaped(value))
       views[index] = schedule.takeDense(
-          tracer.get(value), getDimOrder(function.getResultAttrDict(index)));
+          getOn(value, residence.goesToGpu(op->getOpOperand(index))),
+          getDimOrder(function.getResultAttrDict(index)));
   launch(op);
 
   SmallVector<Value> results;
   for (auto [index, view] : llvm::enumerate(views)) {
     if (auto target =
             function.getResultAttrOfType<IntegerAttr>(index, kMutatesAttr)) {
-      LazyTensor argument = tracer.get(function.getArgument(target.getInt()));
+      if (residence.hasGpu())
+        state.outliner.awaitChecks(b);
+      LazyTensor argument = getAtHome(function.getArgument(target.getInt()));
       for (auto [size, own] : llvm::zip(argument.sizes, view.sizes))
         if (size != own)
           emitCheck(b,
@@ -314,18 +333,22 @@ LogicalResult BlockLowering::lowerHostOp(Operation *op) {
            RegionBranchTerminatorOpInterface>(op) ||
       (isa<arith::SelectOp>(op) && isShaped(op->getOperand(0))))
     return op->emitOpError("cannot be compiled to a kernel");
-  // An argument with a layout of its own is passed on as a row-major copy.
+  // What has a layout of its own, or is on the wrong device, is passed on as a
+  // row-major copy.
   SmallVector<std::pair<OpOperand *, LazyTensor>> copies;
   for (OpOperand &operand : op->getOpOperands()) {
+    if (!isShaped(operand.get()) || isa<tensor::DimOp>(op))
+      continue;
     auto type = dyn_cast<MemRefType>(operand.get().getType());
-    if (type && !type.getLayout().isIdentity() &&
-        !isa<tensor::ExtractOp, tensor::DimOp>(op))
+    bool onGpu = residence.goesToGpu(operand);
+    if (onGpu != residence.isOnGpu(operand.get()) ||
+        (type && !type.getLayout().isIdentity() && !isa<tensor::ExtractOp>(op)))
       copies.emplace_back(&operand,
-                          schedule.takeDense(tracer.get(operand.get())));
+                          schedule.takeDense(getOn(operand.get(), onGpu)));
   }
   launch(op);
   for (auto &[operand, copy] : copies) {
-    auto type = cast<MemRefType>(operand->get().getType());
+    auto type = cast<ShapedType>(operand->get().getType());
     operand->set(getMemRef(
         copy, RankedTensorType::get(type.getShape(), type.getElementType())));
   }
@@ -378,19 +401,22 @@ LogicalResult BlockLowering::run() {
   return success();
 }
 
-static LogicalResult lowerFunction(func::FuncOp function, Outliner &outliner) {
+static LogicalResult lowerFunction(func::FuncOp function, Outliner &outliner,
+                                   const Residence &residence) {
   if (function.isExternal())
     return function.emitOpError("has no body to compile");
-  if (llvm::is_contained({"tenonRetain", "tenonCheckStack"},
-                         function.getSymName()))
+  if (llvm::is_contained({"tenonRetain", "tenonCheckStack", "tenonAwaitChecks"},
+                         function.getSymName()) ||
+      function.getSymName().starts_with("tenonCuda"))
     return function.emitOpError("has a name that the runtime needs");
-  IRRewriter rewriter(function.getContext());
-  (void)eraseUnreachableBlocks(rewriter, function.getBody());
+  Builder b(function);
+  residence.describe(function);
   for (BlockArgument argument : function.getArguments())
     argument.setType(getMemRefType(
         argument.getType(), function.getArgAttrDict(argument.getArgNumber())));
 
-  FunctionState state{function, outliner, DenseMap<Value, Value>(), {}};
+  FunctionState state{
+      function, outliner, residence, DenseMap<Value, Value>(), {}};
   if (failed(lowerRegion(state, function.getBody())))
     return failure();
   for (Operation *op : llvm::reverse(state.traced))
@@ -403,7 +429,7 @@ static LogicalResult lowerFunction(func::FuncOp function, Outliner &outliner) {
     stored[index] = bool(function.getResultAttr(index, kMutatesAttr));
   }
   function.setFunctionType(
-      rewriter.getFunctionType(function.front().getArgumentTypes(), results));
+      b.getFunctionType(function.front().getArgumentTypes(), results));
   return function.eraseResults(stored);
 }
 
@@ -437,6 +463,8 @@ static void separateCallees(ModuleOp module) {
 
 namespace {
 struct FormKernelsPass : impl::FormKernelsPassBase<FormKernelsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     WalkResult unsupported = module.walk([](Operation *op) {
@@ -457,9 +485,15 @@ struct FormKernelsPass : impl::FormKernelsPassBase<FormKernelsPass> {
 
     separateCallees(module);
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+    IRRewriter rewriter(&getContext());
+    for (func::FuncOp function : functions)
+      (void)eraseUnreachableBlocks(rewriter, function.getBody());
+    Residence residence;
+    if (gpu && failed(residence.analyze(module)))
+      return signalPassFailure();
     Outliner outliner(module);
     for (func::FuncOp function : functions)
-      if (failed(lowerFunction(function, outliner)))
+      if (failed(lowerFunction(function, outliner, residence)))
         return signalPassFailure();
   }
 };

@@ -17,16 +17,19 @@ int64_t getByteSize(Type element) {
                                  int64_t(element.getIntOrFloatBitWidth()), 8);
 }
 
-void callRuntime(ImplicitLocOpBuilder &b, SymbolTable &symbols, StringRef name,
-                 ValueRange operands) {
+Value callRuntime(ImplicitLocOpBuilder &b, SymbolTable &symbols, StringRef name,
+                  ValueRange operands, Type result) {
   auto function = symbols.lookup<func::FuncOp>(name);
   if (!function) {
-    function = func::FuncOp::create(b.getLoc(), name,
-                                    b.getFunctionType(TypeRange(operands), {}));
+    function = func::FuncOp::create(
+        b.getLoc(), name,
+        b.getFunctionType(TypeRange(operands),
+                          result ? TypeRange(result) : TypeRange()));
     function.setPrivate();
     symbols.insert(function);
   }
-  func::CallOp::create(b, function, operands);
+  auto call = func::CallOp::create(b, function, operands);
+  return result ? call.getResult(0) : Value();
 }
 
 Type View::getElementType() const { return getElementTypeOrSelf(buffer); }

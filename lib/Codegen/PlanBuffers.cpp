@@ -84,7 +84,7 @@ private:
   }
   Operation *findLastUse(Value buffer, Block &block) const;
   void hoistInvariants(func::FuncOp function);
-  void planBlock(Block &block);
+  void planBlock(Block &block, bool onGpu);
 
   SymbolTable symbols;
 };
@@ -128,14 +128,17 @@ Operation *Planner::findLastUse(Value buffer, Block &block) const {
   return last;
 }
 
-void Planner::planBlock(Block &block) {
+/// Each device has an arena of its own.
+void Planner::planBlock(Block &block, bool onGpu) {
   Arena arena;
   SmallVector<Placement> placements;
   DenseMap<Operation *, SmallVector<size_t, 2>> ends;
   SmallVector<std::pair<Value, Operation *>> frees;
   for (Operation &op : block) {
     auto alloc = dyn_cast<memref::AllocOp>(op);
-    if (Operation *last = alloc ? findLastUse(alloc, block) : nullptr) {
+    bool isOwn = alloc && alloc.getType().isDynamicDim(0) &&
+                 alloc->hasAttr(kOnGpuAttr) == onGpu;
+    if (Operation *last = isOwn ? findLastUse(alloc, block) : nullptr) {
       if (std::optional<int64_t> size = getStaticBytes(alloc)) {
         ends[last].push_back(placements.size());
         placements.push_back({alloc, arena.allocate(*size), *size});
@@ -158,6 +161,8 @@ void Planner::planBlock(Block &block) {
   b.setInsertionPoint(placements.front().alloc);
   Value memory = memref::AllocOp::create(
       b, MemRefType::get(arena.getSize(), b.getI8Type()));
+  if (onGpu)
+    memory.getDefiningOp()->setAttr(kOnGpuAttr, b.getUnitAttr());
   b.setInsertionPoint(block.getTerminator());
   memref::DeallocOp::create(b, memory);
   place(memory, placements);
@@ -197,7 +202,10 @@ void Planner::hoistInvariants(func::FuncOp function) {
 
 void Planner::plan(func::FuncOp function) {
   hoistInvariants(function);
-  function.walk([&](Block *block) { planBlock(*block); });
+  function.walk([&](Block *block) {
+    for (bool onGpu : {false, true})
+      planBlock(*block, onGpu);
+  });
   countReferences(function, symbols);
   // Only a private function can be called from inside, and so recurse.
   if (!function.isPublic()) {

@@ -6,9 +6,11 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "tenon/Codegen/Kernel.h"
+#include "tenon/Runtime/CUDA/Program.h"
+#include "tenon/Support/NativeCode.h"
 #include "tenon/Target/CPU/Machine.h"
 #include "tenon/Target/CPU/Passes.h"
-#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "tenon/Target/CUDA/Chip.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 using namespace mlir;
@@ -31,43 +33,72 @@ static llvm::Expected<std::unique_ptr<orc::LLJIT>> load(ModuleOp module,
   auto objects = emitObjects(module, cpu);
   if (!objects)
     return objects.takeError();
-  auto jit =
-      orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
-  if (!jit)
-    return jit.takeError();
+#define TENON_PROVIDE(name) {#name, name},
+  return loadObjects(*objects, {TENON_RUNTIME_FUNCTIONS(TENON_PROVIDE)});
+#undef TENON_PROVIDE
+}
 
-  orc::SymbolMap symbols;
-  auto provide = [&](StringRef name, auto *address) {
-    symbols[(*jit)->mangleAndIntern(name)] = {
-        orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
-  };
-  provide("tenonFail", tenonFail);
-  provide("tenonParallelFor", tenonParallelFor);
-  provide("tenonScratch", tenonScratch);
-  provide("tenonRetain", tenonRetain);
-  provide("tenonCheckStack", tenonCheckStack);
-  provide("_mlir_memref_to_llvm_alloc", _mlir_memref_to_llvm_alloc);
-  provide("_mlir_memref_to_llvm_free", _mlir_memref_to_llvm_free);
-  orc::JITDylib &library = (*jit)->getMainJITDylib();
-  library.addToLinkOrder(*(*jit)->getProcessSymbolsJITDylib());
-  if (llvm::Error error =
-          library.define(orc::absoluteSymbols(std::move(symbols))))
-    return error;
-  for (std::unique_ptr<llvm::MemoryBuffer> &object : *objects)
-    if (llvm::Error error = (*jit)->addObjectFile(std::move(object)))
-      return error;
-  return jit;
+/// What the lowering has decided of how `function` is called.
+static void complete(runtime::Signature &signature, Operation *function) {
+  if (auto bytes = function->getAttrOfType<IntegerAttr>(kFrozenBytesAttr))
+    signature.frozenBytes = bytes.getInt();
+  if (auto list = function->getAttrOfType<DenseI8ArrayAttr>(kResidenceAttr))
+    for (auto [parameter, residence] :
+         llvm::zip_equal(llvm::concat<runtime::Parameter>(signature.arguments,
+                                                          signature.results),
+                         list.asArrayRef()))
+      parameter.residence = runtime::Residence(residence);
+}
+
+llvm::Error Executable::link(ModuleOp module,
+                             std::vector<runtime::Signature> signatures,
+                             const runtime::cuda::Driver *driver) {
+  if (driver) {
+    auto image = jit->lookup(runtime::kCudaImage);
+    if (!image)
+      return image.takeError();
+    auto messages = jit->lookup(runtime::kCudaMessages);
+    if (!messages)
+      return messages.takeError();
+    auto index = module->getAttrOfType<IntegerAttr>(kGpuIndexAttr);
+    program = std::make_unique<runtime::cuda::Program>(
+        *driver, image->toPtr<const char *>(), messages->toPtr<const char *>(),
+        index ? std::optional<int>(index.getInt()) : std::nullopt);
+  }
+  SymbolTable symbols(module);
+  for (runtime::Signature &signature : signatures) {
+    complete(signature, symbols.lookup(kHostPrefix.str() + signature.name));
+    auto entry = jit->lookup(runtime::kEntryPrefix + signature.name);
+    if (!entry)
+      return entry.takeError();
+    functions.emplace_back(std::move(signature),
+                           entry->toPtr<runtime::EntryPoint>(), program.get());
+  }
+  return llvm::Error::success();
 }
 
 std::unique_ptr<Executable> Executable::compile(ModuleOp source,
-                                                const CompileOptions &options) {
+                                                const CompileOptions &given) {
   auto fail = [&](const Twine &message) {
     emitError(UnknownLoc::get(source.getContext()), message);
     return nullptr;
   };
-  if (options.target != "cpu")
+  CompileOptions options = given;
+  const runtime::cuda::Driver *driver = nullptr;
+  if (options.target == "cuda")
+    driver = &runtime::cuda::Driver::getInstalled();
+  else if (options.target == "cuda-emulated")
+    driver = &cuda::getEmulator();
+  else if (options.target != "cpu")
     return fail("unknown target '" + options.target +
-                "'; the one target is 'cpu'");
+                "'; Tenon has cpu, cuda and cuda-emulated");
+  if (driver) {
+    llvm::Expected<cuda::Chip> present = cuda::Chip::of(*driver, 0);
+    if (!present)
+      return fail(toString(present.takeError()));
+    if (options.chip.empty())
+      options.chip = present->name;
+  }
   if (llvm::Error error = cpu::checkRunsHere(options.cpu))
     return fail(toString(std::move(error)));
   if (failed(verify(source)))
@@ -84,7 +115,7 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
 
   OwningOpRef<ModuleOp> module = source.clone();
   PassManager passes(source.getContext());
-  buildToLLVMPipeline(passes, options);
+  (driver ? buildToNVVMPipeline : buildToLLVMPipeline)(passes, options);
   if (failed(passes.run(*module)))
     return nullptr;
   auto jit = load(*module, options.cpu);
@@ -92,18 +123,10 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
     return fail(toString(jit.takeError()));
 
   std::unique_ptr<Executable> executable(new Executable);
-  SymbolTable symbols(*module);
-  for (runtime::Signature &signature : signatures) {
-    Operation *function = symbols.lookup(kHostPrefix.str() + signature.name);
-    if (auto bytes = function->getAttrOfType<IntegerAttr>(kFrozenBytesAttr))
-      signature.frozenBytes = bytes.getInt();
-    auto entry = (*jit)->lookup(runtime::kEntryPrefix + signature.name);
-    if (!entry)
-      return fail(toString(entry.takeError()));
-    executable->functions.emplace_back(std::move(signature),
-                                       entry->toPtr<runtime::EntryPoint>());
-  }
   executable->jit = std::move(*jit);
+  if (llvm::Error error =
+          executable->link(*module, std::move(signatures), driver))
+    return fail(toString(std::move(error)));
   return executable;
 }
 

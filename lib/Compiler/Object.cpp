@@ -2,11 +2,12 @@
 
 #include "mlir/Target/LLVMIR/Export.h"
 #include "tenon/Runtime/ABI.h"
+#include "tenon/Support/NativeCode.h"
 #include "tenon/Target/CPU/Machine.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Passes/PassBuilder.h"
+
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -22,24 +23,6 @@ static constexpr StringLiteral kPasses =
     "function(instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
     "early-cse,"
     "simplifycfg),globaldce";
-
-static Error optimize(Module &module, TargetMachine &target) {
-  LoopAnalysisManager loops;
-  FunctionAnalysisManager functions;
-  CGSCCAnalysisManager components;
-  ModuleAnalysisManager modules;
-  PassBuilder builder(&target);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  ModulePassManager passes;
-  if (Error error = builder.parsePassPipeline(passes, kPasses))
-    return error;
-  passes.run(module, modules);
-  return Error::success();
-}
 
 /// The functions that only compute sizes and launch kernels.
 static bool isHostCode(const GlobalValue *value) {
@@ -61,7 +44,7 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
   module->setDataLayout((*target)->createDataLayout());
   for (Function &function : *module)
     function.setDoesNotThrow();
-  if (Error error = optimize(*module, **target))
+  if (Error error = runPasses(*module, **target, kPasses))
     return error;
   // Host code is one long run of calls, on which LLVM's best register allocator
   // takes quadratic time and gains nothing.

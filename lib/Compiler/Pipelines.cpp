@@ -1,11 +1,13 @@
 #include "tenon/Compiler/Pipelines.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "tenon/Codegen/Passes.h"
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Target/CPU/Passes.h"
+#include "tenon/Target/CUDA/Passes.h"
 #include "tenon/Transforms/Passes.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -14,14 +16,16 @@ using namespace mlir;
 namespace tenon {
 
 bool CompileOptions::set(StringRef name, StringRef value) {
-  if (name == "fast_math") {
-    fastMath = value == "true";
-    return fastMath || value == "false";
+  if (name == "fast_math" || name == "tf32") {
+    (name == "tf32" ? tf32 : fastMath) = value == "true";
+    return value == "true" || value == "false";
   }
   std::string *text = llvm::StringSwitch<std::string *>(name)
                           .Case("target", &target)
                           .Case("cpu", &cpu)
                           .Case("tune", &tune)
+                          .Case("chip", &chip)
+                          .Case("libdevice", &libdevice)
                           .Default(nullptr);
   if (text)
     *text = value;
@@ -52,14 +56,33 @@ void buildToLinalgPipeline(OpPassManager &passes,
   lowerToLinalg(passes, options, {});
 }
 
-void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
-  lowerToLinalg(passes, options, {"cpu"});
-  passes.addPass(createFormKernelsPass());
+/// Schedules the kernels that are left, and plans the buffers of all.
+static void finishKernels(OpPassManager &passes,
+                          const CompileOptions &options) {
   passes.addPass(createCPUSchedulePass(
       {options.tune.empty() ? options.cpu : options.tune}));
   passes.addPass(createPlanBuffersPass());
   passes.addNestedPass<func::FuncOp>(createCPUExpandMathPass());
   passes.addNestedPass<func::FuncOp>(createCSEPass());
+}
+
+void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
+  lowerToLinalg(passes, options, {"cpu"});
+  passes.addPass(createFormKernelsPass());
+  finishKernels(passes, options);
+  passes.addPass(createCPUToLLVMPass());
+}
+
+void buildToNVVMPipeline(OpPassManager &passes, const CompileOptions &options) {
+  lowerToLinalg(passes, options, {"cpu", "cuda"});
+  passes.addPass(createFormKernelsPass({/*gpu=*/true}));
+  passes.addPass(createCUDASchedulePass({options.chip, options.tf32}));
+  finishKernels(passes, options);
+  OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createCUDAToNVVMPass());
+  passes.addPass(createCUDAEmbedPass(
+      {options.libdevice, options.target == "cuda-emulated"}));
   passes.addPass(createCPUToLLVMPass());
 }
 

@@ -4,7 +4,9 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
@@ -14,14 +16,18 @@
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassRegistry.h"
+#include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 #include "tenon/Codegen/Passes.h"
 #include "tenon/Compiler/Pipelines.h"
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Dialect/Dialect.h"
 #include "tenon/Target/CPU/Passes.h"
+#include "tenon/Target/CUDA/Passes.h"
 #include "tenon/Transforms/Passes.h"
 
 using namespace mlir;
@@ -29,16 +35,19 @@ using namespace mlir;
 namespace tenon {
 
 void registerDialects(DialectRegistry &registry) {
-  registry
-      .insert<TenonDialect, affine::AffineDialect, arith::ArithDialect,
-              cf::ControlFlowDialect, complex::ComplexDialect,
-              func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
-              math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
-              tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
+  registry.insert<TenonDialect, affine::AffineDialect, arith::ArithDialect,
+                  cf::ControlFlowDialect, complex::ComplexDialect,
+                  func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect,
+                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+                  NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
+                  ub::UBDialect, vector::VectorDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+  NVVM::registerNVVMTargetInterfaceExternalModels(registry);
 }
 
 namespace {
@@ -49,6 +58,11 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                               llvm::cl::desc("As fast_math")};
   Option<std::string> cpu{*this, "cpu", llvm::cl::init("host"),
                           llvm::cl::desc("An LLVM processor name")};
+  Option<std::string> chip{*this, "chip", llvm::cl::desc("sm_80 or sm_90")};
+  Option<bool> tf32{*this, "tf32",
+                    llvm::cl::desc("Let f32 products on a GPU use TF32")};
+  Option<std::string> libdevice{*this, "libdevice",
+                                llvm::cl::desc("The path of libdevice.10.bc")};
 };
 } // namespace
 
@@ -59,7 +73,10 @@ static void registerPipeline(StringRef name, StringRef summary,
       name, summary,
       [build](OpPassManager &passes, const PipelineOptions &options) {
         build(passes, {.cpu = options.cpu,
-                       .fastMath = options.fastMath || options.dashedFastMath});
+                       .fastMath = options.fastMath || options.dashedFastMath,
+                       .chip = options.chip,
+                       .tf32 = options.tf32,
+                       .libdevice = options.libdevice});
       });
 }
 
@@ -68,11 +85,15 @@ void registerPasses() {
   tenon::registerConversionPasses();
   registerCodegenPasses();
   registerCPUPasses();
+  registerCUDAPasses();
   registerPipeline("tenon-to-linalg", "Lowers to upstream dialects, on tensors",
                    buildToLinalgPipeline);
   registerPipeline("tenon-to-llvm",
                    "Lowers to tuned CPU code in the LLVM dialect",
                    buildToLLVMPipeline);
+  registerPipeline("tenon-to-nvvm",
+                   "Lowers to PTX, and to LLVM-dialect code that launches it",
+                   buildToNVVMPipeline);
 
   mlir::registerTransformsPasses();
   arith::registerArithPasses();

@@ -126,7 +126,7 @@ static Planes scatter(Lowering &b, Planes input, const Planes &source,
     }
     return results;
   };
-  input.parts = buildLoops(b, to.sizes, input.parts, write);
+  input.parts = buildLoops(b, to.sizes, kUnorderedAttr, input.parts, write);
   return input;
 }
 

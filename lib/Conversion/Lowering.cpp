@@ -362,7 +362,8 @@ Value Lowering::fill(ArrayRef<Index> sizes, Value element) {
       .getResult(0);
 }
 
-Parts buildLoops(Lowering &b, ArrayRef<Index> sizes, ValueRange carried,
+Parts buildLoops(Lowering &b, ArrayRef<Index> sizes, StringRef freedom,
+                 ValueRange carried,
                  function_ref<Parts(ArrayRef<Index>, ValueRange)> body) {
   // A 0-d tensor gets a loop too, so that targets see one form.
   Indices bounds = sizes.empty() ? Indices{1} : Indices(sizes);
@@ -376,6 +377,9 @@ Parts buildLoops(Lowering &b, ArrayRef<Index> sizes, ValueRange carried,
             toIndices(b, getAsOpFoldResult(loops.take_front(sizes.size())));
         return scf::ValueVector(body(indices, values));
       });
+  if (!freedom.empty())
+    for (scf::ForOp loop : nest.loops)
+      loop->setAttr(freedom, b.getUnitAttr());
   return Parts(ArrayRef(nest.results));
 }
 

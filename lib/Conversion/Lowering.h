@@ -199,9 +199,11 @@ mlir::Value pickExtreme(Lowering &b, mlir::Value lhs, mlir::Value rhs,
                         mlir::Type dtype, bool greatest);
 
 /// Runs `body` on each index in `sizes`, in row-major order. It takes and
-/// returns the values that the loops carry.
+/// returns the values that the loops carry. They get the attribute `freedom`,
+/// if it names one.
 Parts buildLoops(
-    Lowering &b, llvm::ArrayRef<Index> sizes, mlir::ValueRange carried,
+    Lowering &b, llvm::ArrayRef<Index> sizes, llvm::StringRef freedom,
+    mlir::ValueRange carried,
     llvm::function_ref<Parts(llvm::ArrayRef<Index>, mlir::ValueRange)> body);
 
 } // namespace tenon

@@ -86,7 +86,7 @@ static LogicalResult lowerScan(Lowering &b, Op op) {
   auto scanRow = [&](Value part, ArrayRef<Index> row, Value output) {
     Value start = makeConstant(b, wide, sums ? 0 : 1);
     return buildLoops(
-        b, input.sizes[op.getDim()], {output, start},
+        b, input.sizes[op.getDim()], {}, {output, start},
         [&](ArrayRef<Index> step, ValueRange carried) -> Parts {
           SmallVector<Value> position = getAll(b, row);
           position.insert(position.begin() + op.getDim(), step[0].get(b));
@@ -102,7 +102,8 @@ static LogicalResult lowerScan(Lowering &b, Op op) {
         })[0];
   };
   return b.replace(input.with(input.sizes, [&](Value part) {
-    return buildLoops(b, rows, b.empty(input.sizes, getDtype(part)),
+    return buildLoops(b, rows, kIndependentAttr,
+                      b.empty(input.sizes, getDtype(part)),
                       [&](ArrayRef<Index> row, ValueRange output) -> Parts {
                         return {scanRow(part, row, output[0])};
                       })[0];

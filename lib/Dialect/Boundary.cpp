@@ -106,6 +106,10 @@ LogicalResult TenonDialect::verifyOperationAttribute(Operation *op,
       isa<UnitAttr>(attribute.getValue()))
     return success();
   Attribute value = attribute.getValue();
+  if ((attribute.getName() == kIndependentAttr ||
+       attribute.getName() == kUnorderedAttr) &&
+      op->getNumRegions() == 1 && isa<UnitAttr>(value))
+    return success();
   if (attribute.getName() == kRegionDeviceAttr)
     return DeviceAttr::read(value)
                ? success()

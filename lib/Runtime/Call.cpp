@@ -9,7 +9,6 @@
 
 namespace tenon::runtime {
 
-static constexpr const char *kOutOfMemory = "out of memory";
 /// A thread keeps no more scratch memory than this in a slot between kernels.
 static constexpr int64_t kMaxIdleScratch = 8 << 20;
 
@@ -41,6 +40,8 @@ Frame::~Frame() {
       slot = {};
 }
 
+Frame &Frame::getCurrent() { return *thread.frame; }
+
 const char *Frame::run(void (*body)(void *), void *argument) {
   if (setjmp(exit) == 0)
     body(argument);
@@ -55,7 +56,11 @@ void Frame::fail(const char *message) {
 void *Frame::allocate(int64_t bytes) {
   void *memory = runtime::allocate(bytes);
   if (!memory)
-    fail(kOutOfMemory);
+    fail(kOutOfMemoryMessage);
+  return adopt(memory);
+}
+
+void *Frame::adopt(void *memory) {
   blocks.emplace(memory, 1);
   return memory;
 }
@@ -88,7 +93,7 @@ void *tenonScratch(int64_t slot, int64_t bytes) {
     scratch.bytes = bytes;
   }
   if (!scratch.memory)
-    tenonFail(kOutOfMemory);
+    tenonFail(kOutOfMemoryMessage);
   return scratch.memory.get();
 }
 

@@ -17,6 +17,8 @@ public:
   Frame &operator=(const Frame &) = delete;
   ~Frame();
 
+  static Frame &getCurrent();
+
   /// Returns the message that `body` failed with, or null.
   const char *run(void (*body)(void *), void *argument);
   template <typename Body>
@@ -27,6 +29,8 @@ public:
   [[noreturn]] void fail(const char *message);
 
   void *allocate(int64_t bytes);
+  /// Takes over a block from elsewhere.
+  void *adopt(void *memory);
   void retain(void *memory);
   void free(void *memory);
   /// Hands a block over to the caller.

@@ -1,5 +1,6 @@
 #include "tenon/Runtime/Function.h"
 
+#include "CUDA/Staging.h"
 #include "Call.h"
 
 #include <algorithm>
@@ -173,27 +174,56 @@ static const int64_t *decode(const Parameter &result, const int64_t *words,
 }
 
 std::optional<std::string> Function::run(std::vector<int64_t> &arguments,
-                                         std::span<TenonValue> results) const {
+                                         std::span<TenonValue> results,
+                                         cuda::Staging *gpu) const {
   size_t count = 0;
   for (const Parameter &result : signature.results)
     count += 5 + 2 * result.shape.size();
   std::vector<int64_t> words(count);
   Frame frame;
   if (const char *error =
-          frame.run([&] { entry(arguments.data(), words.data()); }))
-    return error;
+          frame.run([&] { entry(arguments.data(), words.data()); })) {
+    // A kernel may have failed before the host did.
+    std::string own = error;
+    return gpu && !gpu->call.awaitChecks() ? gpu->call.getError() : own;
+  }
   const int64_t *next = words.data();
   for (size_t index = 0; index < results.size(); ++index) {
     next = decode(signature.results[index], next, results[index]);
     if (!signature.results[index].isNumber)
       frame.disown(results[index].data);
   }
+  if (gpu && !gpu->finish(signature.results, results))
+    return gpu->call.getError();
   return std::nullopt;
+}
+
+std::optional<std::string>
+Function::runWithState(std::vector<int64_t> &arguments,
+                       std::span<TenonValue> results, FrozenState &state,
+                       int64_t bytes, cuda::Staging *gpu) const {
+  std::unique_lock filling(state.mutex);
+  if (!state.memory)
+    state.memory.reset(gpu ? gpu->call.allocate(bytes) : allocate(bytes));
+  if (!state.memory)
+    return signature.sourceLine + "function '" + signature.name +
+           "' has no memory for its frozen arguments";
+  auto address = std::bit_cast<int64_t>(state.memory.get());
+  arguments.insert(arguments.end(),
+                   {address, address, 0, bytes, 1, !state.isFilled});
+  if (state.isFilled)
+    filling.unlock();
+  std::optional<std::string> error = run(arguments, results, gpu);
+  // Calls in other streams will read it too.
+  if (filling)
+    state.isFilled = !error && (!gpu || gpu->call.synchronize());
+  return error;
 }
 
 std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
                                           std::span<TenonValue> results,
-                                          FrozenState *state) const {
+                                          FrozenState *state,
+                                          const TenonStream *stream) const {
   auto complain = [&](const std::string &cause) {
     return signature.sourceLine + "function '" + signature.name + "' " + cause;
   };
@@ -203,6 +233,11 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
   if (results.size() != signature.results.size())
     return complain("has " + std::to_string(signature.results.size()) +
                     " results");
+
+  std::optional<cuda::Staging> staging;
+  cuda::Staging *gpu = program ? &staging.emplace(*program, stream) : nullptr;
+  if (gpu && !gpu->call.getError().empty())
+    return gpu->call.getError();
 
   std::vector<int64_t> words;
   words.reserve(8 * arguments.size() + 8);
@@ -222,50 +257,47 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
       encodeNumber(parameter.dtype, value, words);
       continue;
     }
-    if (!parameter.strides.empty() &&
-        !hasStrides(value, parameter.strides.data()))
-      return reject("strides [ " + format(parameter.strides, " ") + "]",
+    auto rejectStrides = [&](std::span<const int64_t> wanted) {
+      return reject("strides [ " + format(wanted, " ") + "]",
                     "[ " + format({value.strides, size_t(value.rank)}, " ") +
                         "]");
+    };
+    if (!parameter.strides.empty() &&
+        !hasStrides(value, parameter.strides.data()))
+      return rejectStrides(parameter.strides);
 
     std::array<int64_t, TenonMaxRank> dense;
     int64_t count = getDenseStrides(parameter, value, dense.data());
-    if (!parameter.strides.empty() || hasStrides(value, dense.data())) {
-      encodeTensor(value, words);
-      continue;
+    const TenonValue *ready = &value;
+    if (parameter.strides.empty() && !hasStrides(value, dense.data())) {
+      if (gpu && gpu->isCallersOnGpu(parameter))
+        return rejectStrides({dense.data(), size_t(value.rank)});
+      OwnedMemory memory(allocate(count * getByteSize(value.dtype)));
+      if (!memory)
+        return complain("has no memory to copy argument " +
+                        std::to_string(index));
+      staged.push_back({&value, value, std::move(memory), parameter.isMutated});
+      TenonValue &copy = staged.back().copy;
+      copy.data = staged.back().memory.get();
+      std::copy_n(dense.begin(), value.rank, copy.strides);
+      copyElements(value, copy);
+      ready = &copy;
     }
-    OwnedMemory memory(allocate(count * getByteSize(value.dtype)));
-    if (!memory)
-      return complain("has no memory to copy argument " +
-                      std::to_string(index));
-    TenonValue copy = value;
-    copy.data = memory.get();
-    std::copy_n(dense.begin(), value.rank, copy.strides);
-    copyElements(value, copy);
-    encodeTensor(copy, words);
-    staged.push_back({&value, copy, std::move(memory), parameter.isMutated});
+    TenonValue moved;
+    if (gpu) {
+      ready = &(moved = *ready);
+      if (!gpu->stageArgument(parameter, moved))
+        return gpu->call.getError();
+    }
+    encodeTensor(*ready, words);
   }
 
-  std::optional<std::string> error;
-  if (signature.frozenBytes) {
-    FrozenState fresh;
-    FrozenState &own = state ? *state : fresh;
-    std::unique_lock filling(own.mutex);
-    if (!own.memory)
-      own.memory.reset(allocate(*signature.frozenBytes));
-    if (!own.memory)
-      return complain("has no memory for its frozen arguments");
-    auto address = std::bit_cast<int64_t>(own.memory.get());
-    words.insert(words.end(), {address, address, 0, *signature.frozenBytes, 1,
-                               !own.isFilled});
-    if (own.isFilled)
-      filling.unlock();
-    error = run(words, results);
-    if (filling)
-      own.isFilled = !error;
-  } else {
-    error = run(words, results);
-  }
+  FrozenState fresh;
+  std::optional<std::string> error =
+      signature.frozenBytes
+          ? runWithState(words, results, state ? *state : fresh,
+                         *signature.frozenBytes, gpu)
+          : run(words, results, gpu);
   for (const Staged &argument : staged)
     if (argument.isMutated && !error)
       copyElements(argument.copy, *argument.original);

@@ -1,5 +1,8 @@
 #include "tenon/Runtime/Memory.h"
 
+#include "tenon/Runtime/CUDA/Gpu.h"
+
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
@@ -11,11 +14,11 @@
 namespace tenon::runtime {
 
 static constexpr int64_t kAlignment = 64;
-static constexpr int64_t kMaxBytes = int64_t(1) << 56;
+
 /// The most that freed blocks may hold on to.
 static constexpr int64_t kMaxCachedBytes = 512 << 20;
 static constexpr int64_t kHugePage = 2 << 20;
-/// Sizes are rounded up to one of this many steps between two powers of two.
+/// Two powers of two have 2^kStepBits size classes between them.
 static constexpr int kStepBits = 3;
 
 namespace {
@@ -68,12 +71,16 @@ static Header *obtain(int64_t bytes) {
   return new (memory) Header{bytes, nullptr};
 }
 
+int64_t roundToSizeClass(int64_t bytes) {
+  int64_t step = std::max<int64_t>(
+      int64_t(std::bit_floor(uint64_t(bytes))) >> kStepBits, 8);
+  return std::max((bytes + step - 1) / step * step, step);
+}
+
 void *allocate(int64_t bytes) {
-  if (bytes < 0 || bytes > kMaxBytes)
+  if (bytes < 0 || bytes > kMaxBlockBytes)
     return nullptr;
-  bytes += sizeof(Header) + 1;
-  int64_t step = int64_t(std::bit_floor(uint64_t(bytes))) >> kStepBits;
-  bytes = (bytes + step - 1) / step * step;
+  bytes = roundToSizeClass(bytes + int64_t(sizeof(Header)) + 1);
 
   Pool &pool = getPool();
   std::scoped_lock lock(pool.mutex);
@@ -96,7 +103,7 @@ void *allocate(int64_t bytes) {
 }
 
 void release(void *memory) {
-  if (!memory)
+  if (!memory || cuda::Gpu::release(memory))
     return;
   Header *block = static_cast<Header *>(memory) - 1;
   Pool &pool = getPool();
@@ -110,9 +117,10 @@ void release(void *memory) {
 }
 
 int64_t getBytesInUse() {
+  int64_t onGpus = cuda::Gpu::getBytesInUse();
   Pool &pool = getPool();
   std::scoped_lock lock(pool.mutex);
-  return pool.inUse;
+  return pool.inUse + onGpus;
 }
 
 } // namespace tenon::runtime

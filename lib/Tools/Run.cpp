@@ -30,8 +30,9 @@ struct Options {
       "output", cl::cat(category),
       cl::desc("A .npy file for each result, then for each mutated argument "
                "(default: print them)")};
-  cl::opt<std::string> target{"target", cl::init("cpu"), cl::cat(category),
-                              cl::desc("Where to run")};
+  cl::opt<std::string> target{
+      "target", cl::init("cpu"), cl::cat(category),
+      cl::desc("Where to run: cpu, cuda or cuda-emulated")};
   cl::opt<std::string> cpu{"cpu", cl::init("host"), cl::cat(category),
                            cl::desc("The LLVM processor name to compile for")};
   cl::opt<std::string> tune{
@@ -39,6 +40,14 @@ struct Options {
       cl::desc("The processor to schedule for (default: --cpu)")};
   cl::opt<bool> fastMath{"fast-math", cl::cat(category),
                          cl::desc("Opt in to the inexact identities")};
+  cl::opt<std::string> chip{
+      "chip", cl::cat(category),
+      cl::desc("sm_80 or sm_90 (default: the GPU that is present)")};
+  cl::opt<bool> tf32{"tf32", cl::cat(category),
+                     cl::desc("Let f32 products on a GPU use TF32")};
+  cl::opt<std::string> libdevice{
+      "libdevice", cl::cat(category),
+      cl::desc("The path of libdevice.10.bc (default: the CUDA toolkit's)")};
   cl::opt<bool> time{
       "time", cl::cat(category),
       cl::desc("Call repeatedly for a second, and report the median time")};
@@ -191,8 +200,10 @@ int tenonRunMain(int argc, char **argv) {
   mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
   auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
   std::unique_ptr<Executable> executable =
-      module ? Executable::compile(*module, {options.target, options.cpu,
-                                             options.tune, options.fastMath})
+      module ? Executable::compile(*module,
+                                   {options.target, options.cpu, options.tune,
+                                    options.fastMath, options.chip,
+                                    options.tf32, options.libdevice})
              : nullptr;
   if (!executable)
     return EXIT_FAILURE;

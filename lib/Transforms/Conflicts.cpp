@@ -118,6 +118,14 @@ struct VerifyDevicesPass : impl::VerifyDevicesPassBase<VerifyDevicesPass> {
           check(getStatedDevice(argument), argument.getLoc());
       if (isa<DeviceRuleOp>(op))
         check(op->getAttrOfType<DeviceAttr>("device"), op->getLoc());
+      if (auto move = dyn_cast<ToDeviceOp>(op);
+          move && move.getIndex() &&
+          llvm::is_contained(available, move.getDeviceAttr().getKind()) &&
+          move.getDeviceAttr().getKind() != "cpu") {
+        lacking.insert(move.getDeviceAttr());
+        emitError(op->getLoc(), "the target lacks the device whose index is "
+                                "known only at run time");
+      }
       // Lowered ops have nothing but the name that they were annotated with.
       if (auto name = op->getAttrOfType<StringAttr>(kDeviceAttr))
         check(DeviceAttr::read(name), op->getLoc());

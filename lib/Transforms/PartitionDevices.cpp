@@ -30,33 +30,6 @@ static void stateDefaults(ModuleOp module, DeviceAttr target) {
   });
 }
 
-/// Calls `visit` with each operand that `op` passes on, and the value that gets
-/// it.
-static void forEachEdge(Operation *op,
-                        function_ref<void(OpOperand &, Value)> visit) {
-  if (auto regions = dyn_cast<RegionBranchOpInterface>(op)) {
-    RegionBranchSuccessorMapping edges;
-    regions.getSuccessorOperandInputMapping(edges);
-    auto visitOperands = [&](Operation *from) {
-      for (OpOperand &operand : from->getOpOperands())
-        for (Value input : edges.lookup(&operand))
-          visit(operand, input);
-    };
-    visitOperands(op);
-    for (Region &region : op->getRegions())
-      for (Block &block : region)
-        visitOperands(block.getTerminator());
-  }
-  for (OpOperand &operand : op->getOpOperands()) {
-    if (isa<SelectLikeOpInterface>(op) && operand.getOperandNumber() > 0)
-      visit(operand, op->getResult(0));
-    if (auto branch = dyn_cast<BranchOpInterface>(op))
-      if (auto argument =
-              branch.getSuccessorBlockArgument(operand.getOperandNumber()))
-        visit(operand, *argument);
-  }
-}
-
 /// Where paths disagree, each moves its tensor to `target`. Unless `forces`,
 /// one whose own device is still unknown waits for the merge before it to
 /// settle.

@@ -3,6 +3,7 @@
 #include "Bindings.h"
 #include "DLPack.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
@@ -36,11 +37,15 @@ struct Result {
 class Function {
 public:
   Function(Executable executable, const std::string &name);
-  nb::list call(const nb::list &arguments, FrozenState *state) const;
+  /// With a `gpu`, what the program places on one is a tensor of that device.
+  nb::list call(const nb::list &arguments, FrozenState *state,
+                std::optional<int32_t> gpu) const;
 
 private:
-  void read(nb::handle object, TenonValue &value) const;
-  nb::object write(std::unique_ptr<Result> result) const;
+  void read(nb::handle object, nb::dlpack::device device,
+            TenonValue &value) const;
+  nb::object write(std::unique_ptr<Result> result,
+                   nb::dlpack::device device) const;
 
   Executable executable;
   const TenonFunction *function;
@@ -79,7 +84,8 @@ Function::Function(Executable owner, const std::string &name)
         "this PyTorch has another version of DLPack than 1");
 }
 
-void Function::read(nb::handle object, TenonValue &value) const {
+void Function::read(nb::handle object, nb::dlpack::device device,
+                    TenonValue &value) const {
   PyObject *raw = object.ptr();
   value.rank = TenonNumberRank;
   if (PyObject_TypeCheck(raw,
@@ -88,11 +94,15 @@ void Function::read(nb::handle object, TenonValue &value) const {
     if (api->view(raw, &tensor) != 0)
       throw nb::python_error();
     const auto *dtype = std::ranges::find(kDtypes, tensor.dtype);
-    if (tensor.device.device_type != nb::device::cpu::value ||
-        dtype == kDtypes.end() || tensor.ndim > TenonMaxRank)
+    bool isOnGpu = device.device_type != nb::device::cpu::value;
+    if (tensor.device.device_type != device.device_type ||
+        (isOnGpu && tensor.device.device_id != device.device_id))
+      throw ExecutionError(isOnGpu ? "an argument is not on cuda:" +
+                                         std::to_string(device.device_id)
+                                   : "an argument is not on the CPU");
+    if (dtype == kDtypes.end() || tensor.ndim > TenonMaxRank)
       throw ExecutionError(
-          "an argument is not on the CPU, has a dtype that Tenon lacks, or "
-          "has a rank above 16");
+          "an argument has a dtype that Tenon lacks, or has a rank above 16");
     value.dtype = TenonDtype(dtype - kDtypes.begin());
     value.rank = tensor.ndim;
     value.data = static_cast<char *>(tensor.data) + tensor.byte_offset;
@@ -111,7 +121,8 @@ void Function::read(nb::handle object, TenonValue &value) const {
     throw nb::python_error();
 }
 
-nb::object Function::write(std::unique_ptr<Result> result) const {
+nb::object Function::write(std::unique_ptr<Result> result,
+                           nb::dlpack::device device) const {
   TenonValue &value = result->value;
   if (value.rank == TenonNumberRank) {
     if (value.dtype == TenonComplex128)
@@ -127,40 +138,46 @@ nb::object Function::write(std::unique_ptr<Result> result) const {
                        delete static_cast<Result *>(self->context);
                      },
                      0,
-                     {value.data,
-                      {nb::device::cpu::value, 0},
-                      value.rank,
-                      kDtypes[value.dtype],
-                      value.sizes,
-                      value.strides,
-                      0}};
+                     {value.data, device, value.rank, kDtypes[value.dtype],
+                      value.sizes, value.strides, 0}};
   void *object = nullptr;
   if (api->fromManaged(&result.release()->managed, &object) != 0)
     throw nb::python_error();
   return nb::steal(static_cast<PyObject *>(object));
 }
 
-nb::list Function::call(const nb::list &arguments, FrozenState *state) const {
+nb::list Function::call(const nb::list &arguments, FrozenState *state,
+                        std::optional<int32_t> gpu) const {
+  TenonStream stream{gpu.value_or(0), nullptr};
+  if (gpu && api->getStream(nb::device::cuda::value, *gpu, &stream.handle) != 0)
+    throw nb::python_error();
+  auto getDevice = [&](auto isOnGpu, size_t index) -> nb::dlpack::device {
+    if (gpu && isOnGpu(function, index))
+      return {nb::device::cuda::value, *gpu};
+    return {nb::device::cpu::value, 0};
+  };
   size_t count = arguments.size(),
          resultCount = tenonFunctionGetResultCount(function);
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear them all.
   auto values =
       std::make_unique_for_overwrite<TenonValue[]>(count + resultCount);
   for (size_t index = 0; index < count; ++index)
-    read(arguments[index], values[index]);
+    read(arguments[index], getDevice(tenonFunctionTakesOnGpu, index),
+         values[index]);
   {
     nb::gil_scoped_release release;
-    if (const char *error = tenonFunctionCall(
+    if (const char *error = tenonFunctionCallInStream(
             function, values.get(), count, values.get() + count,
-            state ? state->handle.get() : nullptr))
+            state ? state->handle.get() : nullptr, gpu ? &stream : nullptr))
       throw ExecutionError(error);
   }
   std::vector<std::unique_ptr<Result>> owned(resultCount);
   for (size_t index = 0; index < resultCount; ++index)
     owned[index] = std::make_unique<Result>(values[count + index]);
   nb::list results;
-  for (std::unique_ptr<Result> &result : owned)
-    results.append(write(std::move(result)));
+  for (size_t index = 0; index < resultCount; ++index)
+    results.append(write(std::move(owned[index]),
+                         getDevice(tenonFunctionReturnsOnGpu, index)));
   return results;
 }
 
@@ -168,7 +185,8 @@ void bindCalls(nb::module_ &scope) {
   using nb::literals::operator""_a;
   nb::class_<FrozenState>(scope, "FrozenState").def(nb::init());
   nb::class_<Function>(scope, "Function")
-      .def("__call__", &Function::call, "arguments"_a, "state"_a = nb::none());
+      .def("__call__", &Function::call, "arguments"_a, "state"_a = nb::none(),
+           "gpu"_a = nb::none());
   nb::class_<Executable>(scope, "Executable")
       .def("__getitem__", [](const Executable &self, const std::string &name) {
         return Function(self, name);

@@ -10,41 +10,35 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.utils._pytree import tree_leaves
 
 from tenon._native import CompileError
 from tenon.errors import FallbackWarning, UnsupportedError
 from tenon.freezing import FrozenStates
 from tenon.importer import decompositions, import_graph
 from tenon.importer.boundary import Boundary
+from tenon.options import Options
 
 # How the compiler words what is valid, but cannot be lowered or run.
 _REFUSALS = ("op has no lowering", "the target lacks the device")
 
 
-@dataclasses.dataclass(frozen=True)
-class Options:
-    """What `torch.compile(..., options={...})` may hold."""
+def _find_gpu(graph: torch.fx.Graph) -> int | None:
+    """The index of the first CUDA device that the graph has a tensor on."""
+    for traced in tree_leaves([node.meta.get("val") for node in graph.nodes]):
+        if isinstance(traced, torch.Tensor) and traced.is_cuda:
+            return traced.device.index or 0
+    return None
 
-    target: str = "cpu"
-    fallback: bool = True
-    freezing: bool = False
-    fast_math: bool = False
-    cpu: str = "host"
-    tune: str = ""
 
-    @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> "Options":
-        defaults = dataclasses.asdict(cls())
-        for name, value in given.items():
-            if name not in defaults:
-                raise ValueError(f"Tenon has no option {name!r}; it has {', '.join(defaults)}")
-            if not isinstance(value, kind := type(defaults[name])):
-                raise TypeError(f"Tenon's option {name!r} is a {kind.__name__}, not {value!r}")
-        return cls(**given)
-
-    def for_compiler(self) -> dict[str, str]:
-        fast_math = str(self.fast_math).lower()
-        return {"target": self.target, "cpu": self.cpu, "tune": self.tune, "fast_math": fast_math}
+def _adapt(options: Options, gpu: int | None) -> Options:
+    """Fills in what PyTorch's tensors and settings decide."""
+    if gpu is None:
+        return options
+    if options.target == "cuda-emulated":
+        raise UnsupportedError("the target lacks the device cuda: the emulator takes CPU tensors")
+    tf32 = options.tf32 or torch.backends.cuda.matmul.fp32_precision == "tf32"
+    return dataclasses.replace(options, target=options.target or "cuda", tf32=tf32)
 
 
 def _weight_positions() -> Sequence[int]:
@@ -53,6 +47,8 @@ def _weight_positions() -> Sequence[int]:
 
 
 def _compile(graph: torch.fx.Graph, options: Options) -> Callable[[list[Any]], list[Any]]:
+    gpu = _find_gpu(graph)
+    options = _adapt(options, gpu)
     boundary = Boundary(graph, _weight_positions() if options.freezing else ())
     module = import_graph(graph, boundary)
     try:
@@ -65,7 +61,7 @@ def _compile(graph: torch.fx.Graph, options: Options) -> Callable[[list[Any]], l
     finish = boundary.finish
 
     def run(arguments: list[Any]) -> list[Any]:
-        return finish(arguments, function(arguments, states.get(arguments)))
+        return finish(arguments, function(arguments, states.get(arguments), gpu))
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run

@@ -1,11 +1,17 @@
 """Holds compiled programs against eager PyTorch."""
 
 import os
+from pathlib import Path
 
 import torch
 from tenon import _native
+from tenon.importer import decompositions, import_graph
+from tenon.importer.boundary import Boundary
+from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+ROOT = Path(__file__).parents[2]
 TARGET = os.environ.get("TENON_TEST_TARGET", "cpu")
 TOLERANCES = {torch.float16: 2e-3, torch.bfloat16: 2e-2, torch.float32: 2e-5, torch.complex64: 2e-5}
 
@@ -56,3 +62,19 @@ def check(function, *args, exact=False, strides=True, **options):
     ours, theirs = copies(args), copies(args)
     got = compile_whole(function, **options)(*ours)
     assert_same((got, ours), (function(*theirs), theirs), exact, strides)
+
+
+def capture(function, *args, dynamic=False):
+    """The text of the module that the backend would compile. Nothing is computed."""
+    texts = []
+
+    def record(module, _):
+        texts.append(str(import_graph(module.graph, Boundary(module.graph, ()))))
+        outputs = [node.meta["val"] for node in module.graph.output_node().args[0]]
+        return make_boxed_func(lambda *_: [torch.empty(0, dtype=each.dtype) for each in outputs])
+
+    torch._dynamo.reset()
+    backend = aot_autograd(fw_compiler=record, decompositions=decompositions())
+    torch.compile(function, backend=backend, fullgraph=True, dynamic=dynamic)(*args)
+    (text,) = texts
+    return text

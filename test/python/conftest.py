@@ -1,5 +1,16 @@
 import pytest
 import torch
+from checks import TARGET
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test runs on every target, unless it is marked with those that it is for."""
+
+    def applies(item):
+        return all(TARGET in mark.args for mark in item.iter_markers("targets"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
+    items[:] = filter(applies, items)
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.targets("cpu")
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -8,7 +8,12 @@ from checks import assert_same, check, compile_whole
 both_sizes = pytest.mark.parametrize("dynamic", [False, True])
 # The instructions to use, and the vectors to schedule for. Any x86 host runs the last two.
 processors = pytest.mark.parametrize(
-    "processor", [{}, {"cpu": "x86-64"}, {"tune": "x86-64-v4"}], ids=["host", "sse2", "512-bit"]
+    "processor",
+    [
+        pytest.param({}, id="host"),
+        pytest.param({"cpu": "x86-64"}, id="sse2", marks=pytest.mark.targets("cpu")),
+        pytest.param({"tune": "x86-64-v4"}, id="512-bit", marks=pytest.mark.targets("cpu")),
+    ],
 )
 
 

@@ -13,6 +13,8 @@ from tenon.importer.syntax import tensor_type
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
+pytestmark = pytest.mark.targets("cpu")
+
 TOOL = Path(__file__).parents[2] / "build/bin/tensor-opt"
 DEVICES = ["cpu", "cuda:0", "cuda:1"]
 # The operands are a vector (v), a 0-d tensor (s), either (t), or a vector of indices (i).

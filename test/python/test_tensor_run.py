@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.targets("cpu")
+
 TOOL = Path(__file__).parents[2] / "build/bin/tensor-run"
 ELEMENTS = {
     "bool": "i1",

@@ -49,6 +49,11 @@ private:
 
 /// Whether `op` only passes its operands on, to a block, a callee or a result.
 bool forwardsOperands(mlir::Operation *op);
+/// Calls `visit` with each operand that a branch, a select or an op with
+/// regions passes on, and the value that gets it.
+void forEachEdge(
+    mlir::Operation *op,
+    llvm::function_ref<void(mlir::OpOperand &, mlir::Value)> visit);
 
 } // namespace tenon
 

@@ -24,7 +24,8 @@ TENON_EXPORTED MlirModule tenonModuleParse(MlirContext context,
                                            MlirStringRef source,
                                            MlirStringRef name);
 
-/// One of "target", "cpu", "tune" and "fast_math", with its value as text.
+/// One of "target", "cpu", "tune", "fast_math", "chip", "tf32" and "libdevice",
+/// with its value as text.
 typedef struct TenonOption {
   MlirStringRef name, value;
 } TenonOption;
@@ -42,11 +43,22 @@ TENON_EXPORTED size_t
 tenonFunctionGetResultCount(const TenonFunction *function);
 /// Returns null, or an error message that lasts until this thread's next call.
 /// The caller frees each tensor in `results` with `tenonFree`. `state` may be
-/// null.
+/// null. All tensors are in the host's memory, whatever the target.
 TENON_EXPORTED const char *tenonFunctionCall(const TenonFunction *function,
                                              const TenonValue *arguments,
                                              size_t count, TenonValue *results,
                                              TenonFrozenState *state);
+/// The same, but the tensors that the program places on a GPU are in its
+/// memory, and the call may return before its work in `stream` is done. When
+/// such a result is freed, only that stream may still use it.
+TENON_EXPORTED const char *tenonFunctionCallInStream(
+    const TenonFunction *function, const TenonValue *arguments, size_t count,
+    TenonValue *results, TenonFrozenState *state, const TenonStream *stream);
+/// Whether that call has an argument, or a result, on the GPU.
+TENON_EXPORTED bool tenonFunctionTakesOnGpu(const TenonFunction *function,
+                                            size_t argument);
+TENON_EXPORTED bool tenonFunctionReturnsOnGpu(const TenonFunction *function,
+                                              size_t result);
 TENON_EXPORTED void tenonFree(void *data);
 /// The bytes that results, frozen states and running calls hold.
 TENON_EXPORTED int64_t tenonGetBytesInUse(void);

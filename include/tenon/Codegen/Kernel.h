@@ -22,19 +22,33 @@ inline constexpr llvm::StringLiteral kInvariantAttr = "kernel.invariant";
 /// On a function: the size of the memory that keeps its invariant buffers.
 inline constexpr llvm::StringLiteral kFrozenBytesAttr = "kernel.frozen_bytes";
 
+/// On a kernel, an allocation or a constant: it runs, or lies, on the GPU.
+inline constexpr llvm::StringLiteral kOnGpuAttr = "kernel.on_gpu";
+/// On a kernel: its one stage copies dense memory from the other device.
+inline constexpr llvm::StringLiteral kTransferAttr = "kernel.transfer";
+/// On a public function: the `runtime::Residence` of each argument, and then of
+/// each result.
+inline constexpr llvm::StringLiteral kResidenceAttr = "kernel.residence";
+/// On a module: the index of the GPU that it names.
+inline constexpr llvm::StringLiteral kGpuIndexAttr = "kernel.gpu_index";
+
 /// What heuristics take a dynamic size to be.
 inline constexpr int64_t kTypicalSize = 64;
 /// Of every buffer that Tenon allocates, in bytes.
 inline constexpr int64_t kBufferAlignment = 64;
 
+inline bool isShaped(mlir::Value value) {
+  return mlir::isa<mlir::ShapedType>(value.getType());
+}
+
 /// Buffers are flat, and kernels index them with strides of their own.
 mlir::MemRefType getBufferType(mlir::Type element);
 int64_t getByteSize(mlir::Type element);
 
-/// Calls a function of the runtime that returns nothing, and declares it first
-/// if need be.
-void callRuntime(mlir::ImplicitLocOpBuilder &b, mlir::SymbolTable &symbols,
-                 llvm::StringRef name, mlir::ValueRange operands);
+/// Calls a function of the runtime, and declares it first if need be.
+mlir::Value callRuntime(mlir::ImplicitLocOpBuilder &b,
+                        mlir::SymbolTable &symbols, llvm::StringRef name,
+                        mlir::ValueRange operands, mlir::Type result = {});
 
 /// The element of a buffer that each point of a stage's loops touches.
 struct View {

@@ -12,7 +12,12 @@ def FormKernelsPass : Pass<"tenon-form-kernels", "::mlir::ModuleOp"> {
     the same: each iteration of those reads only what it wrote itself. A buffer
     that a kernel allocates never leaves one iteration. Identical kernels are
     one function.
+
+    With `gpu`, what is not placed on `cpu` runs on the GPU, and so does all of a
+    module that names no GPU. Those kernels and their buffers are marked
+    `kernel.on_gpu`, and a kernel that copies between the two `kernel.transfer`.
   }];
+  let options = [Option<"gpu", "gpu", "bool", "false", "Form kernels for a GPU too">];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"

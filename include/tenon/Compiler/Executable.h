@@ -5,6 +5,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "tenon/Compiler/Pipelines.h"
+#include "tenon/Runtime/CUDA/Driver.h"
 #include "tenon/Runtime/Function.h"
 
 namespace llvm::orc {
@@ -29,7 +30,12 @@ public:
 private:
   Executable();
 
+  llvm::Error link(mlir::ModuleOp module,
+                   std::vector<runtime::Signature> signatures,
+                   const runtime::cuda::Driver *driver);
+
   std::unique_ptr<llvm::orc::LLJIT> jit;
+  std::unique_ptr<runtime::cuda::Program> program;
   std::vector<runtime::Function> functions;
 };
 

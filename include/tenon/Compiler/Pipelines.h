@@ -19,6 +19,12 @@ struct CompileOptions {
   /// The processor whose vectors and registers to schedule for, if not `cpu`.
   std::string tune;
   bool fastMath = false;
+  /// sm_80 or sm_90, if not the GPU that is present.
+  std::string chip;
+  /// Whether f32 products on a GPU may round their operands to TF32.
+  bool tf32 = false;
+  /// The path of libdevice, if not the CUDA toolkit's.
+  std::string libdevice;
 
   /// Sets an option from text, by the name that `torch.compile` gives it.
   /// Returns false for another name, or a flag that is not "true" or "false".
@@ -33,6 +39,9 @@ void registerPasses();
 void buildToLinalgPipeline(mlir::OpPassManager &passes,
                            const CompileOptions &options);
 void buildToLLVMPipeline(mlir::OpPassManager &passes,
+                         const CompileOptions &options);
+
+void buildToNVVMPipeline(mlir::OpPassManager &passes,
                          const CompileOptions &options);
 
 } // namespace tenon

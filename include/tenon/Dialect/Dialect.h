@@ -32,6 +32,12 @@ inline constexpr llvm::StringLiteral kDeviceAttr = "tenon.device";
 /// On an `scf.execute_region`: the device that all of its ops run on.
 inline constexpr llvm::StringLiteral kRegionDeviceAttr = "tenon.runs_on";
 
+/// On a lowered `scf.for`: no iteration touches an element that another writes.
+inline constexpr llvm::StringLiteral kIndependentAttr = "tenon.independent";
+/// On a lowered `scf.for`: its iterations may run in any order, if each update
+/// of an element is atomic.
+inline constexpr llvm::StringLiteral kUnorderedAttr = "tenon.unordered";
+
 } // namespace tenon
 
 #endif // TENON_DIALECT_DIALECT_H

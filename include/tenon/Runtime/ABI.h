@@ -15,6 +15,22 @@ inline constexpr const char *kEntryPrefix = "tenon_entry_";
 
 using Task = void (*)(void *captured, int64_t number);
 
+/// Whose memory a tensor is in as it enters or leaves a function.
+enum class Residence : int8_t {
+  Host,
+  /// The GPU's, as the program states.
+  Gpu,
+  /// The GPU's for the function, but the host's for its caller.
+  Staged,
+};
+/// Kernels may count on this of every buffer on the GPU, in bytes.
+inline constexpr int64_t kGpuAlignment = 16;
+/// A global with the text that the CUDA driver loads.
+inline constexpr const char *kCudaImage = "tenon_cuda_image";
+/// A global with strings. A kernel whose check fails first leaves the offset of
+/// one in the status word.
+inline constexpr const char *kCudaMessages = "tenon_cuda_messages";
+
 } // namespace tenon::runtime
 
 extern "C" {
@@ -32,11 +48,34 @@ void tenonRetain(void *memory);
 /// Fails if the thread's stack is nearly used up.
 void tenonCheckStack();
 
+/// Memory of the GPU, which is freed like any other.
+void *tenonCudaAllocate(int64_t bytes);
+/// A copy on the GPU, which lasts as long as the program.
+void *tenonCudaGetConstant(const void *data, int64_t bytes);
+/// The status word, for a kernel that is about to be launched.
+void *tenonCudaGetStatus();
+void tenonCudaUpload(void *target, const void *source, int64_t bytes);
+void tenonCudaDownload(void *target, const void *source, int64_t bytes);
+/// Each of the kernel's parameters starts one of `words`.
+void tenonCudaLaunch(const char *name, int64_t blocks, int64_t threads,
+                     int64_t sharedBytes, int64_t *words, int64_t count);
+/// Fails if a check has in any kernel so far.
+void tenonAwaitChecks();
+
 // MLIR's lowering of memrefs fixes these two names.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 void *_mlir_memref_to_llvm_alloc(int64_t bytes);
 void _mlir_memref_to_llvm_free(void *memory);
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 }
+
+/// Applies X to the name of each function above.
+#define TENON_RUNTIME_FUNCTIONS(X)                                             \
+  X(tenonFail)                                                                 \
+  X(tenonParallelFor) X(tenonScratch) X(tenonRetain) X(tenonCheckStack)        \
+      X(tenonCudaAllocate) X(tenonCudaGetConstant) X(tenonCudaGetStatus)       \
+          X(tenonCudaUpload) X(tenonCudaDownload) X(tenonCudaLaunch)           \
+              X(tenonAwaitChecks) X(_mlir_memref_to_llvm_alloc)                \
+                  X(_mlir_memref_to_llvm_free)
 
 #endif // TENON_RUNTIME_ABI_H

@@ -16,6 +16,11 @@
 
 namespace tenon::runtime {
 
+namespace cuda {
+class Program;
+class Staging;
+} // namespace cuda
+
 inline constexpr int64_t kDynamic = INT64_MIN;
 
 /// As the dialect spells it: "f32".
@@ -31,6 +36,7 @@ struct Parameter {
   /// dense memory. A dense argument that comes in another layout is copied.
   std::vector<int64_t> strides, dimOrder;
   bool isMutated = false;
+  Residence residence = Residence::Host;
 };
 
 struct Signature {
@@ -53,23 +59,33 @@ class FrozenState {
 
 class Function {
 public:
-  Function(Signature signature, EntryPoint entry)
-      : signature(std::move(signature)), entry(entry) {}
+  /// `program` has the kernels of a function that is compiled for a GPU.
+  Function(Signature signature, EntryPoint entry,
+           cuda::Program *program = nullptr)
+      : signature(std::move(signature)), entry(entry), program(program) {}
 
   const Signature &getSignature() const { return signature; }
 
   /// Returns an error message, or else fills `results`, whose tensors the
   /// caller must `release`. With no `state`, frozen arguments are read anew.
+  /// With a `stream`, the tensors that the program places on a GPU are passed
+  /// in its memory. With none, all are in the host's.
   [[nodiscard]] std::optional<std::string>
   call(std::span<const TenonValue> arguments, std::span<TenonValue> results,
-       FrozenState *state = nullptr) const;
+       FrozenState *state = nullptr, const TenonStream *stream = nullptr) const;
 
 private:
   std::optional<std::string> run(std::vector<int64_t> &arguments,
-                                 std::span<TenonValue> results) const;
+                                 std::span<TenonValue> results,
+                                 cuda::Staging *gpu) const;
+  std::optional<std::string> runWithState(std::vector<int64_t> &arguments,
+                                          std::span<TenonValue> results,
+                                          FrozenState &state, int64_t bytes,
+                                          cuda::Staging *gpu) const;
 
   Signature signature;
   EntryPoint entry;
+  cuda::Program *program;
 };
 
 } // namespace tenon::runtime

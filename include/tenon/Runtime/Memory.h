@@ -9,8 +9,15 @@
 
 namespace tenon::runtime {
 
+inline constexpr int64_t kMaxBlockBytes = int64_t(1) << 56;
+inline constexpr const char *kOutOfMemoryMessage = "out of memory";
+
+/// Pools round a size up to one of a few steps between two powers of two.
+int64_t roundToSizeClass(int64_t bytes);
+
 /// Aligned to 64 bytes; null if there is no room.
 void *allocate(int64_t bytes);
+/// Takes a GPU's memory too.
 void release(void *memory);
 /// The bytes that are allocated and not released, in all threads.
 int64_t getBytesInUse();

@@ -40,4 +40,12 @@ typedef struct TenonValue {
   int64_t strides[TenonMaxRank];
 } TenonValue;
 
+/// Where a call's work on a GPU is queued.
+typedef struct TenonStream {
+  /// The index in `cuda:N`.
+  int32_t device;
+  /// A `CUstream` of its primary context, or null for the default one.
+  void *handle;
+} TenonStream;
+
 #endif // TENON_RUNTIME_VALUE_H

@@ -27,6 +27,7 @@ struct Buffer {
   bool isInvariant = false;
   /// Something after the current schedule reads it.
   bool isLiveOut = false;
+  bool isOnGpu = false;
 };
 
 /// `offset + sum(index[i] * strides[i])`, in a buffer or as a number.

@@ -13,7 +13,8 @@ namespace tenon::fusion {
 static constexpr size_t kMaxNests = 24;
 /// Fewer iterations than this do not keep the threads busy.
 static constexpr double kMinSharedIterations = 4;
-/// Work that is not worth more than one thread.
+static constexpr double kMinSharedIterationsOnGpu = 128;
+/// Work that is not worth more than one thread, or one block of a GPU.
 static constexpr double kSmallWork = 16384;
 
 namespace {
@@ -131,7 +132,8 @@ static bool suitsProduct(const Kernel &kernel, const Nest &nest,
   if (kernel.sharedCount > rowLoops) {
     if (partners.back() != -1)
       return nest.sizes.size() == kernel.sharedCount;
-    return nest.reducer && !nest.isContraction && hasLargeResult(product);
+    return !kernel.isOnGpu && nest.reducer && !nest.isContraction &&
+           hasLargeResult(product);
   }
   return !nest.isContraction ||
          (nest.parallelCount == rowLoops + 1 &&
@@ -159,6 +161,9 @@ static bool suitsLoops(const Kernel &kernel, const Nest &nest,
   if (isStatic && std::max(work, getWork(nest)) <= kSmallWork)
     return true;
   if (shared.estimate() < kMinSharedIterations)
+    return false;
+  if (kernel.isOnGpu && shared.estimate() < kMinSharedIterationsOnGpu &&
+      std::max(work, getWork(nest)) > kSmallWork * shared.estimate())
     return false;
   // A small producer must not turn a large nest's loops inside out.
   return getWork(nest) <= 4 * work ||

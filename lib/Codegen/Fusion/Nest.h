@@ -75,7 +75,9 @@ struct Kernel {
   SerialLoop serial;
   /// The buffers that never leave an iteration of the shared loops.
   llvm::SmallPtrSet<Buffer *, 4> locals;
-  bool isInvariant = false;
+  bool isInvariant = false, isOnGpu = false;
+  /// Its one nest copies from the other device.
+  bool isTransfer = false;
   /// Kernels run in this order.
   size_t position = 0;
   /// Another kernel must run after this one.

@@ -17,6 +17,8 @@ Value getOrAllocate(ImplicitLocOpBuilder &b, SizeTable &sizes, Buffer &buffer) {
                               sizes.materialize(b, buffer.count).get(b));
   if (buffer.isInvariant)
     alloc->setAttr(kInvariantAttr, b.getUnitAttr());
+  if (buffer.isOnGpu)
+    alloc->setAttr(kOnGpuAttr, b.getUnitAttr());
   return buffer.memref = alloc;
 }
 
@@ -233,6 +235,10 @@ OwningOpRef<func::FuncOp> KernelWriter::write() {
     op->setAttr(kSharedLoopsAttr, b.getI64IntegerAttr(kernel.sharedCount));
   if (kernel.isInvariant)
     op->setAttr(kInvariantAttr, b.getUnitAttr());
+  if (kernel.isOnGpu)
+    op->setAttr(kOnGpuAttr, b.getUnitAttr());
+  if (kernel.isTransfer)
+    op->setAttr(kTransferAttr, b.getUnitAttr());
   for (BlockArgument argument : op.getArguments())
     if (invariant.contains(argument))
       op.setArgAttr(argument.getArgNumber(), kInvariantAttr, b.getUnitAttr());
@@ -266,6 +272,10 @@ void Outliner::launch(ImplicitLocOpBuilder &host, SizeTable &sizes,
   Location loc = function->getLoc();
   func::CallOp::create(host, loc, intern(std::move(function)),
                        writer.getOperands());
+}
+
+void Outliner::awaitChecks(ImplicitLocOpBuilder &host) {
+  callRuntime(host, symbols, "tenonAwaitChecks", {});
 }
 
 memref::GlobalOp Outliner::getGlobal(ElementsAttr value, Location loc) {

@@ -16,6 +16,8 @@ public:
   /// Allocates what `kernel` is first to write, and calls it.
   void launch(mlir::ImplicitLocOpBuilder &host, SizeTable &sizes,
               const Kernel &kernel);
+  /// Fails the call if a check in a kernel of the GPU has failed so far.
+  void awaitChecks(mlir::ImplicitLocOpBuilder &host);
   mlir::memref::GlobalOp getGlobal(mlir::ElementsAttr value,
                                    mlir::Location loc);
 

@@ -32,12 +32,14 @@ static bool isInvariant(const Nest &nest) {
 LazyTensor Schedule::allocate(Type element, ArrayRef<Size> shape,
                               ArrayRef<int64_t> order) {
   Buffer *buffer = addBuffer({element, product(shape)});
+  buffer->isOnGpu = onGpu;
   return {Sizes(shape), pool.load({buffer, 0, getDenseStrides(shape, order)})};
 }
 
 Kernel &Schedule::addKernel() {
   Kernel &kernel = kernels.emplace_back();
   kernel.position = nextPosition++;
+  kernel.isOnGpu = onGpu;
   return kernel;
 }
 
@@ -53,7 +55,8 @@ void Schedule::add(Nest nest) {
   // The more a producer does, the more there is to gain in its cache.
   SmallVector<Kernel *> candidates(producers.getArrayRef());
   llvm::erase_if(candidates, [&](Kernel *kernel) {
-    return kernel->nests.empty() || kernel->isInvariant != output.isInvariant ||
+    return kernel->nests.empty() || kernel->isTransfer ||
+           kernel->isInvariant != output.isInvariant ||
            llvm::is_contained(output.writers, kernel);
   });
   llvm::stable_sort(candidates, [](Kernel *lhs, Kernel *rhs) {
@@ -99,7 +102,8 @@ LazyTensor Schedule::addTemporary(Nest nest, ArrayRef<int64_t> order,
   nest.output = result.value->access;
   nest.output.strides.resize(nest.sizes.size());
   nest.output.buffer->isTemporary = true;
-  nest.output.buffer->isInvariant = hoists && mayHoist && isInvariant(nest);
+  nest.output.buffer->isInvariant =
+      canHoist(onGpu) && mayHoist && isInvariant(nest);
   nest.reorder(pool, order);
   add(std::move(nest));
   return result;
@@ -164,6 +168,29 @@ LazyTensor Schedule::takeDense(const LazyTensor &tensor,
   return result;
 }
 
+LazyTensor Schedule::transfer(const LazyTensor &tensor) {
+  SmallVector<int64_t> order = getIdentityOrder(tensor.getRank());
+  sortByStride(order, getLeadingStrides(tensor.value, tensor.getRank()));
+  onGpu = !onGpu;
+  Access source = materializeDense(tensor, order).value->access;
+  onGpu = !onGpu;
+
+  LazyTensor result = allocate(tensor.value->type, tensor.sizes, order);
+  Buffer *buffer = result.value->access.buffer;
+  for (Kernel *producer : source.buffer->writers)
+    producer->hasSuccessor = true;
+  Kernel &kernel = addKernel();
+  kernel.isTransfer = true;
+  kernel.sharedCount = 1;
+  kernel.nests.push_back({loc,
+                          {buffer->count},
+                          1,
+                          pool.load({source.buffer, source.offset, {1}}),
+                          {buffer, 0, {1}}});
+  buffer->writers.push_back(&kernel);
+  return result;
+}
+
 /// If `nest` is a matrix product that is worth tiling, puts its parallel loops
 /// in the order batch, rows, column.
 static bool orderAsContraction(const Nest &nest,
@@ -201,11 +228,15 @@ static bool orderAsContraction(const Nest &nest,
 
 /// Reduces equal parts of the outermost reduction loop in parallel, then what
 /// is left of it, and then all their results.
-LazyTensor Schedule::splitReduction(Nest nest) {
+LazyTensor Schedule::splitReduction(Nest nest, bool alongRows) {
   unsigned loop = nest.parallelCount;
   Size length = nest.sizes[loop];
-  double inner = product(ArrayRef(nest.sizes).drop_front(loop + 1)).estimate() *
-                 product(nest.getParallelSizes()).estimate();
+  // A part has all results on the CPU, and a block's worth of them on the GPU.
+  double results = product(nest.getParallelSizes()).estimate();
+  if (onGpu)
+    results = std::min(results, alongRows ? 1.0 : 32.0);
+  double inner =
+      product(ArrayRef(nest.sizes).drop_front(loop + 1)).estimate() * results;
   auto step = std::max<int64_t>(int64_t(double(kPartSize) / inner), 1);
   Size count = sizes.divide(length, step);
   Size rest = sizes.add(length, count * -step);
@@ -258,15 +289,16 @@ LazyTensor Schedule::reduce(const LazyTensor &tensor, unsigned parallelCount,
   Size length = product(ArrayRef(nest.sizes).drop_front(parallelCount));
   bool alongRows =
       llvm::is_contained(ArrayRef(strides).drop_front(parallelCount), Size(1));
-  if (results.isStatic() && !results.is(0) &&
-      results.getFactor() < (alongRows ? 4 : 64) &&
-      (!length.isStatic() || length.getFactor() >= 4 * kPartSize)) {
+  int64_t enough = onGpu ? (alongRows ? 256 : 16384) : (alongRows ? 4 : 64);
+  int64_t shortest = onGpu && !alongRows ? kPartSize / 8 : 4 * kPartSize;
+  if (results.isStatic() && !results.is(0) && results.getFactor() < enough &&
+      (!length.isStatic() || length.getFactor() >= shortest)) {
     Sizes shape(nest.getParallelSizes()), dense = getDenseStrides(shape);
     nest.output.strides = dense;
     nest.output.strides.resize(order.size());
     nest.reorder(pool, order);
     nest.simplify(pool);
-    Buffer *buffer = splitReduction(nest).value->access.buffer;
+    Buffer *buffer = splitReduction(nest, alongRows).value->access.buffer;
     return {shape, pool.load({buffer, 0, dense})};
   }
   sortByStride(parallel, strides);

@@ -9,11 +9,21 @@ namespace tenon::fusion {
 /// that write them in kernels.
 class Schedule {
 public:
-  /// `hoists` asks to keep what is invariant in kernels of its own.
-  Schedule(ExprPool &pool, SizeTable &sizes, mlir::Location loc, bool hoists)
-      : pool(pool), sizes(sizes), loc(loc), hoists(hoists) {}
+  /// `hoists` asks to keep what is invariant in kernels of its own, on the
+  /// device that the schedule starts on.
+  Schedule(ExprPool &pool, SizeTable &sizes, mlir::Location loc, bool hoists,
+           bool onGpu)
+      : pool(pool), sizes(sizes), loc(loc), hoists(hoists), hoistsOnGpu(onGpu),
+        onGpu(onGpu) {}
 
   void setLoc(mlir::Location newLoc) { loc = newLoc; }
+  /// Chooses the device of the buffers and kernels that follow.
+  void setOnGpu(bool value) { onGpu = value; }
+  bool isOnGpu() const { return onGpu; }
+  /// Whether a buffer of this device may be invariant.
+  bool canHoist(bool bufferIsOnGpu) const {
+    return hoists && bufferIsOnGpu == hoistsOnGpu;
+  }
 
   /// A dense tensor that nothing has written yet.
   LazyTensor allocate(mlir::Type element, llvm::ArrayRef<Size> shape,
@@ -29,6 +39,8 @@ public:
   /// The same, in a buffer that nothing else will hand out or write.
   LazyTensor takeDense(const LazyTensor &tensor,
                        llvm::ArrayRef<int64_t> order = {});
+  /// A copy of a tensor whose loads are on the other device.
+  LazyTensor transfer(const LazyTensor &tensor);
   /// Reduces all but the first `parallelCount` dimensions.
   LazyTensor reduce(const LazyTensor &tensor, unsigned parallelCount,
                     const Reducer &reducer);
@@ -47,12 +59,12 @@ private:
                           bool mayHoist = true);
   void add(Nest nest);
   Kernel &addKernel();
-  LazyTensor splitReduction(Nest nest);
+  LazyTensor splitReduction(Nest nest, bool alongRows);
 
   ExprPool &pool;
   SizeTable &sizes;
   mlir::Location loc;
-  bool hoists;
+  bool hoists, hoistsOnGpu, onGpu;
   std::deque<Buffer> buffers;
   std::deque<Kernel> kernels;
   size_t nextPosition = 0;

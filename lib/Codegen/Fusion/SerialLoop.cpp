@@ -5,12 +5,12 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "tenon/Codegen/Kernel.h"
+#include "tenon/Dialect/Dialect.h"
 
 using namespace mlir;
 
 namespace tenon::fusion {
-
-static bool isShaped(Value value) { return isa<ShapedType>(value.getType()); }
 
 /// Whether each version of a carried tensor is read only until the one op that
 /// makes the next, and the last is yielded in its own place.
@@ -88,6 +88,9 @@ static void cloneLoop(ImplicitLocOpBuilder &b, scf::ForOp loop,
       mapping.lookup(loop.getUpperBound()), mapping.lookup(loop.getStep()),
       scalars, [](OpBuilder &, Location, Value, ValueRange) {},
       loop.getUnsignedCmp());
+  for (StringRef freedom : {kIndependentAttr, kUnorderedAttr})
+    if (loop->hasAttr(freedom))
+      clone->setAttr(freedom, b.getUnitAttr());
   mapping.map(loop.getInductionVar(), clone.getInductionVar());
   unsigned next = 0;
   for (auto [start, carried, result] :

@@ -57,8 +57,20 @@ Cost::Cost(const LazyTensor &tensor) {
 
 LazyTensor Tracer::get(Value tensor) {
   auto found = tensors.find(tensor);
-  return found != tensors.end() ? found->second
-                                : tensors[tensor] = import(tensor);
+  LazyTensor lazy =
+      found != tensors.end() ? found->second : tensors[tensor] = import(tensor);
+  if (residence.isOnGpu(tensor) == schedule.isOnGpu())
+    return lazy;
+  if (auto copy = moved.find(tensor); copy != moved.end())
+    return copy->second;
+  // A formula that reads no memory is computed where it is needed.
+  return getLoads(lazy.value).empty() ? lazy
+                                      : set(tensor, schedule.transfer(lazy));
+}
+
+LazyTensor Tracer::set(Value tensor, LazyTensor lazy) {
+  bool isHome = residence.isOnGpu(tensor) == schedule.isOnGpu();
+  return (isHome ? tensors : moved)[tensor] = std::move(lazy);
 }
 
 const Expr *Tracer::read(Value tensor, ArrayRef<const Expr *> indices,
@@ -68,7 +80,7 @@ const Expr *Tracer::read(Value tensor, ArrayRef<const Expr *> indices,
   // A check holds for every element, read or not.
   if (use == Use::AsFactor || (use == Use::Partly && cost.raises) ||
       (use == Use::Repeatedly && (!cost.isCheap() || cost.loads > 1)))
-    tensors[tensor] = lazy = schedule.materialize(lazy);
+    lazy = set(tensor, schedule.materialize(lazy));
   return pool.evaluateAt(lazy.value, indices, rank);
 }
 
@@ -115,7 +127,7 @@ LazyTensor Tracer::reshape(Value source, const Sizes &shape) {
   };
   const Expr *value = attempt(get(source));
   if (!value)
-    value = attempt(tensors[source] = schedule.materializeDense(get(source)));
+    value = attempt(set(source, schedule.materializeDense(get(source))));
   return {shape, value};
 }
 
@@ -217,7 +229,7 @@ void Tracer::traceSerialLoop(Operation *op) {
   visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
     Value tensor = use->get();
     if (isa<ShapedType>(tensor.getType()))
-      loop.inputs[tensor] = tensors[tensor] = schedule.materialize(get(tensor));
+      loop.inputs[tensor] = set(tensor, schedule.materialize(get(tensor)));
   });
   for (auto [start, result] :
        llvm::zip(cast<scf::ForOp>(op).getInitArgs(), op->getResults())) {
@@ -258,6 +270,9 @@ bool Tracer::canTrace(Operation *op) {
 
 LogicalResult Tracer::trace(Operation *op) {
   schedule.setLoc(op->getLoc());
+  schedule.setOnGpu(llvm::any_of(op->getResults(), [&](Value result) {
+    return residence.isOnGpu(result);
+  }));
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return traceStructured(structured);
   if (isa<scf::ForOp>(op)) {

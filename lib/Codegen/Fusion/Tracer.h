@@ -1,6 +1,7 @@
 #ifndef TENON_LIB_CODEGEN_FUSION_TRACER_H
 #define TENON_LIB_CODEGEN_FUSION_TRACER_H
 
+#include "Residence.h"
 #include "Schedule.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -14,17 +15,20 @@ class Tracer {
 public:
   /// `import` gives the view of a tensor that is in memory from elsewhere.
   Tracer(ExprPool &pool, SizeTable &sizes, Schedule &schedule,
+         const Residence &residence,
          std::function<LazyTensor(mlir::Value)> import)
-      : pool(pool), sizes(sizes), schedule(schedule),
+      : pool(pool), sizes(sizes), schedule(schedule), residence(residence),
         import(std::move(import)) {}
 
   static bool canTrace(mlir::Operation *op);
   llvm::LogicalResult trace(mlir::Operation *op);
 
+  /// The tensor on the schedule's device, to which it is copied if need be.
   LazyTensor get(mlir::Value tensor);
-  void set(mlir::Value tensor, LazyTensor lazy) {
-    tensors[tensor] = std::move(lazy);
-  }
+  /// Gives `tensor` another form there, and returns that.
+  LazyTensor set(mlir::Value tensor, LazyTensor lazy);
+  /// At the end of a schedule, which may have dropped them.
+  void forgetTransfers() { moved.clear(); }
 
 private:
   /// How the user of a tensor goes over its elements.
@@ -60,8 +64,10 @@ private:
   ExprPool &pool;
   SizeTable &sizes;
   Schedule &schedule;
+  const Residence &residence;
   std::function<LazyTensor(mlir::Value)> import;
-  llvm::DenseMap<mlir::Value, LazyTensor> tensors;
+  /// Each tensor on its own device, and some on the other.
+  llvm::DenseMap<mlir::Value, LazyTensor> tensors, moved;
 };
 
 } // namespace tenon::fusion

@@ -1,0 +1,33 @@
+"""The work that gpu.py times, as name: (function, shapes of its arguments, their dtype)."""
+
+import torch
+import torch.nn.functional as F
+
+BF16, F32 = torch.bfloat16, torch.float32
+WIDE = (8192, 8192)
+
+MEMORY_BOUND = {
+    "chain": (lambda x, y: torch.where(x > 0, x * y, x + 1), [WIDE, WIDE], F32),
+    "bias_gelu": (lambda x, b: F.gelu(x + b), [WIDE, WIDE[1:]], BF16),
+    "transposed_add": (lambda x, y: x + y.T, [WIDE, WIDE], F32),
+    "softmax": (lambda x: x.softmax(-1), [(65536, 1000)], F32),
+    "layer_norm": (lambda x, w: F.layer_norm(x, w.shape, w, w), [(32768, 4096), (4096,)], BF16),
+    "row_sum": (lambda x: x.sum(1), [WIDE], F32),
+    "column_sum": (lambda x: x.sum(0), [WIDE], F32),
+    "whole_sum": (lambda x: x.sum(), [WIDE], F32),
+}
+PRODUCTS = {
+    "matmul_bf16": (torch.matmul, [(4096, 4096)] * 2, BF16),
+    "matmul_f32": (torch.matmul, [(4096, 4096)] * 2, F32),
+    "linear_gelu": (
+        lambda x, w, b: F.gelu(F.linear(x, w, b)),
+        [(8192, 1024), (4096, 1024), (4096,)],
+        torch.half,
+    ),
+    "convolution": (
+        lambda x, w: F.conv2d(x, w, padding=1).relu(),
+        [(32, 128, 56, 56), (128, 128, 3, 3)],
+        BF16,
+    ),
+}
+ALL = MEMORY_BOUND | PRODUCTS

@@ -1,0 +1,29 @@
+#ifndef TENON_TARGET_CUDA_CHIP_H
+#define TENON_TARGET_CUDA_CHIP_H
+
+#include "tenon/Runtime/CUDA/Driver.h"
+#include "llvm/Support/Error.h"
+
+namespace tenon::cuda {
+
+/// What schedules need to know of a GPU. The driver compiles PTX for any newer
+/// one.
+struct Chip {
+  llvm::StringLiteral name;
+  int capabilityMajor;
+  /// What one block may have on each GPU that this stands for.
+  int64_t sharedBytes;
+
+  /// With no name: that of the GPU that is present, or else the oldest.
+  static llvm::Expected<Chip> get(llvm::StringRef name);
+  /// The newest that one of the driver's GPUs can run.
+  static llvm::Expected<Chip> of(const runtime::cuda::Driver &driver,
+                                 int index);
+};
+
+/// A driver that runs kernels on the CPU, for tests.
+const runtime::cuda::Driver &getEmulator();
+
+} // namespace tenon::cuda
+
+#endif // TENON_TARGET_CUDA_CHIP_H

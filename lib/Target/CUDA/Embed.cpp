@@ -1,0 +1,156 @@
+// The host's side of the kernels: their image, and the calls to the runtime.
+
+#include "Image.h"
+
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tenon/Codegen/Kernel.h"
+#include "tenon/Runtime/ABI.h"
+#include "tenon/Support/Term.h"
+#include "tenon/Target/CUDA/Passes.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_CUDAEMBEDPASS
+#include "tenon/Target/CUDA/Passes.h.inc"
+
+namespace {
+class HostLowering {
+public:
+  explicit HostLowering(ModuleOp module)
+      : b(module.getLoc(), module.getContext()), symbols(module),
+        converter(module.getContext()),
+        pointer(b.getType<LLVM::LLVMPointerType>()) {}
+
+  LLVM::GlobalOp addString(StringRef name, StringRef text,
+                           LLVM::Linkage linkage);
+  void lower(Operation *op);
+
+private:
+  void lowerLaunch(gpu::LaunchFuncOp op);
+  Value getBytes(MemRefType type, Index count) {
+    return (count * getByteSize(type.getElementType())).get(b);
+  }
+  Value wrap(Value memory, MemRefType type, ArrayRef<Index> sizes);
+
+  ImplicitLocOpBuilder b;
+  SymbolTable symbols;
+  LLVMTypeConverter converter;
+  Type pointer;
+};
+} // namespace
+
+LLVM::GlobalOp HostLowering::addString(StringRef name, StringRef text,
+                                       LLVM::Linkage linkage) {
+  OpBuilder detached(b.getContext());
+  std::string data = text.str() + '\0';
+  auto global = LLVM::GlobalOp::create(
+      detached, b.getLoc(),
+      LLVM::LLVMArrayType::get(b.getI8Type(), data.size()),
+      /*isConstant=*/true, linkage, name, b.getStringAttr(data));
+  symbols.insert(global);
+  return global;
+}
+
+void HostLowering::lowerLaunch(gpu::LaunchFuncOp op) {
+  Type word = b.getI64Type();
+  Index count = op.getNumKernelOperands();
+  Value words = LLVM::AllocaOp::create(
+      b, pointer, word, makeConstant(b, word, op.getNumKernelOperands()));
+  for (auto [index, operand] : llvm::enumerate(op.getKernelOperands())) {
+    Value slot = LLVM::GEPOp::create(b, pointer, word, words,
+                                     ArrayRef<LLVM::GEPArg>(int32_t(index)));
+    LLVM::StoreOp::create(b,
+                          operand.getType().isIndex()
+                              ? arith::IndexCastOp::create(b, word, operand)
+                              : operand,
+                          slot);
+  }
+  StringRef name = op.getKernelName();
+  Value text = LLVM::AddressOfOp::create(
+      b, addString(("name." + name).str(), name, LLVM::Linkage::Private));
+  Value shared = b.createOrFold<arith::IndexCastOp>(
+      b.getIndexType(), op.getDynamicSharedMemorySize());
+  callRuntime(b, symbols, "tenonCudaLaunch",
+              {text, op.getGridSizeX(), op.getBlockSizeX(), shared, words,
+               count.get(b)});
+}
+
+/// A row-major memref over the GPU's memory, which the host only passes on.
+Value HostLowering::wrap(Value memory, MemRefType type, ArrayRef<Index> sizes) {
+  Location loc = b.getLoc();
+  auto descriptor =
+      MemRefDescriptor::poison(b, loc, converter.convertType(type));
+  descriptor.setAllocatedPtr(b, loc, memory);
+  descriptor.setAlignedPtr(b, loc, memory);
+  descriptor.setConstantOffset(b, loc, 0);
+  auto toWord = [&](Index index) {
+    return b.createOrFold<arith::IndexCastOp>(b.getI64Type(), index.get(b));
+  };
+  for (auto [dim, size, stride] :
+       llvm::enumerate(sizes, getDenseStrides(sizes))) {
+    descriptor.setSize(b, loc, dim, toWord(size));
+    descriptor.setStride(b, loc, dim, toWord(stride));
+  }
+  return UnrealizedConversionCastOp::create(b, type, Value(descriptor))
+      .getResult(0);
+}
+
+void HostLowering::lower(Operation *op) {
+  b.setLoc(op->getLoc());
+  b.setInsertionPointAfter(op);
+  if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op)) {
+    lowerLaunch(launch);
+    op->erase();
+  } else if (auto alloc = dyn_cast<memref::AllocOp>(op);
+             alloc && op->hasAttr(kOnGpuAttr)) {
+    Indices sizes = toIndices(b, alloc.getMixedSizes());
+    Value memory =
+        callRuntime(b, symbols, "tenonCudaAllocate",
+                    getBytes(alloc.getType(), product(sizes)), pointer);
+    alloc.replaceAllUsesWith(wrap(memory, alloc.getType(), sizes));
+    op->erase();
+  } else if (auto global = dyn_cast<memref::GetGlobalOp>(op);
+             global && op->removeAttr(kOnGpuAttr)) {
+    Indices sizes(global.getType().getShape());
+    auto address = memref::ExtractAlignedPointerAsIndexOp::create(b, global);
+    Value memory = callRuntime(
+        b, symbols, "tenonCudaGetConstant",
+        {address, getBytes(global.getType(), product(sizes))}, pointer);
+    global.getResult().replaceAllUsesExcept(
+        wrap(memory, global.getType(), sizes), address);
+  }
+}
+
+namespace {
+struct CUDAEmbedPass : impl::CUDAEmbedPassBase<CUDAEmbedPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto all = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
+    if (all.size() != 1) {
+      emitError(module.getLoc(),
+                "expected the one gpu.module that --tenon-cuda-schedule makes");
+      return signalPassFailure();
+    }
+    FailureOr<std::string> image =
+        cuda::buildImage(all[0], libdevice, emulated);
+    if (failed(image))
+      return signalPassFailure();
+    all[0].erase();
+    module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
+    HostLowering host(module);
+    host.addString(runtime::kCudaImage, *image, LLVM::Linkage::External);
+    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
+      function.walk([&](Operation *op) { host.lower(op); });
+  }
+};
+} // namespace
+
+} // namespace tenon

@@ -1,0 +1,87 @@
+// What the schedules of all kernels build with.
+
+#ifndef TENON_LIB_TARGET_CUDA_EMITTER_H
+#define TENON_LIB_TARGET_CUDA_EMITTER_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/LoopBuilder.h"
+#include "tenon/Runtime/ABI.h"
+#include "tenon/Target/CUDA/Chip.h"
+
+namespace tenon::cuda {
+
+inline constexpr int64_t kWarpSize = 32;
+/// The widest access of one thread.
+inline constexpr int64_t kVectorBytes = runtime::kGpuAlignment;
+/// On a `gpu.func`: all of its indices fit in 32 bits.
+inline constexpr llvm::StringLiteral kNarrowAttr = "kernel.narrow";
+
+/// An array in global or shared memory. It is a bare pointer, since NVVM's
+/// matrix ops take those, and a memref would cost five parameters.
+struct Memory {
+  mlir::Value pointer;
+  mlir::Type element;
+
+  /// How many elements the widest access covers.
+  int64_t getVectorWidth() const { return kVectorBytes / getByteSize(element); }
+};
+
+class Emitter : public LoopBuilder {
+public:
+  Emitter(mlir::ModuleOp module, Chip chip, bool allowsTf32);
+  /// Completes the module.
+  void finish();
+
+  /// Launches a new kernel, in which each thread runs `body`. What that uses of
+  /// the host's values becomes a parameter.
+  void launch(Index blocks, int64_t threads, bool isNarrow,
+              llvm::function_ref<void()> body);
+  Index getThread();
+  Index getBlock();
+  void barrier();
+  /// What the lane whose number differs in `bit` gives for `value`.
+  mlir::Value shuffle(mlir::Value value, int64_t bit);
+  /// Reports `message` unless `condition` holds, and goes on.
+  void check(mlir::Value condition, llvm::StringRef message);
+
+  /// In the host's code: where a flat memref starts.
+  mlir::Value getPointer(mlir::Value buffer);
+  /// In a kernel: that of a memref of the host, or what is bound to it.
+  Memory getMemory(mlir::Value buffer);
+  void bind(mlir::Value buffer, Memory memory) { memories[buffer] = memory; }
+  Memory allocateShared(mlir::Type element, int64_t count);
+  int64_t getSharedInUse() const { return sharedInUse; }
+  /// Later allocations overlap the earlier ones.
+  void freeShared() { sharedInUse = 0; }
+
+  mlir::Value getAddress(const Memory &memory, Index position);
+  /// One access of `count` elements, whose position is a multiple of that.
+  Values load(const Memory &memory, Index position, int64_t count = 1);
+  void store(const Memory &memory, Index position, mlir::ValueRange values);
+
+  mlir::Value getTrue();
+  mlir::Value both(mlir::Value lhs, mlir::Value rhs);
+  mlir::Value isLess(Index lhs, Index rhs);
+  mlir::Value isMultiple(Index value, int64_t factor);
+
+  const Chip chip;
+  const bool allowsTf32;
+  mlir::SymbolTable symbols;
+
+private:
+  mlir::gpu::GPUModuleOp kernels;
+  llvm::StringMap<uint32_t> codes;
+  /// Code 0 means that all is well.
+  std::string messages{'\0'};
+
+  /// The state of the kernel that is being written.
+  mlir::gpu::GPUFuncOp kernel;
+  llvm::DenseMap<mlir::Value, Memory> memories;
+  mlir::Value status;
+  int64_t sharedInUse = 0, sharedBytes = 0;
+};
+
+} // namespace tenon::cuda
+
+#endif // TENON_LIB_TARGET_CUDA_EMITTER_H

@@ -1,0 +1,210 @@
+// The driver API on one emulated H100. A stream's work is done at once, and a
+// kernel's fault spoils only its own launch.
+
+#include "Grid.h"
+#include "Translate.h"
+
+#include "tenon/Target/CUDA/Chip.h"
+#include "llvm/Support/Base64.h"
+#include "llvm/Support/raw_ostream.h"
+
+#include <bit>
+#include <cstring>
+#include <mutex>
+
+using namespace tenon::runtime::cuda;
+
+namespace tenon::cuda::emulator {
+
+static constexpr unsigned kMaxThreads = 1024, kMaxParameterBytes = 4096;
+static constexpr int kSharedBytes = 227 << 10;
+
+namespace {
+struct Device {
+  std::mutex mutex;
+  GlobalMemory memory;
+};
+} // namespace
+
+static thread_local int contextDepth = 0;
+static thread_local const char *lastCause = nullptr;
+
+static Device &getDevice() {
+  static Device &device = *new Device;
+  return device;
+}
+
+static llvm::StringRef getSetting(const char *name) {
+  return std::getenv(name);
+}
+
+static Status refuse(Status status, const char *cause) {
+  lastCause = cause;
+  return status;
+}
+
+/// Runs a call that needs the context, and that `TENON_EMULATOR_TRACE` shows.
+static Status perform(const llvm::Twine &call,
+                      llvm::function_ref<Status(GlobalMemory &)> body) {
+  if (contextDepth == 0)
+    return refuse(kInvalidContext, "no context is current");
+  std::scoped_lock lock(getDevice().mutex);
+  if (!getSetting("TENON_EMULATOR_TRACE").empty())
+    llvm::errs() << "emulator: " << call << "\n";
+  return body(getDevice().memory);
+}
+
+static Status move(void *target, const void *source, size_t bytes) {
+  if (!target || !source)
+    return refuse(kInvalidValue,
+                  "a copy reaches outside the GPU's allocations");
+  std::memcpy(target, source, bytes);
+  return kSuccess;
+}
+
+static Status loadModule(Handle *handle, const void *image, unsigned, int *,
+                         void **) {
+  static thread_local std::string cause;
+  unsigned omitted = 0;
+  (void)getSetting("TENON_EMULATOR_WITHOUT_BARRIER").getAsInteger(10, omitted);
+  return perform("load", [&](GlobalMemory &) {
+    std::vector<char> bitcode;
+    llvm::Error error =
+        llvm::decodeBase64(static_cast<const char *>(image), bitcode);
+    auto module = error ? std::move(error)
+                        : translate({bitcode.data(), bitcode.size()}, omitted);
+    if (!module)
+      return refuse(kInvalidImage,
+                    (cause = toString(module.takeError())).c_str());
+    *handle = module->release();
+    return kSuccess;
+  });
+}
+
+static Status launch(Handle function, unsigned blocks, unsigned gridY,
+                     unsigned gridZ, unsigned threads, unsigned blockY,
+                     unsigned blockZ, unsigned sharedBytes, Handle stream,
+                     void **parameters, void **) {
+  const Kernel &kernel = *static_cast<Kernel *>(function);
+  return perform(
+      "launch " + llvm::Twine(kernel.name) + " with " + llvm::Twine(blocks) +
+          " blocks of " + llvm::Twine(threads) + " threads in stream " +
+          llvm::Twine(std::bit_cast<uintptr_t>(stream)),
+      [&](GlobalMemory &memory) {
+        if (blocks == 0 || blocks > INT32_MAX || gridY != 1 || gridZ != 1)
+          return refuse(kInvalidValue,
+                        "a grid has 1 to 2^31 - 1 blocks, along x");
+        if (threads == 0 ||
+            threads > std::min(kMaxThreads, kernel.maxThreads) || blockY != 1 ||
+            blockZ != 1)
+          return refuse(kInvalidValue,
+                        "a block has more threads than its kernel allows");
+        if (sharedBytes > kernel.maxSharedBytes ||
+            kernel.parameterBytes > kMaxParameterBytes)
+          return refuse(
+              kInvalidValue,
+              "a kernel has too much shared memory, or too many parameters");
+        Fault fault =
+            runGrid({kernel.start, kernel.resume, parameters, blocks, threads,
+                     sharedBytes, getSetting("TENON_EMULATOR_ORDER")},
+                    memory);
+        return refuse(fault.status, fault.cause);
+      });
+}
+
+static void addDevice(Driver &driver) {
+  driver.init = [](unsigned) { return kSuccess; };
+  driver.getErrorString = [](Status, const char **text) {
+    return *text = lastCause, kSuccess;
+  };
+  driver.getDeviceCount = [](int *count) { return *count = 1, kSuccess; };
+  driver.getDevice = [](int *device, int index) {
+    return *device = index, index == 0 ? kSuccess : kInvalidDevice;
+  };
+  driver.getDeviceAttribute = [](int *value, int attribute, int) {
+    return *value = attribute == kCapabilityMajor ? 9 : kSharedBytes, kSuccess;
+  };
+  driver.getTotalMemory = [](size_t *bytes, int) {
+    return *bytes = GlobalMemory::kCapacity, kSuccess;
+  };
+  driver.retainPrimaryContext = [](Handle *context, int) {
+    return *context = &getDevice(), kSuccess;
+  };
+  driver.pushContext = [](Handle) { return ++contextDepth, kSuccess; };
+  driver.popContext = [](Handle *) { return --contextDepth, kSuccess; };
+  driver.synchronizeContext = [] { return kSuccess; };
+  driver.synchronize = [](Handle) {
+    return perform("synchronize", [](GlobalMemory &) { return kSuccess; });
+  };
+}
+
+static void addKernels(Driver &driver) {
+  driver.loadModule = loadModule;
+  driver.unloadModule = [](Handle module) {
+    return delete static_cast<Module *>(module), kSuccess;
+  };
+  driver.getFunction = [](Handle *function, Handle module, const char *name) {
+    auto &kernels = static_cast<Module *>(module)->kernels;
+    auto found = kernels.find(name);
+    if (found == kernels.end())
+      return refuse(kNotFound, "the module has no such kernel");
+    return *function = &found->second, kSuccess;
+  };
+  driver.setFunctionAttribute = [](Handle function, int attribute, int bytes) {
+    if (attribute != kMaxDynamicSharedBytes || bytes > kSharedBytes)
+      return refuse(kInvalidValue, "a block cannot have so much shared memory");
+    return static_cast<Kernel *>(function)->maxSharedBytes = bytes, kSuccess;
+  };
+  driver.launch = launch;
+}
+
+static void addMemory(Driver &driver) {
+  using llvm::Twine;
+  driver.allocate = [](Address *address, size_t bytes) {
+    return perform("allocate " + Twine(bytes), [&](GlobalMemory &memory) {
+      *address = memory.allocate(int64_t(bytes));
+      return *address ? kSuccess : refuse(kOutOfMemory, "out of memory");
+    });
+  };
+  driver.free = [](Address address) {
+    return perform("free", [&](GlobalMemory &memory) {
+      return memory.free(address) ? kSuccess : kInvalidValue;
+    });
+  };
+  driver.upload = [](Address target, const void *source, size_t bytes, Handle) {
+    return perform("upload " + Twine(bytes), [&](GlobalMemory &memory) {
+      return move(memory.find(target, bytes), source, bytes);
+    });
+  };
+  driver.download = [](void *target, Address source, size_t bytes, Handle) {
+    return perform("download " + Twine(bytes), [&](GlobalMemory &memory) {
+      return move(target, memory.find(source, bytes), bytes);
+    });
+  };
+  driver.copy = [](Address target, Address source, size_t bytes, Handle) {
+    return perform("copy " + Twine(bytes), [&](GlobalMemory &memory) {
+      return move(memory.find(target, bytes), memory.find(source, bytes),
+                  bytes);
+    });
+  };
+  driver.setWords = [](Address target, unsigned word, size_t count, Handle) {
+    std::vector<unsigned> words(count, word);
+    size_t bytes = count * sizeof(word);
+    return perform("set " + Twine(bytes), [&](GlobalMemory &memory) {
+      return move(memory.find(target, bytes), words.data(), bytes);
+    });
+  };
+}
+
+} // namespace tenon::cuda::emulator
+
+const Driver &tenon::cuda::getEmulator() {
+  static const Driver &emulated = *[] {
+    auto *driver = new Driver;
+    for (auto add :
+         {emulator::addDevice, emulator::addKernels, emulator::addMemory})
+      add(*driver);
+    return driver;
+  }();
+  return emulated;
+}

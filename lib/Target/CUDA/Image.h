@@ -1,0 +1,16 @@
+#ifndef TENON_LIB_TARGET_CUDA_IMAGE_H
+#define TENON_LIB_TARGET_CUDA_IMAGE_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace tenon::cuda {
+
+/// The text that a driver loads: PTX, or for the emulator the optimized LLVM IR
+/// that PTX would be made from, in base 64. An empty `libdevice` is the
+/// toolkit's.
+llvm::FailureOr<std::string> buildImage(mlir::gpu::GPUModuleOp kernels,
+                                        std::string libdevice, bool emulated);
+
+} // namespace tenon::cuda
+
+#endif // TENON_LIB_TARGET_CUDA_IMAGE_H

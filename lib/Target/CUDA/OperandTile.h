@@ -1,0 +1,65 @@
+#ifndef TENON_LIB_TARGET_CUDA_OPERANDTILE_H
+#define TENON_LIB_TARGET_CUDA_OPERANDTILE_H
+
+#include "Emitter.h"
+
+namespace tenon::cuda {
+
+/// An operand of a product as a matrix, whose lines are the result's rows or
+/// its columns. Both lines and depth may stand for several loops, as in a
+/// convolution.
+struct Matrix {
+  View view;
+  Indices lineSizes, lineStrides, depthSizes, depthStrides;
+
+  /// The loops from `begin` to `end` are its lines.
+  Matrix(const Stage &stage, unsigned side, unsigned begin, unsigned end);
+
+  bool isAlongDepth() const {
+    return depthStrides.back().is(1) || !lineStrides.back().is(1);
+  }
+  /// What must be a multiple of a vector's width for the matrix to be read in
+  /// vectors. Nothing, if no elements are adjacent.
+  Indices getAlignmentTerms() const;
+  /// The width of its vectors, if the dynamic terms allow.
+  int64_t getVectorWidth() const;
+};
+
+/// How a block walks through the depth of a product.
+struct Pipeline {
+  int64_t threads;
+  /// The depth of one step, and how many steps' tiles shared memory holds.
+  int64_t depth, stages;
+};
+
+/// Some lines of a matrix in shared memory, for a few steps of the depth. They
+/// lie as they do in global memory, with padding that spreads them over the
+/// banks.
+class OperandTile {
+public:
+  OperandTile(Emitter &b, const Matrix &matrix, llvm::ArrayRef<Index> batch,
+              Index firstLine, int64_t lines, Pipeline pipeline);
+
+  /// Starts to copy a step's elements, with zeros past the depth.
+  void fetch(Index step) const;
+  Index locate(Index step, Index line, Index depth) const;
+
+  const int64_t lines;
+  const bool isAlongDepth;
+  Memory shared;
+
+private:
+  void fetch(Index step, int64_t width) const;
+  void copy(Index target, Index source, int64_t width,
+            mlir::Value isInside) const;
+
+  Emitter &b;
+  const Matrix &matrix;
+  Pipeline pipeline;
+  Index start, firstLine;
+  int64_t pitch, stageSize;
+};
+
+} // namespace tenon::cuda
+
+#endif // TENON_LIB_TARGET_CUDA_OPERANDTILE_H

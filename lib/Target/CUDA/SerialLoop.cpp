@@ -1,0 +1,141 @@
+// Scans and scatters.
+
+#include "Schedules.h"
+
+#include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
+#include "tenon/Dialect/Dialect.h"
+#include "tenon/Support/Term.h"
+
+using namespace mlir;
+
+namespace tenon::cuda {
+
+static constexpr int64_t kThreads = 128;
+static constexpr auto kRelaxed = LLVM::AtomicOrdering::monotonic;
+static constexpr StringLiteral kScope = "device";
+
+static std::pair<Memory, Index> locate(Emitter &b, Value memref,
+                                       ValueRange indices) {
+  auto cast = memref.getDefiningOp<memref::ReinterpretCastOp>();
+  View view{cast.getSource(), Index(b, cast.getMixedOffsets().front()),
+            toIndices(b, cast.getMixedStrides())};
+  return {b.getMemory(view.buffer),
+          view.locate(toIndices(b, getAsOpFoldResult(indices)))};
+}
+
+/// Replaces a load, the ops that compute a new value from it, and its store.
+static void updateAtomically(Emitter &b, memref::LoadOp load,
+                             memref::StoreOp store,
+                             ArrayRef<Operation *> steps) {
+  b.setInsertionPoint(store);
+  auto [memory, position] = locate(b, store.getMemRef(), store.getIndices());
+  Value address = b.getAddress(memory, position);
+  unsigned width = memory.element.getIntOrFloatBitWidth();
+  if (steps.size() == 1 && isa<arith::AddFOp, arith::AddIOp>(steps[0]) &&
+      load->hasOneUse() && width >= 32) {
+    auto kind = isa<arith::AddFOp>(steps[0]) ? LLVM::AtomicBinOp::fadd
+                                             : LLVM::AtomicBinOp::add;
+    LLVM::AtomicRMWOp::create(
+        b, kind, address, steps[0]->getOperand(steps[0]->getOperand(0) == load),
+        kRelaxed, kScope);
+    return;
+  }
+  Type bits = b.getIntegerType(width);
+  // The first guess need not be right.
+  auto retry = scf::WhileOp::create(b, bits, Value(makeConstant(b, bits, 0)));
+  Value expected =
+      b.createBlock(&retry.getBefore(), {}, bits, b.getLoc())->getArgument(0);
+  IRMapping values;
+  values.map(load.getResult(),
+             b.createOrFold<arith::BitcastOp>(memory.element, expected));
+  for (Operation *step : steps)
+    b.clone(*step, values);
+  Value updated =
+      b.createOrFold<arith::BitcastOp>(bits, values.lookup(store.getValue()));
+  Value outcome = LLVM::AtomicCmpXchgOp::create(b, address, expected, updated,
+                                                kRelaxed, kRelaxed, kScope);
+  Value found = LLVM::ExtractValueOp::create(b, outcome, 0);
+  scf::ConditionOp::create(b, Term(b, found).ne(Term(b, expected)), found);
+  Value again =
+      b.createBlock(&retry.getAfter(), {}, bits, b.getLoc())->getArgument(0);
+  scf::YieldOp::create(b, again);
+}
+
+static void makeUpdatesAtomic(Emitter &b, Block &body) {
+  for (auto load : llvm::to_vector(body.getOps<memref::LoadOp>())) {
+    llvm::SetVector<Operation *> slice;
+    getForwardSlice(load.getResult(), &slice);
+    auto store =
+        slice.empty() ? nullptr : dyn_cast<memref::StoreOp>(slice.back());
+    if (!store || store.getMemRef() != load.getMemRef())
+      continue;
+    updateAtomically(b, load, store, slice.getArrayRef().drop_back());
+    for (Operation *op : llvm::reverse(slice))
+      op->erase();
+    load.erase();
+  }
+}
+
+static void lowerAccesses(Emitter &b, Block &body) {
+  body.walk([&](Operation *op) {
+    b.setInsertionPoint(op);
+    if (auto load = dyn_cast<memref::LoadOp>(op)) {
+      auto [memory, position] = locate(b, load.getMemRef(), load.getIndices());
+      load.replaceAllUsesWith(b.load(memory, position).front());
+    } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
+      auto [memory, position] =
+          locate(b, store.getMemRef(), store.getIndices());
+      b.store(memory, position, store.getValue());
+    } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+      b.check(assertion.getArg(), assertion.getMsg());
+    } else {
+      return;
+    }
+    op->erase();
+  });
+}
+
+void emitSerialLoop(Emitter &b, scf::ForOp outermost) {
+  SmallVector<scf::ForOp> spread;
+  Indices counts;
+  for (scf::ForOp loop = outermost; loop;) {
+    if ((!loop->hasAttr(kIndependentAttr) && !loop->hasAttr(kUnorderedAttr)) ||
+        loop.getNumResults() > 0 || !isZeroInteger(loop.getLowerBound()) ||
+        !isOneInteger(loop.getStep()) ||
+        !loop.getInductionVar().getType().isIndex() ||
+        !outermost.isDefinedOutsideOfLoop(loop.getUpperBound()))
+      break;
+    spread.push_back(loop);
+    counts.push_back(max(Index(b, Value(loop.getUpperBound())), 0));
+    loop = llvm::hasSingleElement(loop.getBody()->without_terminator())
+               ? dyn_cast<scf::ForOp>(loop.getBody()->front())
+               : nullptr;
+  }
+
+  Index total = product(counts);
+  b.launch(ceilDiv(total, kThreads), kThreads, /*isNarrow=*/false, [&] {
+    Index number = b.getBlock() * kThreads + b.getThread();
+    b.branch(b.isLess(number, total), [&] {
+      IRMapping values;
+      for (auto [loop, index] : llvm::zip(spread, delinearize(number, counts)))
+        values.map(loop.getInductionVar(), index.get(b));
+      if (spread.empty())
+        b.clone(*outermost);
+      else
+        for (Operation &op : spread.back().getBody()->without_terminator())
+          b.clone(op, values);
+      Block &body = *b.getInsertionBlock();
+      if (llvm::any_of(spread, [](scf::ForOp loop) {
+            return loop->hasAttr(kUnorderedAttr);
+          }))
+        makeUpdatesAtomic(b, body);
+      lowerAccesses(b, body);
+    });
+  });
+}
+
+} // namespace tenon::cuda

@@ -1,0 +1,100 @@
+#include "Emitter.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "tenon/Target/CUDA/Passes.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_CUDATONVVMPASS
+#include "tenon/Target/CUDA/Passes.h.inc"
+
+/// Whether LLVM has an exact instruction for the op. libdevice's square root is
+/// an approximate one unless told otherwise.
+static bool isInstruction(StringRef name) {
+  static constexpr std::array names{math::AbsFOp::getOperationName(),
+                                    math::AbsIOp::getOperationName(),
+                                    math::CeilOp::getOperationName(),
+                                    math::CopySignOp::getOperationName(),
+                                    math::FloorOp::getOperationName(),
+                                    math::FmaOp::getOperationName(),
+                                    math::RoundEvenOp::getOperationName(),
+                                    math::SqrtOp::getOperationName(),
+                                    math::TruncOp::getOperationName()};
+  return llvm::is_contained(names, name);
+}
+
+static LogicalResult expandOps(gpu::GPUModuleOp module) {
+  ConversionTarget target(*module.getContext());
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  target.addIllegalDialect<scf::SCFDialect>();
+  target.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp,
+                      arith::FloorDivSIOp>();
+  RewritePatternSet patterns(module.getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
+static LogicalResult convert(ArrayRef<Operation *> kernels,
+                             unsigned indexWidth) {
+  if (kernels.empty())
+    return success();
+  MLIRContext *context = kernels.front()->getContext();
+  LowerToLLVMOptions options(context);
+  options.overrideIndexBitwidth(indexWidth);
+  LLVMTypeConverter converter(context, options);
+  configureGpuToNVVMTypeConverter(converter);
+  RewritePatternSet patterns(context);
+  populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
+  std::erase_if(patterns.getNativePatterns(),
+                [](const std::unique_ptr<RewritePattern> &pattern) {
+                  std::optional<OperationName> root = pattern->getRootKind();
+                  return root && isInstruction(root->getStringRef());
+                });
+  arith::populateArithToLLVMConversionPatterns(converter, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
+  populateComplexToLLVMConversionPatterns(converter, patterns,
+                                          complex::ComplexRangeFlags::improved);
+  populateMathToLLVMConversionPatterns(converter, patterns);
+  LLVMConversionTarget target(*context);
+  target.addLegalDialect<NVVM::NVVMDialect>();
+  ConversionConfig config;
+  config.foldingMode = DialectConversionFoldingMode::Never;
+  return applyFullConversion(kernels, target, std::move(patterns), config);
+}
+
+namespace {
+struct CUDAToNVVMPass : impl::CUDAToNVVMPassBase<CUDAToNVVMPass> {
+  void runOnOperation() override {
+    gpu::GPUModuleOp module = getOperation();
+    if (failed(expandOps(module)))
+      return signalPassFailure();
+    SmallVector<Operation *> narrow, wide;
+    for (auto kernel : module.getOps<gpu::GPUFuncOp>())
+      (kernel->removeAttr(cuda::kNarrowAttr) ? narrow : wide).push_back(kernel);
+    if (failed(convert(narrow, 32)) || failed(convert(wide, 64)))
+      return signalPassFailure();
+    SmallVector<UnrealizedConversionCastOp> casts;
+    module.walk(
+        [&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
+    reconcileUnrealizedCasts(casts);
+  }
+};
+} // namespace
+
+} // namespace tenon

@@ -1,0 +1,64 @@
+"""Programs that reach each schedule of the CUDA target, as name: (function, shapes, dtype)."""
+
+import torch
+import torch.nn.functional as F
+
+F16, BF16, F32, F64 = torch.half, torch.bfloat16, torch.float, torch.double
+
+
+def products(a, b, at, bt):
+    return a @ b, at.T @ b, a @ bt.T, at.T @ bt.T
+
+
+def product_shapes(m, k, n):
+    return [(m, k), (k, n), (k, m), (n, k)]
+
+
+def norm(x, w):
+    return F.layer_norm(x + 1, w.shape, w, w), x.softmax(-1)
+
+
+def columns(x):
+    return x.sum(0), x.amax(0), x.softmax(0), x.argmin(0)
+
+
+def scatters(x, values):
+    index = (values.abs() * 1000).long() % x.size(0)
+    return x.index_put((index[:, 0],), values, accumulate=True), x.scatter_add(0, index, values)
+
+
+def convolve(x, w, pointwise):
+    return F.conv2d(x, w, w[:, 0, 0, 0], padding=1).relu(), F.conv2d(x, pointwise)
+
+
+CASES = {
+    "elementwise-tail": (lambda x, y: (x * y + 1, x > y, x.half()), [(1003,), (1003,)], F32),
+    "elementwise-offset": (lambda x, b: x[1:, 3:] + b, [(9, 67), (64,)], BF16),
+    "transpose": (lambda x, y: x + y.mT, [(2, 70, 36), (2, 36, 70)], F32),
+    "transpose-odd": (lambda x: x.T.contiguous(), [(37, 129)], F16),
+    "rows-of-a-thread": (norm, [(300, 6), (6,)], F32),
+    "rows-of-a-warp": (norm, [(19, 100), (100,)], F64),
+    "rows-of-a-block": (norm, [(3, 3000), (3000,)], F32),
+    "rows-past-shared-memory": (norm, [(2, 16001), (16001,)], BF16),
+    "columns": (columns, [(200, 50)], F32),
+    "columns-split": (columns, [(2100, 72)], F32),
+    "whole": (lambda x: (x.sum(), (x > 0).sum(), (x > 3).any(), x.argmax()), [(100_003,)], F32),
+    "two-levels": (lambda x: x.sum(2).softmax(1), [(5, 7, 300)], F32),
+    "scan": (lambda x: (x.cumsum(0), x.cumsum(1)), [(130, 140)], F32),
+    "scatter": (scatters, [(7, 5), (300, 5)], F32),
+    "scatter-bytes": (lambda x, v: scatters(x.byte(), (v * 50).byte()), [(7, 5), (99, 5)], F32),
+    **{
+        f"product-{str(dtype)[6:]}-{m}x{k}x{n}": (products, product_shapes(m, k, n), dtype)
+        for dtype in (F16, BF16, F32, F64)
+        for m, k, n in [(72, 200, 80), (66, 38, 70), (33, 75, 67)]
+    },
+    "product-large-bf16": (lambda a, b: F.gelu(a @ b), [(1290, 72), (72, 1288)], BF16),
+    "product-large-f32": (lambda a, b: a @ b.T + 1, [(1290, 40), (1283, 40)], F32),
+    "product-batched": (lambda a, b: a @ b, [(3, 2, 20, 16), (2, 16, 24)], F16),
+    "convolution": (convolve, [(2, 16, 9, 12), (24, 16, 3, 3), (32, 16, 1, 1)], BF16),
+}
+
+
+def make(name):
+    function, shapes, dtype = CASES[name]
+    return function, [torch.randn(shape).to(dtype) for shape in shapes]
