@@ -12,6 +12,7 @@ PASS_GROUPS = {
     "Codegen": "Kernels and buffers",
     "CPU": "The CPU target",
     "CUDA": "The CUDA target",
+    "IREE": "The IREE targets",
 }
 
 

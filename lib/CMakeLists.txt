@@ -7,6 +7,10 @@ target_compile_options(Tenon PRIVATE -fno-exceptions $<$<CONFIG:Release>:-O1>)
 # The stable_sort of libstdc++ 12 calls what that library itself deprecates.
 set_source_files_properties(Codegen/Fusion/Nest.cpp Codegen/Fusion/Schedule.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
+# A build finds IREE's tools beside the Python that it is for.
+get_filename_component(scripts "${Python_EXECUTABLE}" DIRECTORY)
+set_source_files_properties(Target/IREE/Tools.cpp
+  PROPERTIES COMPILE_DEFINITIONS TENON_PYTHON_SCRIPTS="${scripts}")
 target_precompile_headers(Tenon PRIVATE Precompiled.h)
 add_dependencies(Tenon TenonGenerated)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)

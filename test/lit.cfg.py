@@ -10,7 +10,7 @@ config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
 config.test_source_root = os.path.dirname(__file__)
 config.environment["PATH"] = os.pathsep.join(
-    [config.tenon_tools, config.llvm_tools, config.environment["PATH"]]
+    [config.tenon_tools, config.llvm_tools, os.path.dirname(sys.executable), config.environment["PATH"]]
 )
 config.available_features.add(platform.machine())
 config.environment["FILECHECK_OPTS"] = os.environ.get("FILECHECK_OPTS", "")

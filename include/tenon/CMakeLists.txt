@@ -8,7 +8,7 @@ tenon_tablegen(Dialect/Ops.td Dialect/Ops.h.inc --gen-op-decls)
 tenon_tablegen(Dialect/Ops.td Dialect/Ops.cpp.inc --gen-op-defs)
 tenon_tablegen(Dialect/Ops.td docs/dialect.md --gen-dialect-doc --dialect=tenon)
 
-foreach(folder Transforms Conversion Codegen Target/CPU Target/CUDA)
+foreach(folder Transforms Conversion Codegen Target/CPU Target/CUDA Target/IREE)
   string(REPLACE "Target/" "" name ${folder})
   tenon_tablegen(${folder}/Passes.td ${folder}/Passes.h.inc --gen-pass-decls --name=${name})
   tenon_tablegen(${folder}/Passes.td docs/${name}.md --gen-pass-doc)

@@ -5,6 +5,7 @@
 #include "mlir/Parser/Parser.h"
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Compiler/Source.h"
+#include "tenon/Target/IREE/Program.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace tenon;
@@ -101,6 +102,10 @@ const char *tenonFunctionCallInStream(const TenonFunction *function,
       {arguments, count}, {results, tenonFunctionGetResultCount(function)},
       state, stream);
   return error ? error->c_str() : nullptr;
+}
+
+void tenonSetIreeRuntime(const TenonIreeRuntime *runtime) {
+  iree::setRuntime(*runtime);
 }
 
 void tenonFree(void *data) { runtime::release(data); }

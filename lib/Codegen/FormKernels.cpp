@@ -9,6 +9,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "tenon/Codegen/Callees.h"
 #include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/Passes.h"
 #include "tenon/Dialect/TensorBuilder.h"
@@ -299,8 +300,7 @@ void BlockLowering::lowerReturn(func::ReturnOp op) {
                     compare(b, arith::CmpIPredicate::eq,
                             sizes.materialize(b, size),
                             sizes.materialize(b, own)),
-                    "a result has another shape than the argument that it is "
-                    "written to");
+                    kWrongWrittenShape);
       argument.value->access.buffer->isLiveOut = true;
       schedule.store(view, argument.value->access);
     } else if (view.value) {
@@ -431,34 +431,6 @@ static LogicalResult lowerFunction(func::FuncOp function, Outliner &outliner,
   function.setFunctionType(
       b.getFunctionType(function.front().getArgumentTypes(), results));
   return function.eraseResults(stored);
-}
-
-/// Layouts, mutation and freezing concern a caller from outside. Calls from
-/// inside go to a function that has none.
-static void separateCallees(ModuleOp module) {
-  SymbolTable table(module);
-  DenseMap<Operation *, func::FuncOp> clones;
-  SmallVector<func::FuncOp> work(module.getOps<func::FuncOp>());
-  while (!work.empty()) {
-    func::FuncOp function = work.pop_back_val();
-    if (!function.isPublic()) {
-      function.removeArgAttrsAttr();
-      function.removeResAttrsAttr();
-    }
-    function.walk([&](func::CallOp call) {
-      auto callee = table.lookup<func::FuncOp>(call.getCallee());
-      if (!callee.isPublic())
-        return;
-      func::FuncOp &clone = clones[callee];
-      if (!clone) {
-        clone = callee.clone();
-        clone.setPrivate();
-        table.insert(clone);
-        work.push_back(clone);
-      }
-      call.setCallee(clone.getSymName());
-    });
-  }
 }
 
 namespace {

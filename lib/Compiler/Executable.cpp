@@ -11,6 +11,7 @@
 #include "tenon/Target/CPU/Machine.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "tenon/Target/CUDA/Chip.h"
+#include "tenon/Target/IREE/Program.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 using namespace mlir;
@@ -50,8 +51,7 @@ static void complete(runtime::Signature &signature, Operation *function) {
       parameter.residence = runtime::Residence(residence);
 }
 
-llvm::Error Executable::link(ModuleOp module,
-                             std::vector<runtime::Signature> signatures,
+llvm::Error Executable::link(ModuleOp module, Signatures signatures,
                              const runtime::cuda::Driver *driver) {
   if (driver) {
     auto image = jit->lookup(runtime::kCudaImage);
@@ -77,33 +77,73 @@ llvm::Error Executable::link(ModuleOp module,
   return llvm::Error::success();
 }
 
-std::unique_ptr<Executable> Executable::compile(ModuleOp source,
-                                                const CompileOptions &given) {
-  auto fail = [&](const Twine &message) {
-    emitError(UnknownLoc::get(source.getContext()), message);
-    return nullptr;
-  };
-  CompileOptions options = given;
+static LogicalResult report(ModuleOp module, llvm::Error error) {
+  if (!error)
+    return success();
+  return emitError(UnknownLoc::get(module.getContext()),
+                   toString(std::move(error)));
+}
+
+static LogicalResult
+lower(ModuleOp module, void (*build)(OpPassManager &, const CompileOptions &),
+      const CompileOptions &options) {
+  PassManager passes(module.getContext());
+  build(passes, options);
+  return passes.run(module);
+}
+
+LogicalResult Executable::compileNatively(ModuleOp module,
+                                          Signatures signatures,
+                                          CompileOptions options) {
   const runtime::cuda::Driver *driver = nullptr;
-  if (options.target == "cuda")
-    driver = &runtime::cuda::Driver::getInstalled();
-  else if (options.target == "cuda-emulated")
-    driver = &cuda::getEmulator();
-  else if (options.target != "cpu")
-    return fail("unknown target '" + options.target +
-                "'; Tenon has cpu, cuda and cuda-emulated");
-  if (driver) {
+  if (options.target != "cpu") {
+    driver = options.target == "cuda" ? &runtime::cuda::Driver::getInstalled()
+                                      : &cuda::getEmulator();
     llvm::Expected<cuda::Chip> present = cuda::Chip::of(*driver, 0);
     if (!present)
-      return fail(toString(present.takeError()));
+      return report(module, present.takeError());
     if (options.chip.empty())
       options.chip = present->name;
   }
-  if (llvm::Error error = cpu::checkRunsHere(options.cpu))
-    return fail(toString(std::move(error)));
+  return success(
+      succeeded(report(module, cpu::checkRunsHere(options.cpu))) &&
+      succeeded(lower(module,
+                      driver ? buildToNVVMPipeline : buildToLLVMPipeline,
+                      options)) &&
+      succeeded(report(module, load(module, options.cpu).moveInto(jit))) &&
+      succeeded(report(module, link(module, std::move(signatures), driver))));
+}
+
+LogicalResult Executable::compileWithIree(ModuleOp module,
+                                          Signatures signatures,
+                                          CompileOptions options) {
+  auto created = iree::Program::create(options);
+  if (!created)
+    return report(module, created.takeError());
+  options.parameters = (*created)->getConstantsPath();
+  options.freezes = true;
+  if (failed(lower(module, buildToIREEPipeline, options)) ||
+      failed(report(module, (*created)->compile(module))))
+    return failure();
+  delegate = std::move(*created);
+  for (runtime::Signature &signature : signatures)
+    functions.emplace_back(std::move(signature), *delegate);
+  return success();
+}
+
+std::unique_ptr<Executable> Executable::compile(ModuleOp source,
+                                                const CompileOptions &options) {
+  SmallVector<StringRef> targets{"cpu", "cuda", "cuda-emulated"};
+  targets.append(iree::getTargetNames());
+  if (!llvm::is_contained(targets, options.target)) {
+    emitError(UnknownLoc::get(source.getContext()))
+        << "unknown target '" << options.target << "'; Tenon has "
+        << llvm::join(targets, ", ");
+    return nullptr;
+  }
   if (failed(verify(source)))
     return nullptr;
-  std::vector<runtime::Signature> signatures;
+  Signatures signatures;
   for (auto function : source.getOps<func::FuncOp>()) {
     if (!function.isPublic())
       continue;
@@ -112,22 +152,15 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
       return nullptr;
     signatures.push_back(std::move(*signature));
   }
-
   OwningOpRef<ModuleOp> module = source.clone();
-  PassManager passes(source.getContext());
-  (driver ? buildToNVVMPipeline : buildToLLVMPipeline)(passes, options);
-  if (failed(passes.run(*module)))
-    return nullptr;
-  auto jit = load(*module, options.cpu);
-  if (!jit)
-    return fail(toString(jit.takeError()));
-
   std::unique_ptr<Executable> executable(new Executable);
-  executable->jit = std::move(*jit);
-  if (llvm::Error error =
-          executable->link(*module, std::move(signatures), driver))
-    return fail(toString(std::move(error)));
-  return executable;
+  auto method = options.target.starts_with("iree-")
+                    ? &Executable::compileWithIree
+                    : &Executable::compileNatively;
+  return succeeded(std::invoke(method, *executable, *module,
+                               std::move(signatures), options))
+             ? std::move(executable)
+             : nullptr;
 }
 
 } // namespace tenon

@@ -52,7 +52,8 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
     if (!value.hasLocalLinkage())
       continue;
     value.setLinkage(GlobalValue::ExternalLinkage);
-    value.setVisibility(GlobalValue::HiddenVisibility);
+    // The two objects may be loaded more than 2 GiB apart.
+    value.setDSOLocal(false);
   }
   ValueToValueMapTy clones;
   std::unique_ptr<Module> host = CloneModule(*module, clones, isHostCode);

@@ -8,6 +8,7 @@
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "tenon/Target/CUDA/Passes.h"
+#include "tenon/Target/IREE/Passes.h"
 #include "tenon/Transforms/Passes.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -25,6 +26,8 @@ bool CompileOptions::set(StringRef name, StringRef value) {
                           .Case("cpu", &cpu)
                           .Case("tune", &tune)
                           .Case("chip", &chip)
+                          .Case("keep", &keep)
+                          .Case("iree_tools", &ireeTools)
                           .Case("libdevice", &libdevice)
                           .Default(nullptr);
   if (text)
@@ -84,6 +87,17 @@ void buildToNVVMPipeline(OpPassManager &passes, const CompileOptions &options) {
   passes.addPass(createCUDAEmbedPass(
       {options.libdevice, options.target == "cuda-emulated"}));
   passes.addPass(createCPUToLLVMPass());
+}
+
+void buildToIREEPipeline(OpPassManager &passes, const CompileOptions &options) {
+  lowerToLinalg(passes, options, {});
+  passes.addNestedPass<func::FuncOp>(createIREERaiseLoopsPass());
+  passes.addNestedPass<func::FuncOp>(createIREEHoistChecksPass());
+  passes.addPass(createIREEPlacePass());
+  passes.addNestedPass<func::FuncOp>(createIREENumericsPass(
+      {options.target != "iree-vulkan" && options.target != "iree-metal"}));
+  passes.addNestedPass<func::FuncOp>(createIREEReshapesPass());
+  passes.addPass(createIREEBoundaryPass({options.parameters, options.freezes}));
 }
 
 } // namespace tenon

@@ -28,6 +28,7 @@
 #include "tenon/Dialect/Dialect.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "tenon/Target/CUDA/Passes.h"
+#include "tenon/Target/IREE/Passes.h"
 #include "tenon/Transforms/Passes.h"
 
 using namespace mlir;
@@ -58,11 +59,18 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
                               llvm::cl::desc("As fast_math")};
   Option<std::string> cpu{*this, "cpu", llvm::cl::init("host"),
                           llvm::cl::desc("An LLVM processor name")};
+  Option<std::string> target{
+      *this, "target", llvm::cl::init("cpu"),
+      llvm::cl::desc("Which of a pipeline's targets, such as iree-vulkan")};
   Option<std::string> chip{*this, "chip", llvm::cl::desc("sm_80 or sm_90")};
   Option<bool> tf32{*this, "tf32",
                     llvm::cl::desc("Let f32 products on a GPU use TF32")};
   Option<std::string> libdevice{*this, "libdevice",
                                 llvm::cl::desc("The path of libdevice.10.bc")};
+  Option<std::string> parameters{
+      *this, "parameters",
+      llvm::cl::desc(
+          "A .safetensors file for IREE, to move large constants to")};
 };
 } // namespace
 
@@ -72,11 +80,13 @@ static void registerPipeline(StringRef name, StringRef summary,
   PassPipelineRegistration<PipelineOptions>(
       name, summary,
       [build](OpPassManager &passes, const PipelineOptions &options) {
-        build(passes, {.cpu = options.cpu,
+        build(passes, {.target = options.target,
+                       .cpu = options.cpu,
                        .fastMath = options.fastMath || options.dashedFastMath,
                        .chip = options.chip,
                        .tf32 = options.tf32,
-                       .libdevice = options.libdevice});
+                       .libdevice = options.libdevice,
+                       .parameters = options.parameters});
       });
 }
 
@@ -86,6 +96,7 @@ void registerPasses() {
   registerCodegenPasses();
   registerCPUPasses();
   registerCUDAPasses();
+  registerIREEPasses();
   registerPipeline("tenon-to-linalg", "Lowers to upstream dialects, on tensors",
                    buildToLinalgPipeline);
   registerPipeline("tenon-to-llvm",
@@ -94,6 +105,8 @@ void registerPasses() {
   registerPipeline("tenon-to-nvvm",
                    "Lowers to PTX, and to LLVM-dialect code that launches it",
                    buildToNVVMPipeline);
+  registerPipeline("tenon-to-iree", "Lowers to what iree-compile takes",
+                   buildToIREEPipeline);
 
   mlir::registerTransformsPasses();
   arith::registerArithPasses();

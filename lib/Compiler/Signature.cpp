@@ -61,11 +61,13 @@ FailureOr<runtime::Signature> getSignature(func::FuncOp function) {
       return failure();
   for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
     if (auto target =
-            function.getResultAttrOfType<IntegerAttr>(index, kMutatesAttr))
+            function.getResultAttrOfType<IntegerAttr>(index, kMutatesAttr)) {
       signature.arguments[target.getInt()].isMutated = true;
-    else if (failed(add(signature.results, type,
-                        function.getResultAttrDict(index))))
+      signature.writes.emplace_back(index, target.getInt());
+    } else if (failed(add(signature.results, type,
+                          function.getResultAttrDict(index)))) {
       return failure();
+    }
   }
   return signature;
 }

@@ -8,16 +8,10 @@
 #include <bit>
 #include <cstring>
 #include <mutex>
-#include <ranges>
 
 namespace tenon::runtime {
 
 namespace {
-struct DtypeInfo {
-  std::string_view name;
-  int64_t bytes;
-};
-
 /// An argument that came in the wrong layout, and its dense copy.
 struct Staged {
   const TenonValue *original;
@@ -26,40 +20,6 @@ struct Staged {
   bool isMutated;
 };
 } // namespace
-
-static constexpr std::array<DtypeInfo, 14> kDtypes = {{
-    {"i1", 1},
-    {"ui8", 1},
-    {"i8", 1},
-    {"i16", 2},
-    {"i32", 4},
-    {"i64", 8},
-    {"f16", 2},
-    {"bf16", 2},
-    {"f32", 4},
-    {"f64", 8},
-    {"complex<f16>", 4},
-    {"complex<bf16>", 4},
-    {"complex<f32>", 8},
-    {"complex<f64>", 16},
-}};
-
-std::string_view getName(TenonDtype dtype) { return kDtypes.at(dtype).name; }
-int64_t getByteSize(TenonDtype dtype) { return kDtypes.at(dtype).bytes; }
-
-std::optional<TenonDtype> parseDtype(std::string_view name) {
-  const auto *found = std::ranges::find(kDtypes, name, &DtypeInfo::name);
-  if (found == kDtypes.end())
-    return std::nullopt;
-  return TenonDtype(found - kDtypes.begin());
-}
-
-static bool isComplex(TenonDtype dtype) { return dtype >= TenonComplex32; }
-
-static std::span<const int64_t> getSizes(const TenonValue &value) {
-  return {value.sizes,
-          size_t(std::clamp<int32_t>(value.rank, 0, TenonMaxRank))};
-}
 
 static std::string format(std::span<const int64_t> sizes,
                           const char *separator) {
@@ -87,56 +47,6 @@ static bool matches(const Parameter &parameter, const TenonValue &value) {
                               return declared == kDynamic ? size >= 0
                                                           : declared == size;
                             });
-}
-
-/// Whether `value` has `strides`, wherever a stride matters.
-static bool hasStrides(const TenonValue &value, const int64_t *strides) {
-  bool same = true;
-  for (int32_t dim = 0; dim < value.rank; ++dim) {
-    if (value.sizes[dim] == 0)
-      return true;
-    same = same && (value.sizes[dim] == 1 || strides[dim] == kDynamic ||
-                    strides[dim] == value.strides[dim]);
-  }
-  return same;
-}
-
-/// Returns the number of elements.
-static int64_t getDenseStrides(const Parameter &parameter,
-                               const TenonValue &value, int64_t *strides) {
-  int64_t count = 1;
-  for (int64_t dim : std::views::reverse(parameter.dimOrder)) {
-    strides[dim] = count;
-    if (__builtin_mul_overflow(count, value.sizes[dim], &count))
-      count = INT64_MAX / 32;
-  }
-  return std::min(count, INT64_MAX / 32);
-}
-
-static void copyElements(const TenonValue &from, const TenonValue &to,
-                         int32_t dim = 0, int64_t source = 0,
-                         int64_t target = 0) {
-  int64_t bytes = getByteSize(from.dtype);
-  if (dim == from.rank) {
-    std::memcpy(static_cast<char *>(to.data) + target * bytes,
-                static_cast<char *>(from.data) + source * bytes, bytes);
-    return;
-  }
-  for (int64_t index = 0; index < from.sizes[dim]; ++index)
-    copyElements(from, to, dim + 1, source + index * from.strides[dim],
-                 target + index * to.strides[dim]);
-}
-
-static void encodeNumber(TenonDtype dtype, const TenonValue &value,
-                         std::vector<int64_t> &words) {
-  if (dtype <= TenonInt64)
-    return words.push_back(value.dtype == TenonBool ? value.integer != 0
-                                                    : value.integer);
-  words.push_back(std::bit_cast<int64_t>(
-      value.dtype <= TenonInt64 ? double(value.integer) : value.parts[0]));
-  if (isComplex(dtype))
-    words.push_back(
-        std::bit_cast<int64_t>(isComplex(value.dtype) ? value.parts[1] : 0));
 }
 
 /// A complex tensor has a last dimension for its two parts.
@@ -206,8 +116,7 @@ Function::runWithState(std::vector<int64_t> &arguments,
   if (!state.memory)
     state.memory.reset(gpu ? gpu->call.allocate(bytes) : allocate(bytes));
   if (!state.memory)
-    return signature.sourceLine + "function '" + signature.name +
-           "' has no memory for its frozen arguments";
+    return complain("has no memory for its frozen arguments");
   auto address = std::bit_cast<int64_t>(state.memory.get());
   arguments.insert(arguments.end(),
                    {address, address, 0, bytes, 1, !state.isFilled});
@@ -220,20 +129,57 @@ Function::runWithState(std::vector<int64_t> &arguments,
   return error;
 }
 
-std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
-                                          std::span<TenonValue> results,
-                                          FrozenState *state,
-                                          const TenonStream *stream) const {
-  auto complain = [&](const std::string &cause) {
-    return signature.sourceLine + "function '" + signature.name + "' " + cause;
-  };
+std::string Function::complain(const std::string &cause) const {
+  return signature.sourceLine + "function '" + signature.name + "' " + cause;
+}
+
+static std::string reject(size_t index, const std::string &wanted,
+                          const std::string &given) {
+  return "takes " + wanted + " as argument " + std::to_string(index) +
+         ", but got " + given;
+}
+
+static std::string rejectStrides(size_t index, const int64_t *wanted,
+                                 const TenonValue &value) {
+  auto rank = size_t(value.rank);
+  return reject(index, "strides [ " + format({wanted, rank}, " ") + "]",
+                "[ " + format({value.strides, rank}, " ") + "]");
+}
+
+std::optional<std::string>
+Function::check(std::span<const TenonValue> arguments,
+                size_t resultCount) const {
   if (arguments.size() != signature.arguments.size())
     return complain("takes " + std::to_string(signature.arguments.size()) +
                     " arguments, but got " + std::to_string(arguments.size()));
-  if (results.size() != signature.results.size())
+  if (resultCount != signature.results.size())
     return complain("has " + std::to_string(signature.results.size()) +
                     " results");
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const Parameter &parameter = signature.arguments[index];
+    const TenonValue &value = arguments[index];
+    if (!matches(parameter, value))
+      return complain(reject(
+          index,
+          formatType(parameter.dtype, parameter.isNumber, parameter.shape),
+          formatType(value.dtype, value.rank < 0, getSizes(value))));
+    if (!parameter.strides.empty() &&
+        !hasStrides(value, parameter.strides.data()))
+      return complain(rejectStrides(index, parameter.strides.data(), value));
+  }
+  return std::nullopt;
+}
 
+std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
+                                          std::span<TenonValue> results,
+                                          FrozenState *given,
+                                          const TenonStream *stream) const {
+  if (std::optional<std::string> error = check(arguments, results.size()))
+    return error;
+  FrozenState fresh;
+  FrozenState &state = given ? *given : fresh;
+  if (delegate)
+    return delegate->call(signature, arguments, results, state.delegated);
   std::optional<cuda::Staging> staging;
   cuda::Staging *gpu = program ? &staging.emplace(*program, stream) : nullptr;
   if (gpu && !gpu->call.getError().empty())
@@ -245,33 +191,16 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
   for (size_t index = 0; index < arguments.size(); ++index) {
     const Parameter &parameter = signature.arguments[index];
     const TenonValue &value = arguments[index];
-    auto reject = [&](const std::string &wanted, const std::string &given) {
-      return complain("takes " + wanted + " as argument " +
-                      std::to_string(index) + ", but got " + given);
-    };
-    if (!matches(parameter, value))
-      return reject(
-          formatType(parameter.dtype, parameter.isNumber, parameter.shape),
-          formatType(value.dtype, value.rank < 0, getSizes(value)));
     if (parameter.isNumber) {
       encodeNumber(parameter.dtype, value, words);
       continue;
     }
-    auto rejectStrides = [&](std::span<const int64_t> wanted) {
-      return reject("strides [ " + format(wanted, " ") + "]",
-                    "[ " + format({value.strides, size_t(value.rank)}, " ") +
-                        "]");
-    };
-    if (!parameter.strides.empty() &&
-        !hasStrides(value, parameter.strides.data()))
-      return rejectStrides(parameter.strides);
-
     std::array<int64_t, TenonMaxRank> dense;
-    int64_t count = getDenseStrides(parameter, value, dense.data());
+    int64_t count = getDenseStrides(parameter.dimOrder, value, dense.data());
     const TenonValue *ready = &value;
     if (parameter.strides.empty() && !hasStrides(value, dense.data())) {
       if (gpu && gpu->isCallersOnGpu(parameter))
-        return rejectStrides({dense.data(), size_t(value.rank)});
+        return complain(rejectStrides(index, dense.data(), value));
       OwnedMemory memory(allocate(count * getByteSize(value.dtype)));
       if (!memory)
         return complain("has no memory to copy argument " +
@@ -292,11 +221,9 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
     encodeTensor(*ready, words);
   }
 
-  FrozenState fresh;
   std::optional<std::string> error =
       signature.frozenBytes
-          ? runWithState(words, results, state ? *state : fresh,
-                         *signature.frozenBytes, gpu)
+          ? runWithState(words, results, state, *signature.frozenBytes, gpu)
           : run(words, results, gpu);
   for (const Staged &argument : staged)
     if (argument.isMutated && !error)

@@ -1,8 +1,10 @@
 #include "HostTensor.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
 #include "tenon/CAPI/Tenon.h"
+#include "tenon/Codegen/Callees.h"
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Compiler/Source.h"
 #include "llvm/Support/CommandLine.h"
@@ -32,7 +34,8 @@ struct Options {
                "(default: print them)")};
   cl::opt<std::string> target{
       "target", cl::init("cpu"), cl::cat(category),
-      cl::desc("Where to run: cpu, cuda or cuda-emulated")};
+      cl::desc("Where to run: cpu, cuda, cuda-emulated, iree-cpu, iree-vulkan, "
+               "iree-cuda, iree-hip or iree-metal")};
   cl::opt<std::string> cpu{"cpu", cl::init("host"), cl::cat(category),
                            cl::desc("The LLVM processor name to compile for")};
   cl::opt<std::string> tune{
@@ -48,6 +51,11 @@ struct Options {
   cl::opt<std::string> libdevice{
       "libdevice", cl::cat(category),
       cl::desc("The path of libdevice.10.bc (default: the CUDA toolkit's)")};
+  cl::opt<std::string> keep{"keep", cl::cat(category),
+                            cl::desc("A folder to keep IREE's module in")};
+  cl::opt<std::string> ireeTools{
+      "iree-tools", cl::cat(category),
+      cl::desc("The folder of IREE's tools (default: the PATH)")};
   cl::opt<bool> time{
       "time", cl::cat(category),
       cl::desc("Call repeatedly for a second, and report the median time")};
@@ -130,19 +138,21 @@ std::vector<const HostTensor *> Invocation::getMutated() const {
   return mutated;
 }
 
-static Expected<const runtime::Function &> choose(const Executable &executable,
-                                                  StringRef name) {
-  ArrayRef<runtime::Function> all = executable.getFunctions();
-  if (name.empty() && all.size() == 1)
-    return all.front();
-  name = name.empty() ? "main" : name;
-  if (const runtime::Function *function = executable.lookup(name))
-    return *function;
+/// Leaves one public function, and what it calls.
+static Error choose(mlir::ModuleOp module, StringRef name) {
+  auto all =
+      filter_to_vector(module.getOps<mlir::func::FuncOp>(),
+                       [](mlir::func::FuncOp each) { return each.isPublic(); });
   auto names = map_to_vector(
-      all, [](const auto &each) { return each.getSignature().name; });
-  return createStringError("no public function is named '" + name +
-                           "'; the module has " +
-                           (names.empty() ? "none" : join(names, ", ")));
+      all, [](mlir::func::FuncOp each) { return each.getSymName(); });
+  if (name.empty())
+    name = names.size() == 1 ? names.front() : "main";
+  if (!is_contained(names, name))
+    return createStringError("no public function is named '" + name +
+                             "'; the module has " +
+                             (names.empty() ? "none" : join(names, ", ")));
+  keepOneEntry(module, name);
+  return Error::success();
 }
 
 static Error write(ArrayRef<const HostTensor *> values,
@@ -164,12 +174,8 @@ static Error write(ArrayRef<const HostTensor *> values,
   return Error::success();
 }
 
-static Error run(const Executable &executable, const Options &options) {
-  Expected<const runtime::Function &> function =
-      choose(executable, options.function);
-  if (!function)
-    return function.takeError();
-  Invocation invocation(*function);
+static Error run(const runtime::Function &function, const Options &options) {
+  Invocation invocation(function);
   for (const std::string &input : options.inputs)
     if (Error error = invocation.addArgument(input))
       return error;
@@ -199,14 +205,15 @@ int tenonRunMain(int argc, char **argv) {
   context.printOpOnDiagnostic(false);
   mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
   auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
-  std::unique_ptr<Executable> executable =
-      module ? Executable::compile(*module,
-                                   {options.target, options.cpu, options.tune,
-                                    options.fastMath, options.chip,
-                                    options.tf32, options.libdevice})
-             : nullptr;
+  if (!module)
+    return EXIT_FAILURE;
+  check(choose(*module, options.function));
+  std::unique_ptr<Executable> executable = Executable::compile(
+      *module, {options.target, options.cpu, options.tune, options.fastMath,
+                options.chip, options.tf32, options.libdevice, options.keep,
+                options.ireeTools});
   if (!executable)
     return EXIT_FAILURE;
-  check(run(*executable, options));
+  check(run(executable->getFunctions().front(), options));
   return EXIT_SUCCESS;
 }

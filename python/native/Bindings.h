@@ -27,6 +27,7 @@ inline MlirStringRef wrap(std::string_view text) {
   return {text.data(), text.size()};
 }
 
+void lendIreeRuntime();
 void bindIR(nanobind::module_ &module);
 void bindCalls(nanobind::module_ &module);
 

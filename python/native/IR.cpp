@@ -155,7 +155,13 @@ static std::vector<Value> getValues(const Owned<Handle> &holder) {
 }
 
 static Executable compile(Module &module,
-                          const std::map<std::string, std::string> &given) {
+                          std::map<std::string, std::string> given) {
+  if (auto target = given.find("target");
+      target != given.end() && target->second.starts_with("iree-"))
+    given.try_emplace(
+        "iree_tools",
+        nb::cast<std::string>(
+            nb::module_::import_("tenon.iree").attr("find_tools")()));
   std::vector<TenonOption> options;
   options.reserve(given.size());
   for (const auto &[name, value] : given)

@@ -12,4 +12,5 @@ NB_MODULE(_native, module) {
                                                PyExc_RuntimeError);
   bindCalls(module);
   bindIR(module);
+  lendIreeRuntime();
 }

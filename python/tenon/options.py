@@ -31,6 +31,7 @@ class Options:
     chip: str = ""
     tf32: bool = False
     libdevice: str = ""
+    keep: str = ""
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Options":
@@ -49,6 +50,7 @@ class Options:
             "tune": self.tune,
             "fast_math": str(self.fast_math).lower(),
             "chip": self.chip,
+            "keep": self.keep,
             "tf32": str(self.tf32).lower(),
             "libdevice": self.libdevice or (_find_libdevice() if self.target == "cuda" else ""),
         }

@@ -75,6 +75,7 @@ def test_freezing_keeps_instances_apart(inductor_flag):
             assert_same(compile_whole(layer, freezing=True)(x), layer(x))
 
 
+@pytest.mark.targets("cpu")  # No other target packs a matrix in memory of Tenon's.
 def test_freezing_notices_new_weights_and_frees_old_ones():
     x = torch.randn(9, 256)
     run = compile_whole(lambda layer, x: layer(x), freezing=True)

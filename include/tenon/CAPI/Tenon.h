@@ -24,8 +24,8 @@ TENON_EXPORTED MlirModule tenonModuleParse(MlirContext context,
                                            MlirStringRef source,
                                            MlirStringRef name);
 
-/// One of "target", "cpu", "tune", "fast_math", "chip", "tf32" and "libdevice",
-/// with its value as text.
+/// One of "target", "cpu", "tune", "fast_math", "chip", "tf32", "libdevice",
+/// "keep" and "iree_tools", with its value as text.
 typedef struct TenonOption {
   MlirStringRef name, value;
 } TenonOption;

@@ -30,12 +30,19 @@ public:
 private:
   Executable();
 
-  llvm::Error link(mlir::ModuleOp module,
-                   std::vector<runtime::Signature> signatures,
+  using Signatures = std::vector<runtime::Signature>;
+  llvm::LogicalResult compileNatively(mlir::ModuleOp module,
+                                      Signatures signatures,
+                                      CompileOptions options);
+  llvm::LogicalResult compileWithIree(mlir::ModuleOp module,
+                                      Signatures signatures,
+                                      CompileOptions options);
+  llvm::Error link(mlir::ModuleOp module, Signatures signatures,
                    const runtime::cuda::Driver *driver);
 
   std::unique_ptr<llvm::orc::LLJIT> jit;
   std::unique_ptr<runtime::cuda::Program> program;
+  std::unique_ptr<runtime::Delegate> delegate;
   std::vector<runtime::Function> functions;
 };
 

@@ -19,12 +19,18 @@ struct CompileOptions {
   /// The processor whose vectors and registers to schedule for, if not `cpu`.
   std::string tune;
   bool fastMath = false;
-  /// sm_80 or sm_90, if not the GPU that is present.
+  /// sm_80 or sm_90, if not the GPU that is present; or IREE's name for a chip.
   std::string chip;
   /// Whether f32 products on a GPU may round their operands to TF32.
   bool tf32 = false;
   /// The path of libdevice, if not the CUDA toolkit's.
   std::string libdevice;
+  /// For IREE: a folder to keep the compiled module in, and that of its tools.
+  std::string keep, ireeTools;
+  /// For `--tenon-to-iree`: the file that takes the large constants, and
+  /// whether frozen arguments become parameters too.
+  std::string parameters;
+  bool freezes = false;
 
   /// Sets an option from text, by the name that `torch.compile` gives it.
   /// Returns false for another name, or a flag that is not "true" or "false".
@@ -42,6 +48,9 @@ void buildToLLVMPipeline(mlir::OpPassManager &passes,
                          const CompileOptions &options);
 
 void buildToNVVMPipeline(mlir::OpPassManager &passes,
+                         const CompileOptions &options);
+
+void buildToIREEPipeline(mlir::OpPassManager &passes,
                          const CompileOptions &options);
 
 } // namespace tenon

@@ -4,8 +4,8 @@
 #define TENON_RUNTIME_FUNCTION_H
 
 #include "tenon/Runtime/ABI.h"
+#include "tenon/Runtime/Layout.h"
 #include "tenon/Runtime/Memory.h"
-#include "tenon/Runtime/Value.h"
 
 #include <mutex>
 #include <optional>
@@ -20,13 +20,6 @@ namespace cuda {
 class Program;
 class Staging;
 } // namespace cuda
-
-inline constexpr int64_t kDynamic = INT64_MIN;
-
-/// As the dialect spells it: "f32".
-std::string_view getName(TenonDtype dtype);
-std::optional<TenonDtype> parseDtype(std::string_view name);
-int64_t getByteSize(TenonDtype dtype);
 
 struct Parameter {
   TenonDtype dtype = TenonFloat32;
@@ -46,6 +39,25 @@ struct Signature {
   std::vector<Parameter> arguments, results;
   /// What `FrozenState` holds, if the function hoists anything.
   std::optional<int64_t> frozenBytes;
+  /// For each result that is written to an argument: its place among all that
+  /// the function's type has, and the argument's.
+  std::vector<std::pair<int64_t, int64_t>> writes;
+};
+
+/// Makes the calls of functions that another runtime runs, once they are
+/// checked.
+class Delegate {
+public:
+  Delegate() = default;
+  Delegate(const Delegate &) = delete;
+  Delegate &operator=(const Delegate &) = delete;
+  virtual ~Delegate() = default;
+
+  /// `state` is the delegate's own for one set of frozen arguments.
+  virtual std::optional<std::string> call(const Signature &signature,
+                                          std::span<const TenonValue> arguments,
+                                          std::span<TenonValue> results,
+                                          std::shared_ptr<void> &state) = 0;
 };
 
 /// What a function has computed from one set of frozen arguments. The first
@@ -55,6 +67,7 @@ class FrozenState {
   std::mutex mutex;
   OwnedMemory memory;
   bool isFilled = false;
+  std::shared_ptr<void> delegated;
 };
 
 class Function {
@@ -63,6 +76,9 @@ public:
   Function(Signature signature, EntryPoint entry,
            cuda::Program *program = nullptr)
       : signature(std::move(signature)), entry(entry), program(program) {}
+
+  Function(Signature signature, Delegate &delegate)
+      : signature(std::move(signature)), delegate(&delegate) {}
 
   const Signature &getSignature() const { return signature; }
 
@@ -75,6 +91,9 @@ public:
        FrozenState *state = nullptr, const TenonStream *stream = nullptr) const;
 
 private:
+  std::string complain(const std::string &cause) const;
+  std::optional<std::string> check(std::span<const TenonValue> arguments,
+                                   size_t resultCount) const;
   std::optional<std::string> run(std::vector<int64_t> &arguments,
                                  std::span<TenonValue> results,
                                  cuda::Staging *gpu) const;
@@ -84,8 +103,9 @@ private:
                                           cuda::Staging *gpu) const;
 
   Signature signature;
-  EntryPoint entry;
-  cuda::Program *program;
+  EntryPoint entry = nullptr;
+  cuda::Program *program = nullptr;
+  Delegate *delegate = nullptr;
 };
 
 } // namespace tenon::runtime

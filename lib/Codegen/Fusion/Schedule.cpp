@@ -291,8 +291,12 @@ LazyTensor Schedule::reduce(const LazyTensor &tensor, unsigned parallelCount,
       llvm::is_contained(ArrayRef(strides).drop_front(parallelCount), Size(1));
   int64_t enough = onGpu ? (alongRows ? 256 : 16384) : (alongRows ? 4 : 64);
   int64_t shortest = onGpu && !alongRows ? kPartSize / 8 : 4 * kPartSize;
-  if (results.isStatic() && !results.is(0) && results.getFactor() < enough &&
-      (!length.isStatic() || length.getFactor() >= shortest)) {
+  // A GPU's rows have a block each, but its columns may be too few at any size.
+  bool areFew =
+      results.isStatic()
+          ? !results.is(0) && results.getFactor() < enough
+          : onGpu && !alongRows && results.estimate() < double(enough);
+  if (areFew && (!length.isStatic() || length.getFactor() >= shortest)) {
     Sizes shape(nest.getParallelSizes()), dense = getDenseStrides(shape);
     nest.output.strides = dense;
     nest.output.strides.resize(order.size());

@@ -5,17 +5,6 @@
 
 namespace tenon::runtime::cuda {
 
-/// From the first element to the end of the last.
-static int64_t getSpanBytes(const TenonValue &tensor) {
-  int64_t last = 0;
-  for (int32_t dim = 0; dim < tensor.rank; ++dim) {
-    if (tensor.sizes[dim] == 0)
-      return 0;
-    last += (tensor.sizes[dim] - 1) * tensor.strides[dim];
-  }
-  return (last + 1) * getByteSize(tensor.dtype);
-}
-
 bool Staging::stageArgument(const Parameter &parameter, TenonValue &value) {
   bool isFromHost = !isCallersOnGpu(parameter);
   if (parameter.residence == Residence::Host ||

@@ -18,6 +18,8 @@ static constexpr int64_t kThreads = 256, kMaxThreads = 512;
 static constexpr int64_t kBusyThreads = 128 << 10;
 /// So few inner iterations stay with one thread.
 static constexpr int64_t kShortRow = 32;
+/// The most terms of one running total.
+static constexpr int64_t kMaxTerms = 256;
 /// More would leave room for too few blocks.
 static constexpr int64_t kMaxLocalBytes = 32 << 10;
 /// The patches that a warp covers along each side of a transposition.
@@ -48,12 +50,13 @@ struct Space {
   SmallVector<unsigned> loops;
   Indices counts, lengths;
   Sides sides;
+  /// The numbers of those that it covers.
+  Index first = 0, count;
 
   Space(const Stage &stage, unsigned begin, unsigned end, const Sides &sides);
   /// Its patches are along the stage's vector loop, if that is among them.
   static Space ofVectors(const Stage &stage, unsigned begin, unsigned end);
 
-  Index getCount() const { return product(counts); }
   void place(Indices &point, ArrayRef<Index> position) const {
     for (auto [loop, index, length] : llvm::zip_equal(loops, position, lengths))
       point[loop] = index * length;
@@ -110,6 +113,7 @@ Space::Space(const Stage &stage, unsigned begin, unsigned end,
     if (llvm::none_of(sides, [&](Side side) { return side.loop == loop; }))
       add({loop, 1});
   llvm::for_each(llvm::reverse(sides), add);
+  count = product(counts);
 }
 
 Space Space::ofVectors(const Stage &stage, unsigned begin, unsigned end) {
@@ -165,7 +169,7 @@ Space GroupSchedule::chooseLayout() {
   Space space(heaviest, 0, sharedCount,
               loop && !alongRows ? chooseSharedSides(*loop) : Sides());
   Index inner = product(getInner(heaviest));
-  Index toFill = kBusyThreads / max(space.getCount(), 1);
+  Index toFill = kBusyThreads / max(space.count, 1);
   if (!alongRows) {
     if (!inner.is(1))
       members =
@@ -174,7 +178,7 @@ Space GroupSchedule::chooseLayout() {
   }
   // A warp for a short row, and four patches for each thread of a long one.
   Index patches =
-      Space::ofVectors(heaviest, sharedCount, heaviest.sizes.size()).getCount();
+      Space::ofVectors(heaviest, sharedCount, heaviest.sizes.size()).count;
   Index wanted = max(min(2 * patches - 1, kWarpSize), patches / 4);
   if (toFill.getConstant() || !patches.getConstant())
     wanted = max(wanted, min(patches, toFill));
@@ -249,9 +253,9 @@ GroupSchedule::share(const Space &space, Indices base, bool isShared,
                      ValueRange carried,
                      function_ref<Values(const Indices &, ValueRange)> body) {
   Index first = isShared ? member : 0, step = isShared ? members : 1,
-        count = space.getCount();
+        count = space.count;
   auto visit = [&](Index number, ValueRange values) {
-    space.place(base, delinearize(number, space.counts));
+    space.place(base, delinearize(space.first + number, space.counts));
     return body(base, values);
   };
   if (!step.getConstant() || !count.isMultipleOf(estimate(step)))
@@ -323,18 +327,34 @@ Values GroupSchedule::compute(const Stage &stage, const Indices &at,
                           : Space(stage, begin, end, {});
   const Sides &sides = alongRows ? space.sides : shared.sides;
   Value identity = arith::ConstantOp::create(b, stage.identity);
+  Values identities(Patch::countLanes(sides), identity);
+  auto accumulate = [&](const Space &part) {
+    return share(part, at, isShared, identities,
+                 [&](const Indices &inner, ValueRange sofar) {
+                   Patch patch(b, stage, inner, sides);
+                   Values terms = patch.evaluate(registers);
+                   for (auto [lane, term] : llvm::enumerate(terms))
+                     term = combine(
+                         stage, sofar[lane],
+                         b.createOrFold<arith::SelectOp>(
+                             patch.isReal(int64_t(lane)), term, identity));
+                   return terms;
+                 });
+  };
+  // Each stretch of a long sum starts afresh, which keeps its rounding error
+  // small.
+  Index stretch = (isShared ? members : 1) * kMaxTerms, count = space.count;
   Values totals =
-      share(space, at, isShared, Values(Patch::countLanes(sides), identity),
-            [&](const Indices &inner, ValueRange sofar) {
-              Patch patch(b, stage, inner, sides);
-              Values terms = patch.evaluate(registers);
-              for (auto [lane, term] : llvm::enumerate(terms))
-                term =
-                    combine(stage, sofar[lane],
-                            b.createOrFold<arith::SelectOp>(
-                                patch.isReal(int64_t(lane)), term, identity));
-              return terms;
-            });
+      b.loop(0, ceilDiv(count, stretch), 1, identities,
+             [&](Index number, ValueRange sofar) {
+               space.first = number * stretch;
+               space.count = Emitter::getExtent(count, stretch, space.first);
+               Values own = accumulate(space);
+               for (auto [total, before] : llvm::zip(own, sofar))
+                 total =
+                     before == identity ? total : combine(stage, before, total);
+               return own;
+             });
   for (size_t half = totals.size() / 2; alongRows && half > 0; half /= 2) {
     for (size_t lane = 0; lane < half; ++lane)
       totals[lane] = combine(stage, totals[lane], totals[lane + half]);

@@ -44,9 +44,9 @@ func.func @followers(%x: !v {tenon.device = #gpu}, %index: tensor<2xi64> {tenon.
 // RUN: %{trace} loop --input i64=3 --input 4xf32=1 %{only}=LOOP
 // RUN: %{trace} loop --input i64=500 --input 4xf32=1 2>&1 | grep allocate | count 4
 // LOOP: upload 16
-// LOOP: upload 16
-// LOOP: synchronize
-// LOOP-COUNT-3: launch
+// LOOP-DAG: upload 16
+// LOOP-DAG: synchronize
+// LOOP-COUNT-4: launch
 // LOOP: download 16
 // LOOP: synchronize
 // LOOP: 4xf32=-1,-1,-1,-1

@@ -1,0 +1,76 @@
+#ifndef TENON_TARGET_IREE_PASSES_TD
+#define TENON_TARGET_IREE_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def IREERaiseLoopsPass : Pass<"tenon-iree-raise-loops", "::mlir::func::FuncOp"> {
+  let summary = "Turns the loops of scans and scatters into IREE's own ops";
+  let description = [{
+    IREE would run them on its host, one element at a time. What a loop computes
+    before and after its `iree_linalg_ext.scan` or `scatter` becomes `linalg.generic`.
+  }];
+  let dependentDialects = [
+    "::tenon::iree::LinalgExtDialect", "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def IREEHoistChecksPass : Pass<"tenon-iree-hoist-checks", "::mlir::func::FuncOp"> {
+  let summary = "Moves the checks in kernels to the host";
+  let description = [{
+    IREE's kernels cannot fail. Each `cf.assert` in a linalg op becomes a
+    reduction of its condition, and a `cf.assert` of that. The checks of an op's
+    sizes move ahead of its kernels, which IREE launches as it comes to them.
+  }];
+  let dependentDialects = [
+    "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def IREEPlacePass : Pass<"tenon-iree-place", "::mlir::ModuleOp"> {
+  let summary = "Turns devices into IREE's affinities and transfers";
+  let description = [{
+    A module that names several devices gets an IREE device for each, with `_` for
+    the colon: `@cpu`, `@cuda_0`. One that names a single device gets none, and runs
+    wherever it is compiled for.
+  }];
+  let dependentDialects = ["::tenon::iree::FlowDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def IREENumericsPass : Pass<"tenon-iree-numerics", "::mlir::func::FuncOp"> {
+  let summary = "Makes up for what IREE computes differently";
+  let description = [{
+    `pow` gets its special cases, and f64 an `erf`. Long sums of f32, and the functions
+    whose f32 form in IREE is least accurate, are computed in f64. A function that
+    needs f64 checks that IREE has left it that.
+  }];
+  let options = [Option<"f64", "f64", "bool", "true", "The target has f64; if not, what needs it is refused">];
+  let dependentDialects = [
+    "::tenon::iree::UtilDialect", "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+def IREEReshapesPass : Pass<"tenon-iree-reshapes", "::mlir::func::FuncOp"> {
+  let summary = "Replaces `tensor.reshape`, whose tensor of sizes IREE may try to compute on the device";
+  let dependentDialects = ["::tenon::iree::FlowDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def IREEBoundaryPass : Pass<"tenon-iree-boundary", "::mlir::ModuleOp"> {
+  let summary = "Gives public functions IREE's calling convention";
+  let description = [{
+    Each argument and result becomes a row-major tensor, and a number a 0-d one. A
+    result that is written to an argument is returned like any other. No attribute
+    of Tenon's is left.
+  }];
+  let options = [
+    Option<"parameters", "parameters", "std::string", "",
+           "A .safetensors file to move large constants to, as parameters of the scope 'constants'">,
+    Option<"freezes", "freezes", "bool", "false",
+           "Make frozen arguments parameters of the scope 'frozen', named by their positions">,
+  ];
+  let dependentDialects = [
+    "::tenon::iree::UtilDialect", "::mlir::cf::ControlFlowDialect", "::mlir::complex::ComplexDialect", "::mlir::tensor::TensorDialect"
+  ];
+}
+
+#endif // TENON_TARGET_IREE_PASSES_TD

@@ -1,0 +1,52 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tenon
+import torch
+import workloads
+from checks import assert_same, capture, check, compile_whole
+from tenon import _native
+
+pytestmark = pytest.mark.targets("iree-cpu")
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    model, args = workloads.model_minilm()
+    with torch.no_grad():
+        return capture(model.eval(), *args)
+
+
+@pytest.mark.parametrize("target", ["iree-vulkan", "iree-cuda", "iree-hip", "iree-metal"])
+def test_minilm_compiles(target, minilm, tmp_path):
+    _native.Module(minilm).compile({"target": target, "keep": str(tmp_path)})
+    dump = [Path(sys.executable).with_name("iree-dump-module"), tmp_path / "module.vmfb"]
+    assert "main(" in subprocess.check_output(dump, text=True)
+
+
+def test_vulkan_runs():
+    def function(x, w, index):
+        return (x @ w).softmax(-1), x.sum(0), x[index].relu()
+
+    check(function, torch.randn(8, 32), torch.randn(32, 16), torch.tensor([7, 0]), target="iree-vulkan")
+
+
+def test_frozen_weights_are_parameters(tmp_path):
+    layer, x = torch.nn.Linear(64, 32), torch.randn(5, 64)
+    compiled = compile_whole(layer, freezing=True, keep=str(tmp_path))
+    assert_same(compiled(x), layer(x))
+    assert "@main(%arg0: tensor<5x64xf32>)" in (tmp_path / "module.mlir").read_text()
+    assert (tmp_path / "module.frozen.safetensors").stat().st_size > layer.weight.nbytes
+
+
+def test_absent_device_says_so():
+    with pytest.raises(tenon.ExecutionError, match="'iree-metal' finds no device here"):
+        compile_whole(torch.neg, target="iree-metal")(torch.ones(2))
+
+
+def test_missing_iree_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "iree", None)
+    with pytest.raises(tenon.CompileError, match=r"pip install 'tenon-mlir\[iree\]'"):
+        _native.Module().compile({"target": "iree-cpu"})
