@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy
+
 from tenon._native import CompileError
 
 #: The address of a row-major tensor, its bytes, its element type such as "f32", and its shape.
@@ -78,9 +80,15 @@ class Session:
         runtime = self._runtime
         if 0 in view.shape:
             return b"", view.shape
-        # NumPy has no bf16.
-        flat = runtime.HalBufferView(view.get_buffer(), [view.byte_length], runtime.HalElementType.UINT_8)
-        return runtime.DeviceArray(self._devices[0], flat).to_host(), view.shape
+        buffer, device = view.get_buffer(), self._devices[0]
+        if not self._is_local:
+            memory = runtime.MemoryType.HOST_LOCAL | runtime.MemoryType.DEVICE_VISIBLE
+            usage = runtime.BufferUsage.TRANSFER_TARGET | runtime.BufferUsage.MAPPING_SCOPED
+            source, buffer = buffer, device.allocator.allocate_buffer(memory, usage, buffer.byte_length())
+            semaphore = device.create_semaphore(0)
+            device.queue_copy(source, buffer, [(semaphore, 0)], [(semaphore, 1)])
+            runtime.HalFence.create_at(semaphore, 1).wait()
+        return buffer.map().asarray([view.byte_length], numpy.dtype("uint8")), view.shape
 
     def call(self, name: str, arguments: Sequence[Argument]) -> list[tuple[Any, list[int]]]:
         """Returns the bytes and the shape of each result."""

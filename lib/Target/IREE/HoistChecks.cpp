@@ -16,27 +16,51 @@ namespace tenon {
 #define GEN_PASS_DEF_IREEHOISTCHECKSPASS
 #include "tenon/Target/IREE/Passes.h.inc"
 
+/// The operands whose elements `value` is computed from. If it needs a loop's
+/// index, that is all of them, since any may be what gives the loop its size.
+static void findOperands(linalg::LinalgOp op, Value value,
+                         llvm::SetVector<OpOperand *> &operands,
+                         DenseSet<Value> &seen) {
+  if (value.getParentBlock() != op.getBlock() || !seen.insert(value).second)
+    return;
+  if (auto element = dyn_cast<BlockArgument>(value))
+    operands.insert(op.getMatchingOpOperand(element));
+  else if (value.getDefiningOp<linalg::IndexOp>())
+    operands.insert_range(llvm::make_pointer_range(op->getOpOperands()));
+  else
+    for (Value operand : value.getDefiningOp()->getOperands())
+      findOperands(op, operand, operands, seen);
+}
+
 /// Whether `condition` holds at every point of `op`.
 static Value holdsEverywhere(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
                              Value condition) {
-  Term zero = makeConstant(b, b.getI32Type(), 0);
+  llvm::SetVector<OpOperand *> operands;
+  DenseSet<Value> seen;
+  findOperands(op, condition, operands, seen);
+  auto inputs = llvm::map_to_vector(
+      operands, [](OpOperand *operand) { return operand->get(); });
+  auto maps = llvm::map_to_vector(operands, [&](OpOperand *operand) {
+    return op.getMatchingIndexingMap(operand);
+  });
+  maps.push_back(AffineMap::get(op.getNumLoops(), 0, b.getContext()));
+  maps = compressUnusedDims(maps);
+  SmallVector<utils::IteratorType> iterators(maps.back().getNumDims(),
+                                             utils::IteratorType::reduction);
+
+  Value zero = makeConstant(b, b.getI32Type(), 0);
   Value start =
-      linalg::FillOp::create(b, Value(zero),
+      linalg::FillOp::create(b, zero,
                              Value(tensor::EmptyOp::create(
                                  b, ArrayRef<int64_t>(), b.getI32Type())))
           .getResult(0);
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  maps.push_back(AffineMap::get(op.getNumLoops(), 0, b.getContext()));
-  SmallVector<utils::IteratorType> iterators(op.getNumLoops(),
-                                             utils::IteratorType::reduction);
-  // The op's outputs are inputs here, since they may be all that gives a loop
-  // its size.
   auto failures = linalg::GenericOp::create(
-      b, start.getType(), op->getOperands(), start, maps, iterators,
+      b, start.getType(), inputs, start, maps, iterators,
       [&](OpBuilder &inner, Location loc, ValueRange elements) {
         ImplicitLocOpBuilder body(loc, inner);
         IRMapping mapping;
-        mapping.map(op.getBlock()->getArguments(), elements.drop_back());
+        for (auto [operand, element] : llvm::zip(operands, elements))
+          mapping.map(op.getMatchingBlockArgument(operand), element);
         Term holds(body, iree::recompute(body, condition, op, mapping)),
             sofar(body, elements.back());
         linalg::YieldOp::create(body, Value(sofar.apply<arith::MaxSIOp>(

@@ -1,6 +1,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Tensor/Utils/Utils.h"
+
 #include "tenon/Analysis/Placement.h"
 #include "tenon/Target/IREE/Dialects.h"
 #include "tenon/Target/IREE/Passes.h"
@@ -49,15 +49,11 @@ static void bringOperands(Operation *op, DeviceAttr device) {
       if (own && getIreeName(own) == getIreeName(device))
         continue;
       Value &copy = moved[tensor];
-      if (!copy) {
-        SmallVector<Value> operands =
-            tensor::createDynamicDimValues(b, b.getLoc(), tensor);
-        operands.insert(operands.begin(), tensor);
-        copy = iree::createForeign(b, "flow.tensor.transfer", operands,
-                                   tensor.getType(),
+      if (!copy)
+        copy = iree::createForeign(b, "flow.tensor.transfer",
+                                   iree::withSizes(b, tensor), tensor.getType(),
                                    {{"target", getAffinity(device)}})
                    ->getResult(0);
-      }
       operand.set(copy);
     }
   });

@@ -1,6 +1,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Tensor/Utils/Utils.h"
+
 #include "tenon/Target/IREE/Dialects.h"
 #include "tenon/Target/IREE/Passes.h"
 
@@ -30,13 +30,7 @@ static void convert(tensor::ReshapeOp op) {
         b, to, tensor::CollapseShapeOp::create(b, source, whole(from)),
         whole(to));
   } else {
-    // IREE does not know the sizes of what comes out of a barrier.
-    Operation *barrier = source.getDefiningOp();
-    bool isHidden =
-        barrier && barrier->getName().getStringRef() == iree::kBarrierName;
-    SmallVector<Value> operands = tensor::createDynamicDimValues(
-        b, b.getLoc(), isHidden ? barrier->getOperand(0) : source);
-    operands.insert(operands.begin(), source);
+    SmallVector<Value> operands = iree::withSizes(b, source);
     for (auto [size, value] : llvm::zip(to.getShape(), list.getElements()))
       if (ShapedType::isDynamic(size))
         operands.push_back(value);

@@ -46,7 +46,7 @@ func.func @followers(%x: !v {tenon.device = #gpu}, %index: tensor<2xi64> {tenon.
 // LOOP: upload 16
 // LOOP-DAG: upload 16
 // LOOP-DAG: synchronize
-// LOOP-COUNT-4: launch
+// LOOP-COUNT-5: launch
 // LOOP: download 16
 // LOOP: synchronize
 // LOOP: 4xf32=-1,-1,-1,-1

@@ -24,32 +24,21 @@ TENON_FOREIGN_DIALECT(LinalgExtDialect, "iree_linalg_ext")
 TENON_FOREIGN_DIALECT(UtilDialect, "util")
 #undef TENON_FOREIGN_DIALECT
 
-inline mlir::Operation *
+mlir::Operation *
 createForeign(mlir::ImplicitLocOpBuilder &b, llvm::StringRef name,
               mlir::ValueRange operands, mlir::TypeRange results,
               llvm::ArrayRef<mlir::NamedAttribute> attributes = {},
-              unsigned regions = 0) {
-  mlir::OperationState state(b.getLoc(), name, operands, results, attributes);
-  while (regions-- > 0)
-    state.addRegion();
-  return b.OpBuilder::create(state);
-}
-
-inline constexpr llvm::StringLiteral kBarrierName = "util.optimization_barrier";
+              unsigned regions = 0);
+/// A tensor and then its dynamic sizes, as the ops of `flow` take one.
+llvm::SmallVector<mlir::Value> withSizes(mlir::ImplicitLocOpBuilder &b,
+                                         mlir::Value tensor);
 
 /// `value`, which IREE neither fuses nor folds with what made it.
-inline mlir::Value createBarrier(mlir::ImplicitLocOpBuilder &b,
-                                 mlir::Value value) {
-  return createForeign(b, kBarrierName, value, value.getType())->getResult(0);
-}
+mlir::Value createBarrier(mlir::ImplicitLocOpBuilder &b, mlir::Value value);
 
 /// `#dialect.text : type`
-inline mlir::Attribute getForeignAttr(mlir::Builder &b, llvm::StringRef dialect,
-                                      const llvm::Twine &text,
-                                      mlir::Type type = {}) {
-  return mlir::OpaqueAttr::get(b.getStringAttr(dialect), text.str(),
-                               type ? type : b.getNoneType());
-}
+mlir::Attribute getForeignAttr(mlir::Builder &b, llvm::StringRef dialect,
+                               const llvm::Twine &text, mlir::Type type = {});
 
 } // namespace tenon::iree
 

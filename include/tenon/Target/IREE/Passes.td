@@ -10,7 +10,7 @@ def IREERaiseLoopsPass : Pass<"tenon-iree-raise-loops", "::mlir::func::FuncOp"> 
     before and after its `iree_linalg_ext.scan` or `scatter` becomes `linalg.generic`.
   }];
   let dependentDialects = [
-    "::tenon::iree::LinalgExtDialect", "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
+    "::tenon::iree::FlowDialect", "::tenon::iree::LinalgExtDialect", "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
   ];
 }
 
@@ -22,7 +22,7 @@ def IREEHoistChecksPass : Pass<"tenon-iree-hoist-checks", "::mlir::func::FuncOp"
     sizes move ahead of its kernels, which IREE launches as it comes to them.
   }];
   let dependentDialects = [
-    "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
+    "::tenon::iree::FlowDialect", "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
   ];
 }
 
