@@ -10,7 +10,12 @@ config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
 config.test_source_root = os.path.dirname(__file__)
 config.environment["PATH"] = os.pathsep.join(
-    [config.tenon_tools, config.llvm_tools, os.path.dirname(sys.executable), config.environment["PATH"]]
+    [
+        config.tenon_tools,
+        config.llvm_tools,
+        os.path.dirname(sys.executable),
+        config.environment["PATH"],
+    ]
 )
 config.available_features.add(platform.machine())
 config.environment["FILECHECK_OPTS"] = os.environ.get("FILECHECK_OPTS", "")
@@ -19,6 +24,10 @@ config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:allocator_may_retur
 
 # Execution tests run on the target that `--param target=...` names.
 target = lit_config.params.get("target", "cpu")
+config.available_features.add(f"target={target}")
 config.substitutions.append(("%run", f"tensor-run %s --target {target} --function"))
 config.substitutions.append(("%python", sys.executable))
 config.recursiveExpansionLimit = 2
+for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]

@@ -1,34 +1,51 @@
-"""Runs the lit and the Python tests, and prints one total."""
+"""Runs the lit and the Python tests on each target that needs no GPU, and prints one total."""
 
+import argparse
+import importlib.util
+import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).parent.parent
-SUITES = [
-    [Path(sys.executable).with_name("lit"), "-sv", "build/test", "--xunit-xml-output"],
-    [sys.executable, "-m", "pytest", "-q", "--junit-xml"],
-]
+LIT = [sys.executable, "-c", "from lit.main import main; main()", "-sv"]
+PYTEST = [sys.executable, "-m", "pytest", "-q"]
+if importlib.util.find_spec("xdist"):
+    PYTEST += ["--numprocesses=auto", "--maxprocesses=8"]
+
+
+def run(command, target):
+    """The report's path is appended to `command`."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "report.xml"
+        # Processes that share the cores must not spin on them.
+        environment = {**os.environ, "TENON_TEST_TARGET": target, "OMP_WAIT_POLICY": "passive"}
+        status = subprocess.run([*command, report], cwd=ROOT, env=environment).returncode
+        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+    outcomes = [{child.tag for child in case} for case in cases]
+    failed = sum(bool(tags & {"failure", "error"}) for tags in outcomes)
+    skipped = sum("skipped" in tags for tags in outcomes)
+    # A runner that crashed has failed, whatever it reported.
+    return Counter(
+        passed=len(cases) - failed - skipped, failed=max(failed, status != 0), skipped=skipped
+    )
 
 
 def main():
-    passed = failed = skipped = 0
-    for command in SUITES:
-        with tempfile.TemporaryDirectory() as folder:
-            report = Path(folder) / "report.xml"
-            status = subprocess.run([*command, report], cwd=ROOT, check=False).returncode
-            cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
-        outcomes = [{child.tag for child in case} for case in cases]
-        failures = sum(bool(tags & {"failure", "error"}) for tags in outcomes)
-        skips = sum("skipped" in tags for tags in outcomes)
-        passed += len(cases) - failures - skips
-        skipped += skips
-        # A runner that crashed has failed, whatever it reported.
-        failed += max(failures, status != 0)
-    print(f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else ""))
-    return bool(failed)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--execution", metavar="TARGET", help="only what runs on this target")
+    chosen = parser.parse_args().execution
+    total = Counter()
+    for target in [chosen] if chosen else ["cpu", "cuda-emulated", "iree-cpu"]:
+        folder = "build/test" if target == "cpu" and not chosen else "build/test/Execution"
+        total += run([*LIT, folder, f"--param=target={target}", "--xunit-xml-output"], target)
+        total += run([*PYTEST, "--junit-xml"], target)
+    print(f"{total['skipped']} skipped or expected to fail")
+    print(f"{total['passed']} passed, {total['failed']} failed")
+    return bool(total["failed"])
 
 
 if __name__ == "__main__":

@@ -36,7 +36,9 @@ def _adapt(options: Options, gpu: int | None) -> Options:
     if gpu is None:
         return options
     if options.target == "cuda-emulated" or options.target.startswith("iree-"):
-        raise UnsupportedError(f"the target lacks the device cuda: {options.target} takes CPU tensors")
+        raise UnsupportedError(
+            f"the target lacks the device cuda: {options.target} takes CPU tensors"
+        )
     tf32 = options.tf32 or torch.backends.cuda.matmul.fp32_precision == "tf32"
     return dataclasses.replace(options, target=options.target or "cuda", tf32=tf32)
 

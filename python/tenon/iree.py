@@ -84,7 +84,10 @@ class Session:
         if not self._is_local:
             memory = runtime.MemoryType.HOST_LOCAL | runtime.MemoryType.DEVICE_VISIBLE
             usage = runtime.BufferUsage.TRANSFER_TARGET | runtime.BufferUsage.MAPPING_SCOPED
-            source, buffer = buffer, device.allocator.allocate_buffer(memory, usage, buffer.byte_length())
+            source, buffer = (
+                buffer,
+                device.allocator.allocate_buffer(memory, usage, buffer.byte_length()),
+            )
             semaphore = device.create_semaphore(0)
             device.queue_copy(source, buffer, [(semaphore, 0)], [(semaphore, 1)])
             runtime.HalFence.create_at(semaphore, 1).wait()

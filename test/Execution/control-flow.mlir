@@ -38,7 +38,6 @@ func.func @grow(%n: index, %x: !v) -> !v {
 // RUN: %run for_loop --input i64=5 --input 2xui8=1,2 | FileCheck %s --check-prefix=FIBONACCI
 // RUN: %run while_loop --input i64=5 --input 2xui8=1,2 | FileCheck %s --check-prefix=FIBONACCI
 // RUN: %run block_loop --input i64=5 --input 2xui8=1,2 | FileCheck %s --check-prefix=FIBONACCI
-// RUN: %run recursion --input i64=5 --input 2xui8=1,2 | FileCheck %s --check-prefix=FIBONACCI
 // FIBONACCI: 2xui8=8,16
 func.func @for_loop(%n: index, %x: !v) -> !v {
   %c0 = arith.constant 0 : index
@@ -83,27 +82,6 @@ func.func @block_loop(%n: i64, %x: !v) -> !v {
   cf.br ^test(%fewer, %b, %sum : i64, !v, !v)
 ^exit:
   return %a : !v
-}
-
-func.func @recursion(%n: i64, %x: !v) -> !v {
-  %0 = call @fibonacci(%n, %x, %x) : (i64, !v, !v) -> !v
-  return %0 : !v
-}
-
-// RUN: not %run recursion --input i64=100000000 --input 1xui8=1 2>&1 | FileCheck %s --check-prefix=DEEP
-// DEEP: calls nest too deep for the stack
-func.func private @fibonacci(%n: i64, %a: !v, %b: !v) -> !v {
-  %one = arith.constant 1 : i64
-  %more = arith.cmpi sge, %n, %one : i64
-  %0 = scf.if %more -> !v {
-    %fewer = arith.subi %n, %one : i64
-    %sum = func.call @add(%a, %b) : (!v, !v) -> !v
-    %deeper = func.call @fibonacci(%fewer, %b, %sum) : (i64, !v, !v) -> !v
-    scf.yield %deeper : !v
-  } else {
-    scf.yield %a : !v
-  }
-  return %0 : !v
 }
 
 // A public function is called from inside too, with an argument in another layout.

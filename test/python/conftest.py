@@ -11,6 +11,9 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
+    for item in items:
+        if TARGET.startswith("iree-") and (mark := item.get_closest_marker("iree_differs")):
+            item.add_marker(pytest.mark.xfail(reason=mark.args[0], strict=True))
 
 
 @pytest.fixture(autouse=True)

@@ -10,6 +10,7 @@ from tenon import _native
 SOURCE = (Path(__file__).parents[1] / "Execution/control-flow.mlir").read_text()
 
 
+@pytest.mark.targets("cpu", "cuda", "cuda-emulated")  # IREE has memory of its own.
 @pytest.mark.parametrize("name", ["for_loop", "while_loop", "block_loop"])
 def test_a_loop_frees_its_buffers_as_it_goes(name):
     function, x = load(SOURCE)[name], torch.ones(1 << 20, dtype=torch.uint8)

@@ -77,6 +77,7 @@ def test_casts(source):
     check(lambda x: [x.to(dtype) for dtype in targets], values, exact=True)
 
 
+@pytest.mark.iree_differs("denormals")
 def test_every_16_bit_value_widens_and_narrows():
     bits = torch.arange(-(2**15), 2**15, dtype=torch.int16)
     for dtype in (torch.float16, torch.bfloat16):

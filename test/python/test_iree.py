@@ -28,9 +28,15 @@ def test_minilm_compiles(target, minilm, tmp_path):
 
 def test_vulkan_runs():
     def function(x, w, index):
-        return (x @ w).softmax(-1), x.sum(0), x[index].relu()
+        return (x @ w).softmax(-1), x.sum(0), x[index].relu(), x.half() + 1, (x > 0) * 2**40
 
-    check(function, torch.randn(8, 32), torch.randn(32, 16), torch.tensor([7, 0]), target="iree-vulkan")
+    check(
+        function,
+        torch.randn(8, 32),
+        torch.randn(32, 16),
+        torch.tensor([7, 0]),
+        target="iree-vulkan",
+    )
 
 
 def test_frozen_weights_are_parameters(tmp_path):

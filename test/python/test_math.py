@@ -26,7 +26,8 @@ def floats(first, last, step):
     return torch.arange(first, last, step).to(torch.int32).view(torch.float32)
 
 
-@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.iree_differs("denormals, polynomials")
+@pytest.mark.parametrize("cpu", ["host", pytest.param("x86-64", marks=pytest.mark.targets("cpu"))])
 @pytest.mark.parametrize("function", BOUNDS)
 def test_error_bound(function, cpu):
     x = floats(-(2**31), 2**31, 1021)
@@ -34,6 +35,7 @@ def test_error_bound(function, cpu):
     assert worst_error(function, compiled, x) <= BOUNDS[function]
 
 
+@pytest.mark.iree_differs("denormals, polynomials")
 @pytest.mark.parametrize("function", BOUNDS)
 def test_special_values(function):
     x = torch.tensor(

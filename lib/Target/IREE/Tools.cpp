@@ -1,6 +1,7 @@
 #include "Tools.h"
 
 #include "tenon/Target/IREE/Program.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -22,13 +23,23 @@ struct Target {
 
 static constexpr std::array<Target, 5> kTargets{{
     {"iree-cpu", "local", "local-task", "", ""},
-    {"iree-vulkan", "vulkan", "vulkan",
-     "--iree-vulkan-target=", "vp_android_baseline_2022"},
+    {"iree-vulkan", "vulkan", "vulkan", "--iree-vulkan-target=", ""},
     {"iree-cuda", "cuda", "cuda", "--iree-cuda-target=", "sm_80"},
     {"iree-hip", "hip", "hip", "--iree-rocm-target=", "gfx942"},
     {"iree-metal", "metal", "metal", "--iree-metal-target-platform=", "macos"},
 }};
 
+/// Any desktop GPU, whatever the size of its subgroups. IREE's default has no
+/// 16-bit types, and gives wrong numbers for them.
+static constexpr StringLiteral kPortableVulkan =
+    R"(#hal.device.target<"vulkan", [#hal.executable.target<"vulkan-spirv", "vulkan-spirv-fb", )"
+    R"({iree_codegen.target_info = #iree_gpu.target<arch = "", features = "spirv:v1.3,cap:Shader", )"
+    "wgp = <compute = fp32|fp16|int64|int32|int16|int8, storage = "
+    "b64|b32|b16|b8, subgroup = none, "
+    "subgroup_size_choices = [32], max_workgroup_sizes = [128, 128, 64], "
+    "max_thread_count_per_workgroup = 128, "
+    "max_workgroup_memory_bytes = 16384, max_workgroup_counts = [65535, 65535, "
+    "65535]>>}>]>";
 static constexpr StringLiteral kDataTiling = "--iree-opt-data-tiling";
 static constexpr StringLiteral kSystemLibrary =
     "--iree-llvmcpu-link-embedded=false";
@@ -56,23 +67,22 @@ Flags getCompileFlags(const CompileOptions &options,
               "--iree-vm-target-truncate-unsupported-floats=false",
               "--iree-opt-strip-assertions=false"};
   const Target &target = getTarget(options);
+  StringRef chip = options.chip.empty() ? StringRef(target.chip) : options.chip;
+  auto describe = [&](const Target &each, const Twine &ordinal) {
+    return each.device == "vulkan" && chip.empty()
+               ? kPortableVulkan.str()
+               : (each.device + ordinal).str();
+  };
   if (devices.empty())
-    flags.push_back(("--iree-hal-target-device=" + target.device).str());
-  for (auto [number, device] : enumerate(devices))
-    flags.push_back(("--iree-hal-target-device=" + device + "=" +
-                     getTarget(options, device).device + "[" +
-                     Twine(count_if(devices.take_front(number),
-                                    [&](StringRef other) {
-                                      return &getTarget(options, other) ==
-                                             &getTarget(options, device);
-                                    })) +
-                     "]")
-                        .str());
-  if (!target.chipFlag.empty())
-    flags.push_back(
-        (target.chipFlag + (options.chip.empty() ? StringRef(target.chip)
-                                                 : StringRef(options.chip)))
-            .str());
+    flags.push_back("--iree-hal-target-device=" + describe(target, ""));
+  StringMap<unsigned> counts;
+  for (const std::string &device : devices) {
+    const Target &own = getTarget(options, device);
+    flags.push_back("--iree-hal-target-device=" + device + "=" +
+                    describe(own, "[" + Twine(counts[own.name]++) + "]"));
+  }
+  if (!target.chipFlag.empty() && !chip.empty())
+    flags.push_back((target.chipFlag + chip).str());
   if (target.chipFlag.empty() || is_contained(devices, "cpu"))
     flags.append({"--iree-hal-local-target-device-backends=llvm-cpu",
                   "--iree-llvmcpu-target-cpu=" + options.cpu,
