@@ -71,6 +71,11 @@ size_t tenonFunctionGetResultCount(const TenonFunction *function) {
   return unwrap(function).getSignature().results.size();
 }
 
+bool tenonFunctionMutates(const TenonFunction *function, size_t argument) {
+  const auto &arguments = unwrap(function).getSignature().arguments;
+  return argument < arguments.size() && arguments[argument].isMutated;
+}
+
 const char *tenonFunctionCall(const TenonFunction *function,
                               const TenonValue *arguments, size_t count,
                               TenonValue *results, TenonFrozenState *state) {

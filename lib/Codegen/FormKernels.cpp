@@ -67,15 +67,14 @@ public:
       : state(state), block(block),
         b(block.getParentOp()->getLoc(), state.function.getContext()),
         pool(b.getContext(), sizes), residence(state.residence),
-        schedule(pool, sizes, b.getLoc(), hasFrozenArguments(),
-                 residence.hasGpu()),
+        schedule(pool, sizes, b.getLoc(), hasWeights(), residence.hasGpu()),
         tracer(pool, sizes, schedule, residence,
                [this](Value tensor) { return import(tensor); }) {}
 
   LogicalResult run();
 
 private:
-  bool hasFrozenArguments() const;
+  bool hasWeights() const;
   DictionaryAttr getArgumentAttributes(Value value) const;
   bool isInMemory(Value tensor) const;
   bool endsSegment(Operation *op) const;
@@ -113,7 +112,13 @@ private:
 } // namespace
 
 /// Only what runs once in each call is hoisted.
-bool BlockLowering::hasFrozenArguments() const {
+bool BlockLowering::hasWeights() const {
+  auto isWeight = [](arith::ConstantOp constant) {
+    return isa<DenseResourceElementsAttr>(constant.getValue());
+  };
+  if (&block == &state.function.front() && state.function.isPublic() &&
+      llvm::any_of(block.getOps<arith::ConstantOp>(), isWeight))
+    return true;
   return llvm::any_of(block.getArguments(), [&](Value argument) {
     DictionaryAttr attributes = getArgumentAttributes(argument);
     return attributes && attributes.contains(kFrozenAttr);

@@ -1,5 +1,6 @@
 #include "tenon/Compiler/Executable.h"
 
+#include "Dump.h"
 #include "Object.h"
 #include "Signature.h"
 
@@ -89,6 +90,10 @@ lower(ModuleOp module, void (*build)(OpPassManager &, const CompileOptions &),
       const CompileOptions &options) {
   PassManager passes(module.getContext());
   build(passes, options);
+  StringRef dump =
+      options.dump.empty() ? std::getenv("TENON_DUMP") : options.dump.c_str();
+  if (!dump.empty() && failed(report(module, dumpStages(passes, module, dump))))
+    return failure();
   return passes.run(module);
 }
 

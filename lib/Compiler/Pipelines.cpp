@@ -17,8 +17,12 @@ using namespace mlir;
 namespace tenon {
 
 bool CompileOptions::set(StringRef name, StringRef value) {
-  if (name == "fast_math" || name == "tf32") {
-    (name == "tf32" ? tf32 : fastMath) = value == "true";
+  if (bool *flag = llvm::StringSwitch<bool *>(name)
+                       .Case("fast_math", &fastMath)
+                       .Case("tf32", &tf32)
+                       .Case("explain", &explain)
+                       .Default(nullptr)) {
+    *flag = value == "true";
     return value == "true" || value == "false";
   }
   std::string *text = llvm::StringSwitch<std::string *>(name)
@@ -27,6 +31,7 @@ bool CompileOptions::set(StringRef name, StringRef value) {
                           .Case("tune", &tune)
                           .Case("chip", &chip)
                           .Case("keep", &keep)
+                          .Case("dump", &dump)
                           .Case("iree_tools", &ireeTools)
                           .Case("libdevice", &libdevice)
                           .Default(nullptr);
@@ -41,6 +46,8 @@ static void lowerToLinalg(OpPassManager &passes, const CompileOptions &options,
   // Before any rewrite, since one may drop the operand that is at fault.
   passes.addPass(createVerifyDevicesPass({std::move(devices)}));
   OpPassManager &functions = passes.nest<func::FuncOp>();
+  if (options.explain)
+    functions.addPass(createReportPromotionsPass());
   if (options.fastMath)
     functions.addPass(createFastMathPass());
   // Numbers become tensors after the identities, since that changes their tier.
@@ -62,6 +69,8 @@ void buildToLinalgPipeline(OpPassManager &passes,
 /// Schedules the kernels that are left, and plans the buffers of all.
 static void finishKernels(OpPassManager &passes,
                           const CompileOptions &options) {
+  if (options.explain)
+    passes.addPass(createReportKernelsPass());
   passes.addPass(createCPUSchedulePass(
       {options.tune.empty() ? options.cpu : options.tune}));
   passes.addPass(createPlanBuffersPass());

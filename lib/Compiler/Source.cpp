@@ -32,9 +32,19 @@ static std::optional<size_t> findDeepNesting(StringRef text) {
 
 Expected<std::unique_ptr<MemoryBuffer>>
 prepareSource(std::unique_ptr<MemoryBuffer> source) {
-  if (mlir::isBytecode(*source))
-    return source;
   StringRef text = source->getBuffer(), name = source->getBufferIdentifier();
+  if (mlir::isBytecode(*source)) {
+    // The reader wants the buffer as aligned as any resource in it.
+    constexpr Align page = Align::Constant<4096>();
+    if (isAddrAligned(page, text.data()))
+      return source;
+    auto aligned =
+        WritableMemoryBuffer::getNewUninitMemBuffer(text.size(), name, page);
+    if (!aligned)
+      return createStringError("there is no memory for " + name);
+    llvm::copy(text, aligned->getBufferStart());
+    return aligned;
+  }
   if (hasUTF16ByteOrderMark({text.data(), text.size()}))
     return createStringError(name + " is UTF-16; save it as UTF-8");
   if (std::optional<size_t> at = findDeepNesting(text))

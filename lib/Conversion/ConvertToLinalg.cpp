@@ -130,8 +130,8 @@ void ConvertToLinalgPass::runOnOperation() {
   LoweringSet set(patterns, converter, lowering);
   for (auto add :
        {addElementwiseLowerings, addFactoryLowerings, addShapeLowerings,
-        addReductionLowerings, addIndexingLowerings, addProductLowerings,
-        addWindowLowerings})
+        addReductionLowerings, addIndexingLowerings, addSortingLowerings,
+        addProductLowerings, addWindowLowerings})
     add(set);
   populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
                                                                  converter);

@@ -154,6 +154,23 @@ static LogicalResult lowerCast(Lowering &b, CastOp op) {
   }));
 }
 
+static LogicalResult lowerBitcast(Lowering &b, BitcastOp op) {
+  Type dtype = getDtype(op.getResult());
+  return b.replace(mapOperands(b, {op.getInput()}, dtype,
+                               [&](ArrayRef<Parts> stored) -> Parts {
+                                 return {b.createOrFold<arith::BitcastOp>(
+                                     getStorageType(dtype), stored[0][0])};
+                               }));
+}
+
+static LogicalResult lowerPair(Lowering &b, ComplexOp op) {
+  return b.replace(mapOperands(b, {op.getReal(), op.getImag()},
+                               getDtype(op.getResult()),
+                               [](ArrayRef<Parts> stored) -> Parts {
+                                 return {stored[0][0], stored[1][0]};
+                               }));
+}
+
 static LogicalResult lowerItem(Lowering &b, ItemOp op) {
   Planes input = b.cast(b.get(op.getInput()), op.getType());
   Parts parts = fromStorage(b, b.extract(input, {}), op.getType());
@@ -166,6 +183,7 @@ static LogicalResult lowerItem(Lowering &b, ItemOp op) {
 
 void addElementwiseLowerings(LoweringSet &set) {
   set.add(lowerElementwise).add(lowerCast).add(lowerItem);
+  set.add(lowerBitcast).add(lowerPair);
 }
 
 } // namespace tenon

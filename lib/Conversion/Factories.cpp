@@ -55,9 +55,13 @@ static LogicalResult lowerIota(Lowering &b, IotaOp op) {
 
 /// The same bytes, or for bool and a complex splat the same values, as `type`.
 static TypedAttr convertElements(ElementsAttr value, RankedTensorType type) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(value);
+  // Upstream takes one element for a splat, and cannot read a resource's.
+  if (resource && type.getNumElements() <= 1)
+    return DenseElementsAttr::getFromRawBuffer(type, resource.getData());
   if (value.getType() == type)
     return value;
-  if (auto resource = dyn_cast<DenseResourceElementsAttr>(value))
+  if (resource)
     return DenseResourceElementsAttr::get(type, resource.getRawHandle());
   auto dense = dyn_cast<DenseElementsAttr>(value);
   if (!dense)

@@ -106,8 +106,10 @@ static Planes gather(Lowering &b, const Planes &input, const Addressing &from) {
   });
 }
 
+/// `reduce` is as the op has it.
 static Planes scatter(Lowering &b, Planes input, const Planes &source,
-                      const Addressing &to, bool accumulate) {
+                      const Addressing &to, bool accumulate,
+                      StringRef reduce = {}) {
   to.requireAddressable(b, input);
   auto write = [&](ArrayRef<Index> point, ValueRange outputs) {
     Parts values;
@@ -116,11 +118,15 @@ static Planes scatter(Lowering &b, Planes input, const Planes &source,
     SmallVector<Value> position = getAll(b, to.locate(b, input, point, values));
     Parts results = b.extract(source, point);
     for (auto [value, output] : llvm::zip(results, outputs)) {
-      if (accumulate) {
-        Value old = tensor::ExtractOp::create(b, output, position);
-        Value sum = addScalars(b, fromStorage(b, old, input.dtype),
-                               fromStorage(b, value, input.dtype));
-        value = toStorage(b, sum, input.dtype);
+      if (accumulate || !reduce.empty()) {
+        Value old = fromStorage(
+            b, tensor::ExtractOp::create(b, output, position), input.dtype);
+        Value given = fromStorage(b, value, input.dtype);
+        value = accumulate ? addScalars(b, old, given)
+                : reduce == "prod"
+                    ? mulScalars(b, old, given)
+                    : pickExtreme(b, old, given, input.dtype, reduce == "amax");
+        value = toStorage(b, value, input.dtype);
       }
       value = tensor::InsertOp::create(b, value, output, position);
     }
@@ -144,7 +150,8 @@ static LogicalResult lowerScatter(Lowering &b, ScatterOp op) {
   for (auto [size, available] : llvm::zip(to.sizes, source.sizes))
     b.requireAtMost(size, available,
                     "has an index that is larger than its source");
-  return b.replace(scatter(b, input, source, to, op.getAccumulate()));
+  return b.replace(scatter(b, input, source, to, op.getAccumulate(),
+                           op.getReduce().value_or("")));
 }
 
 static LogicalResult lowerIndexSelect(Lowering &b, IndexSelectOp op) {

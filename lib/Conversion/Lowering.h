@@ -186,6 +186,7 @@ void addFactoryLowerings(LoweringSet &set);
 void addShapeLowerings(LoweringSet &set);
 void addReductionLowerings(LoweringSet &set);
 void addIndexingLowerings(LoweringSet &set);
+void addSortingLowerings(LoweringSet &set);
 void addProductLowerings(LoweringSet &set);
 void addWindowLowerings(LoweringSet &set);
 

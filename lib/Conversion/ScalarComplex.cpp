@@ -4,6 +4,8 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <numbers>
+
 using namespace mlir;
 
 namespace tenon {
@@ -25,6 +27,12 @@ struct Complex {
 
 static Complex operator+(Complex x, Complex y) {
   return {x.re + y.re, x.im + y.im};
+}
+
+static Complex operator-(Complex x) { return {-x.re, -x.im}; }
+
+static Complex operator*(Complex x, double factor) {
+  return {x.re * factor, x.im * factor};
 }
 
 static Complex operator*(Complex x, Complex y) {
@@ -57,6 +65,102 @@ static Complex exponential(Complex x) {
           x.im.eq(0).choose(x.im, scale * x.im.apply<math::SinOp>())};
 }
 
+static Complex choose(Term condition, Complex x, Complex y) {
+  return {condition.choose(x.re, y.re), condition.choose(x.im, y.im)};
+}
+
+/// Times i, and over i.
+static Complex turnLeft(Complex x) { return {-x.im, x.re}; }
+static Complex turnRight(Complex x) { return {x.im, -x.re}; }
+
+static Complex exponentialMinusOne(Complex x) {
+  Term half = (x.im * 0.5).apply<math::SinOp>();
+  return {x.re.apply<math::ExpM1Op>() * x.im.apply<math::CosOp>() -
+              half * half * 2,
+          exponential(x).im};
+}
+
+static Complex logarithm(Complex x) {
+  return {magnitude(x).apply<math::LogOp>(), x.im.apply<math::Atan2Op>(x.re)};
+}
+
+static Complex logarithmOfOnePlus(Complex x) {
+  Complex plain = logarithm({x.re + 1, x.im});
+  Term small = (x.re * (x.re + 2) + x.im * x.im).apply<math::Log1pOp>() * 0.5;
+  return {(magnitude(x) < 0.5).choose(small, plain.re), plain.im};
+}
+
+/// The part that would cancel is found by a division.
+static Complex squareRoot(Complex x) {
+  Term major = (magnitude(x) * 0.5 + x.re.abs() * 0.5).apply<math::SqrtOp>();
+  Term minor = major.eq(0).choose(0, x.im.abs() / (major * 2));
+  minor = x.im.abs().eq(kInfinity).choose(kInfinity, minor);
+  Term isRight = x.re >= 0;
+  return {isRight.choose(major, minor),
+          isRight.choose(minor, major).apply<math::CopySignOp>(x.im)};
+}
+
+/// A factor of 0 wins over an infinite one.
+static Term scale(Term large, Term factor) {
+  return factor.eq(0).choose(factor, large * factor);
+}
+
+static Complex hyperbolicSine(Complex x) {
+  return {x.re.apply<math::SinhOp>() * x.im.apply<math::CosOp>(),
+          scale(x.re.apply<math::CoshOp>(), x.im.apply<math::SinOp>())};
+}
+
+static Complex hyperbolicCosine(Complex x) {
+  return {x.re.apply<math::CoshOp>() * x.im.apply<math::CosOp>(),
+          scale(x.re.apply<math::SinhOp>(), x.im.apply<math::SinOp>())};
+}
+
+/// Kahan's formula. Past 22 the real part is 1 in any precision.
+static Complex hyperbolicTangent(Complex x) {
+  Term tangent = x.im.apply<math::TanOp>(), beta = tangent * tangent + 1;
+  Term sine = (x.re.abs() > 22)
+                  .choose(x.re.like(22).apply<math::CopySignOp>(x.re), x.re)
+                  .apply<math::SinhOp>();
+  Term divisor = beta * sine * sine + 1;
+  return {beta * (sine * sine + 1).apply<math::SqrtOp>() * sine / divisor,
+          tangent / divisor};
+}
+
+static Term inverseHyperbolicSine(Term x) {
+  Term a = x.abs();
+  Term near = (a + a * a / ((a * a + 1).apply<math::SqrtOp>() + 1))
+                  .apply<math::Log1pOp>();
+  return (a > 1e9)
+      .choose(a.apply<math::LogOp>() + std::numbers::ln2, near)
+      .apply<math::CopySignOp>(x);
+}
+
+/// Kahan's formulas again, which keep the sides of the branch cuts apart.
+static Complex inverseSine(Complex x) {
+  Complex below = squareRoot({-x.re + 1, -x.im}),
+          above = squareRoot({x.re + 1, x.im});
+  return {x.re.apply<math::Atan2Op>((below * above).re),
+          inverseHyperbolicSine(below.re * above.im - below.im * above.re)};
+}
+
+static Complex inverseCosine(Complex x) {
+  Complex below = squareRoot({-x.re + 1, -x.im}),
+          above = squareRoot({x.re + 1, x.im});
+  return {below.re.apply<math::Atan2Op>(above.re) * 2, -inverseSine(x).im};
+}
+
+static Complex inverseTangent(Complex x) {
+  Complex turned = turnLeft(x);
+  return turnRight(logarithmOfOnePlus(turned) + -logarithmOfOnePlus(-turned)) *
+         0.5;
+}
+
+static Complex power(Complex x, Complex y) {
+  Complex result = choose((!x.isNonzero()) & (y.re > 0), x.like(0),
+                          exponential(y * logarithm(x)));
+  return choose(y.isNonzero(), result, x.like(1));
+}
+
 Parts lowerComplex(ImplicitLocOpBuilder &b, ElementwiseOp op,
                    ArrayRef<Parts> operands) {
   auto read = [&](size_t index) {
@@ -65,16 +169,37 @@ Parts lowerComplex(ImplicitLocOpBuilder &b, ElementwiseOp op,
   Complex x = read(0), y = read(std::min<size_t>(operands.size() - 1, 1));
   // Eager multiplies by alpha even when it is 1, so 0 + inf is inf + NaN i.
   auto alpha = [&] { return operands.size() > 2 ? read(2) : x.like(1); };
-  auto negate = [](Complex z) { return Complex{-z.re, -z.im}; };
+  using namespace std::numbers;
   // clang-format off
   return TypeSwitch<Operation *, Parts>(op)
       .Case([&](AddOp) { return x + alpha() * y; })
-      .Case([&](SubOp) { return x + negate(alpha()) * y; })
+      .Case([&](SubOp) { return x + -alpha() * y; })
       .Case([&](MulOp) { return x * y; })
       .Case([&](DivOp) { return x / y; })
-      .Case([&](NegOp) { return negate(x); })
+      .Case([&](NegOp) { return -x; })
       .Case([&](ReciprocalOp) { return x.like(1) / x; })
       .Case([&](ExpOp) { return exponential(x); })
+      .Case([&](Exp2Op) { return exponential(x * ln2); })
+      .Case([&](Expm1Op) { return exponentialMinusOne(x); })
+      .Case([&](LogOp) { return logarithm(x); })
+      .Case([&](Log2Op) { return logarithm(x) * log2e; })
+      .Case([&](Log10Op) { return logarithm(x) * log10e; })
+      .Case([&](Log1pOp) { return logarithmOfOnePlus(x); })
+      .Case([&](PowOp) { return power(x, y); })
+      .Case([&](SqrtOp) { return squareRoot(x); })
+      .Case([&](RsqrtOp) { return x.like(1) / squareRoot(x); })
+      .Case([&](SigmoidOp) { return x.like(1) / (x.like(1) + exponential(-x)); })
+      .Case([&](SinOp) { return turnRight(hyperbolicSine(turnLeft(x))); })
+      .Case([&](CosOp) { return hyperbolicCosine(turnLeft(x)); })
+      .Case([&](TanOp) { return turnRight(hyperbolicTangent(turnLeft(x))); })
+      .Case([&](SinhOp) { return hyperbolicSine(x); })
+      .Case([&](CoshOp) { return hyperbolicCosine(x); })
+      .Case([&](TanhOp) { return hyperbolicTangent(x); })
+      .Case([&](AsinOp) { return inverseSine(x); })
+      .Case([&](AcosOp) { return inverseCosine(x); })
+      .Case([&](AtanOp) { return inverseTangent(x); })
+      .Case([&](RealOp) { return Parts{x.re}; })
+      .Case([&](ImagOp) { return Parts{x.im}; })
       .Case([&](AbsOp) { return Parts{magnitude(x)}; })
       .Case([&](EqOp) { return Parts{x.re.eq(y.re) & x.im.eq(y.im)}; })
       .Case([&](NeOp) { return Parts{x.re.ne(y.re) | x.im.ne(y.im)}; })

@@ -149,6 +149,8 @@ Value RealLowering::lower(Operation *op) {
       .Case([&](Atan2Op) { return x.apply<math::Atan2Op>(y); })
       .Case([&](NegOp) { return -x; })
       .Case([&](AbsOp) { return x.isFloat() ? x.abs() : less(x, x.like(0)).choose(-x, x); })
+      .Case([&](RealOp) { return x; })
+      .Case([&](ImagOp) { return x.like(0); })
       .Case([&](SignOp) { return sign(); })
       .Case([&](FloorOp) { return rounded<math::FloorOp>(); })
       .Case([&](CeilOp) { return rounded<math::CeilOp>(); })

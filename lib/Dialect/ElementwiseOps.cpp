@@ -32,6 +32,26 @@ LogicalResult CastOp::verify() {
                             getType().clone(getShapeOf(getInput().getType())));
 }
 
+LogicalResult BitcastOp::verify() {
+  Type from = getDtype(getInput()), to = getType().getElementType();
+  if (!from.isIntOrFloat() || !to.isIntOrFloat() || from.isInteger(1) ||
+      from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth())
+    return emitOpError() << "cannot read the bits of " << formatType(from)
+                         << " as " << formatType(to);
+  return compareResultTypes(*this,
+                            getType().clone(getShapeOf(getInput().getType())));
+}
+
+LogicalResult ComplexOp::infer(Adaptor op, Inference &inference) {
+  Shape shape(getShapeOf(op.getReal().getType()));
+  if (failed(
+          inference.checkDomain("a real part", op.getReal(), Domain::Float)) ||
+      failed(inference.checkSameDtype({op.getReal(), op.getImag()})) ||
+      failed(inference.broadcast(shape, getShapeOf(op.getImag().getType()))))
+    return failure();
+  return inference.yield(shape, ComplexType::get(getDtype(op.getReal())));
+}
+
 LogicalResult InplaceOp::infer(Adaptor op, Inference &inference) {
   Type from = getDtype(op.getValue()), to = getDtype(op.getTarget());
   if (!canCast(from, to))

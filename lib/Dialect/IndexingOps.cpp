@@ -52,6 +52,14 @@ LogicalResult ScatterOp::infer(Adaptor op, Inference &inference) {
                          std::nullopt, inference)) ||
       failed(inference.checkSameDtype({op.getInput(), op.getSource()})))
     return failure();
+  if (std::optional<StringRef> reduce = op.getReduce())
+    if (failed(inference.require(
+            !op.getAccumulate() &&
+                llvm::is_contained({"prod", "amax", "amin"}, *reduce),
+            "either accumulates, or reduces by prod, amax or amin")) ||
+        failed(
+            inference.checkDomain("an input", op.getInput(), Domain::Ordered)))
+      return failure();
   return inference.yield(op.getInput().getType());
 }
 

@@ -226,7 +226,7 @@ LogicalResult Inference::along(PromotionKind kind, Domain domain, Value input,
       failed(checkDomain("an input", input, domain)))
     return failure();
   return yield(getShapeOf(input.getType()),
-               getCommonDtype(kind, input.getType()));
+               getResultDtype(kind, getCommonDtype(kind, input.getType())));
 }
 
 /// Names the rule that someone who declared `declared` probably overlooked.

@@ -1,4 +1,5 @@
-// Calls with PyTorch tensors, which pass in both directions without a copy.
+// Calls with PyTorch's tensors and other arrays, which pass in both directions
+// without a copy.
 
 #include "Bindings.h"
 #include "DLPack.h"
@@ -37,20 +38,29 @@ struct Result {
 class Function {
 public:
   Function(Executable executable, const std::string &name);
-  /// With a `gpu`, what the program places on one is a tensor of that device.
+  /// With PyTorch's tensors. With a `gpu`, what the program places on one is a
+  /// tensor of that device.
   nb::list call(const nb::list &arguments, FrozenState *state,
                 std::optional<int32_t> gpu) const;
+  /// With any arrays of DLPack on the CPU. It returns NumPy's.
+  nb::list callWithArrays(const nb::list &arguments, FrozenState *state) const;
 
 private:
-  void read(nb::handle object, nb::dlpack::device device,
-            TenonValue &value) const;
-  nb::object write(std::unique_ptr<Result> result,
-                   nb::dlpack::device device) const;
+  using Results = std::vector<std::unique_ptr<Result>>;
+  Results run(TenonValue *values, size_t count, FrozenState *state,
+              const TenonStream *stream) const;
 
   Executable executable;
   const TenonFunction *function;
-  nb::object tensorClass;
+};
+
+/// How PyTorch's tensors are passed.
+struct Torch {
+  nb::handle tensorClass;
   const dlpack::ExchangeApi *api;
+
+  /// Imports PyTorch.
+  static const Torch &get();
 };
 } // namespace
 
@@ -70,114 +80,201 @@ static constexpr auto kDtypes = [] {
       makeDtype(Complex, 64), makeDtype(Complex, 128)};
 }();
 
-Function::Function(Executable owner, const std::string &name)
-    : executable(std::move(owner)),
-      function(tenonExecutableLookup(executable.handle.get(), wrap(name))),
-      tensorClass(nb::module_::import_("torch").attr("Tensor")),
-      api(static_cast<const dlpack::ExchangeApi *>(
-          nb::cast<nb::capsule>(tensorClass.attr("__dlpack_c_exchange_api__"))
-              .data("dlpack_exchange_api"))) {
-  if (!function)
-    throw nb::key_error(("no public function is named " + name).c_str());
-  if (api->version.major != 1)
-    throw std::runtime_error(
-        "this PyTorch has another version of DLPack than 1");
+const Torch &Torch::get() {
+  // The import may release the GIL, so a guarded static could deadlock.
+  static Torch torch{};
+  if (!torch.api) {
+    torch.tensorClass =
+        nb::object(nb::module_::import_("torch").attr("Tensor")).release();
+    const auto *api = static_cast<const dlpack::ExchangeApi *>(
+        nb::cast<nb::capsule>(
+            torch.tensorClass.attr("__dlpack_c_exchange_api__"))
+            .data("dlpack_exchange_api"));
+    if (api->version.major != 1)
+      throw std::runtime_error(
+          "this PyTorch has another version of DLPack than 1");
+    torch.api = api;
+  }
+  return torch;
 }
 
-void Function::read(nb::handle object, nb::dlpack::device device,
-                    TenonValue &value) const {
-  PyObject *raw = object.ptr();
+Function::Function(Executable owner, const std::string &name)
+    : executable(std::move(owner)),
+      function(tenonExecutableLookup(executable.handle.get(), wrap(name))) {
+  if (!function)
+    throw nb::key_error(("no public function is named " + name).c_str());
+}
+
+static void readTensor(const dlpack::Tensor &tensor, nb::dlpack::device device,
+                       TenonValue &value) {
+  const auto *dtype = std::ranges::find(kDtypes, tensor.dtype);
+  bool isOnGpu = device.device_type != nb::device::cpu::value;
+  if (tensor.device.device_type != device.device_type ||
+      (isOnGpu && tensor.device.device_id != device.device_id))
+    throw ExecutionError(isOnGpu ? "an argument is not on cuda:" +
+                                       std::to_string(device.device_id)
+                                 : "an argument is not on the CPU");
+  if (dtype == kDtypes.end() || tensor.ndim > TenonMaxRank)
+    throw ExecutionError(
+        "an argument has a dtype that Tenon lacks, or has a rank above 16");
+  value.dtype = TenonDtype(dtype - kDtypes.begin());
+  value.rank = tensor.ndim;
+  value.data = static_cast<char *>(tensor.data) + tensor.byte_offset;
+  std::copy_n(tensor.shape, tensor.ndim, value.sizes);
+  std::copy_n(tensor.strides, tensor.ndim, value.strides);
+}
+
+static void readNumber(PyObject *number, TenonValue &value) {
   value.rank = TenonNumberRank;
-  if (PyObject_TypeCheck(raw,
-                         reinterpret_cast<PyTypeObject *>(tensorClass.ptr()))) {
-    dlpack::Tensor tensor;
-    if (api->view(raw, &tensor) != 0)
-      throw nb::python_error();
-    const auto *dtype = std::ranges::find(kDtypes, tensor.dtype);
-    bool isOnGpu = device.device_type != nb::device::cpu::value;
-    if (tensor.device.device_type != device.device_type ||
-        (isOnGpu && tensor.device.device_id != device.device_id))
-      throw ExecutionError(isOnGpu ? "an argument is not on cuda:" +
-                                         std::to_string(device.device_id)
-                                   : "an argument is not on the CPU");
-    if (dtype == kDtypes.end() || tensor.ndim > TenonMaxRank)
-      throw ExecutionError(
-          "an argument has a dtype that Tenon lacks, or has a rank above 16");
-    value.dtype = TenonDtype(dtype - kDtypes.begin());
-    value.rank = tensor.ndim;
-    value.data = static_cast<char *>(tensor.data) + tensor.byte_offset;
-    std::copy_n(tensor.shape, tensor.ndim, value.sizes);
-    std::copy_n(tensor.strides, tensor.ndim, value.strides);
-  } else if (PyLong_Check(raw)) {
-    value.dtype = PyBool_Check(raw) ? TenonBool : TenonInt64;
-    value.integer = PyLong_AsLongLong(raw);
+  if (PyLong_Check(number)) {
+    value.dtype = PyBool_Check(number) ? TenonBool : TenonInt64;
+    value.integer = PyLong_AsLongLong(number);
   } else {
-    value.dtype = PyComplex_Check(raw) ? TenonComplex128 : TenonFloat64;
-    Py_complex number = PyComplex_AsCComplex(raw);
-    value.parts[0] = number.real;
-    value.parts[1] = number.imag;
+    value.dtype = PyComplex_Check(number) ? TenonComplex128 : TenonFloat64;
+    Py_complex parts = PyComplex_AsCComplex(number);
+    value.parts[0] = parts.real;
+    value.parts[1] = parts.imag;
   }
-  if (value.rank == TenonNumberRank && PyErr_Occurred())
+  if (PyErr_Occurred())
     throw nb::python_error();
 }
 
-nb::object Function::write(std::unique_ptr<Result> result,
-                           nb::dlpack::device device) const {
+static nb::object writeNumber(const TenonValue &value) {
+  if (value.dtype == TenonComplex128)
+    return nb::steal(PyComplex_FromDoubles(value.parts[0], value.parts[1]));
+  if (value.dtype == TenonFloat64)
+    return nb::float_(value.parts[0]);
+  return value.dtype == TenonBool ? nb::cast(value.integer != 0)
+                                  : nb::cast(value.integer);
+}
+
+static nb::object writeTensor(std::unique_ptr<Result> result,
+                              nb::dlpack::device device) {
   TenonValue &value = result->value;
-  if (value.rank == TenonNumberRank) {
-    if (value.dtype == TenonComplex128)
-      return nb::steal(PyComplex_FromDoubles(value.parts[0], value.parts[1]));
-    if (value.dtype == TenonFloat64)
-      return nb::float_(value.parts[0]);
-    return value.dtype == TenonBool ? nb::cast(value.integer != 0)
-                                    : nb::cast(value.integer);
-  }
+  auto destroy = [](dlpack::ManagedTensor *self) {
+    delete static_cast<Result *>(self->context);
+  };
   result->managed = {{1, 0},
                      result.get(),
-                     [](dlpack::ManagedTensor *self) {
-                       delete static_cast<Result *>(self->context);
-                     },
+                     destroy,
                      0,
                      {value.data, device, value.rank, kDtypes[value.dtype],
                       value.sizes, value.strides, 0}};
   void *object = nullptr;
-  if (api->fromManaged(&result.release()->managed, &object) != 0)
+  if (Torch::get().api->fromManaged(&result.release()->managed, &object) != 0)
     throw nb::python_error();
   return nb::steal(static_cast<PyObject *>(object));
 }
 
+/// What NumPy has no dtype for is an object that DLPack takes.
+static nb::object writeArray(std::unique_ptr<Result> result) {
+  TenonValue value = result->value;
+  nb::capsule owner(result.release(), [](void *own) noexcept {
+    delete static_cast<Result *>(own);
+  });
+  std::vector<size_t> shape(value.sizes, value.sizes + value.rank);
+  auto make = [&]<typename Framework>() {
+    return nb::cast(nb::ndarray<Framework>(value.data, shape.size(),
+                                           shape.data(), owner, value.strides,
+                                           kDtypes[value.dtype]));
+  };
+  bool isNumpys = value.dtype != TenonBFloat16 &&
+                  value.dtype != TenonComplex32 &&
+                  value.dtype != TenonBComplex32;
+  return isNumpys ? make.operator()<nb::numpy>()
+                  : make.operator()<nb::array_api>();
+}
+
+/// `values` has room for the results after the arguments.
+Function::Results Function::run(TenonValue *values, size_t count,
+                                FrozenState *state,
+                                const TenonStream *stream) const {
+  {
+    nb::gil_scoped_release release;
+    if (const char *error = tenonFunctionCallInStream(
+            function, values, count, values + count,
+            state ? state->handle.get() : nullptr, stream))
+      throw ExecutionError(error);
+  }
+  Results results(tenonFunctionGetResultCount(function));
+  for (size_t index = 0; index < results.size(); ++index)
+    results[index] = std::make_unique<Result>(values[count + index]);
+  return results;
+}
+
 nb::list Function::call(const nb::list &arguments, FrozenState *state,
                         std::optional<int32_t> gpu) const {
+  const Torch &torch = Torch::get();
   TenonStream stream{gpu.value_or(0), nullptr};
-  if (gpu && api->getStream(nb::device::cuda::value, *gpu, &stream.handle) != 0)
+  if (gpu &&
+      torch.api->getStream(nb::device::cuda::value, *gpu, &stream.handle) != 0)
     throw nb::python_error();
   auto getDevice = [&](auto isOnGpu, size_t index) -> nb::dlpack::device {
     if (gpu && isOnGpu(function, index))
       return {nb::device::cuda::value, *gpu};
     return {nb::device::cpu::value, 0};
   };
-  size_t count = arguments.size(),
-         resultCount = tenonFunctionGetResultCount(function);
+  size_t count = arguments.size();
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear them all.
-  auto values =
-      std::make_unique_for_overwrite<TenonValue[]>(count + resultCount);
-  for (size_t index = 0; index < count; ++index)
-    read(arguments[index], getDevice(tenonFunctionTakesOnGpu, index),
-         values[index]);
-  {
-    nb::gil_scoped_release release;
-    if (const char *error = tenonFunctionCallInStream(
-            function, values.get(), count, values.get() + count,
-            state ? state->handle.get() : nullptr, gpu ? &stream : nullptr))
-      throw ExecutionError(error);
+  auto values = std::make_unique_for_overwrite<TenonValue[]>(
+      count + tenonFunctionGetResultCount(function));
+  for (size_t index = 0; index < count; ++index) {
+    PyObject *argument = arguments[index].ptr();
+    dlpack::Tensor tensor;
+    if (!PyObject_TypeCheck(argument, reinterpret_cast<PyTypeObject *>(
+                                          torch.tensorClass.ptr())))
+      readNumber(argument, values[index]);
+    else if (torch.api->view(argument, &tensor) == 0)
+      readTensor(tensor, getDevice(tenonFunctionTakesOnGpu, index),
+                 values[index]);
+    else
+      throw nb::python_error();
   }
-  std::vector<std::unique_ptr<Result>> owned(resultCount);
-  for (size_t index = 0; index < resultCount; ++index)
-    owned[index] = std::make_unique<Result>(values[count + index]);
   nb::list results;
-  for (size_t index = 0; index < resultCount; ++index)
-    results.append(write(std::move(owned[index]),
-                         getDevice(tenonFunctionReturnsOnGpu, index)));
+  for (std::unique_ptr<Result> &result :
+       run(values.get(), count, state, gpu ? &stream : nullptr))
+    results.append(result->value.rank == TenonNumberRank
+                       ? writeNumber(result->value)
+                       : writeTensor(std::move(result),
+                                     getDevice(tenonFunctionReturnsOnGpu,
+                                               results.size())));
+  return results;
+}
+
+nb::list Function::callWithArrays(const nb::list &arguments,
+                                  FrozenState *state) const {
+  std::vector<TenonValue> values(arguments.size() +
+                                 tenonFunctionGetResultCount(function));
+  std::vector<nb::ndarray<nb::ro>> arrays;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    if (!nb::hasattr(arguments[index], "__dlpack__")) {
+      readNumber(arguments[index].ptr(), values[index]);
+      continue;
+    }
+    auto &array = arrays.emplace_back();
+    if (!nb::try_cast(arguments[index], array))
+      throw ExecutionError("argument " + std::to_string(index) +
+                           " cannot be passed through DLPack");
+    if (nb::ndarray<> writable;
+        tenonFunctionMutates(function, index) &&
+        !nb::try_cast(arguments[index], writable, false))
+      throw ExecutionError("argument " + std::to_string(index) +
+                           " is updated, but is read-only");
+    readTensor({const_cast<void *>(array.data()),
+                {array.device_type(), array.device_id()},
+                int32_t(array.ndim()),
+                array.dtype(),
+                const_cast<int64_t *>(array.shape_ptr()),
+                const_cast<int64_t *>(array.stride_ptr()),
+                0},
+               {nb::device::cpu::value, 0}, values[index]);
+  }
+  nb::list results;
+  for (std::unique_ptr<Result> &result :
+       run(values.data(), arguments.size(), state, nullptr))
+    results.append(result->value.rank == TenonNumberRank
+                       ? writeNumber(result->value)
+                       : writeArray(std::move(result)));
   return results;
 }
 
@@ -186,7 +283,9 @@ void bindCalls(nb::module_ &scope) {
   nb::class_<FrozenState>(scope, "FrozenState").def(nb::init());
   nb::class_<Function>(scope, "Function")
       .def("__call__", &Function::call, "arguments"_a, "state"_a = nb::none(),
-           "gpu"_a = nb::none());
+           "gpu"_a = nb::none())
+      .def("call_with_arrays", &Function::callWithArrays, "arguments"_a,
+           "state"_a = nb::none());
   nb::class_<Executable>(scope, "Executable")
       .def("__getitem__", [](const Executable &self, const std::string &name) {
         return Function(self, name);

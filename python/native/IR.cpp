@@ -11,8 +11,12 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
+
+#include <array>
+#include <cstring>
 
 namespace nb = nanobind;
 
@@ -62,10 +66,11 @@ using Block = Owned<MlirBlock>;
 using Operation = Owned<MlirOperation>;
 using Value = Owned<MlirValue>;
 
-/// An attribute in MLIR's syntax, the type and the bytes of a dense one, or the
-/// bytes of a string.
+/// An attribute in MLIR's syntax, the type and the bytes of a dense one, the
+/// bytes of a string, or the type, the bytes and the name of a resource.
 using Attribute =
-    std::variant<std::string, std::pair<std::string, nb::bytes>, nb::bytes>;
+    std::variant<std::string, std::pair<std::string, nb::bytes>, nb::bytes,
+                 std::tuple<std::string, nb::bytes, std::string>>;
 using SourceLine = std::optional<std::pair<std::string, unsigned>>;
 } // namespace
 
@@ -75,7 +80,6 @@ MlirLogicalResult Module::record(MlirDiagnostic diagnostic, void *self) {
   MlirLocation loc = mlirDiagnosticGetLocation(diagnostic);
   while (mlirLocationIsAName(loc))
     loc = mlirLocationNameGetChildLoc(loc);
-  bool isNote = mlirDiagnosticGetSeverity(diagnostic) == MlirDiagnosticNote;
   if (mlirLocationIsAFileLineColRange(loc)) {
     append(mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(loc)),
            &text);
@@ -83,7 +87,8 @@ MlirLogicalResult Module::record(MlirDiagnostic diagnostic, void *self) {
             std::to_string(mlirLocationFileLineColRangeGetStartLine(loc)) +
             ": ";
   }
-  text += isNote ? "note: " : "error: ";
+  text += std::array{"error: ", "warning: ", "note: ",
+                     "remark: "}[mlirDiagnosticGetSeverity(diagnostic)];
   mlirDiagnosticPrint(diagnostic, append, &text);
   for (intptr_t note = 0; note < mlirDiagnosticGetNumNotes(diagnostic); ++note)
     record(mlirDiagnosticGetNote(diagnostic, note), self);
@@ -95,6 +100,20 @@ static MlirAttribute makeAttribute(Module &module, const Attribute &attribute) {
     return module.check(mlirAttributeParseGet(module.context, wrap(*text)));
   if (const auto *string = std::get_if<nb::bytes>(&attribute))
     return mlirStringAttrGet(module.context, {string->c_str(), string->size()});
+  if (const auto *resource = std::get_if<3>(&attribute)) {
+    const auto &[type, bytes, name] = *resource;
+    MlirType parsed = module.parseType(type);
+    // Upstream's tools read bytecode into buffers that are aligned no further.
+    constexpr auto alignment = std::align_val_t(16);
+    void *copy = std::memcpy(operator new(bytes.size(), alignment),
+                             bytes.data(), bytes.size());
+    auto release = [](void *data, const void *, size_t, size_t) {
+      operator delete(data, alignment);
+    };
+    return mlirUnmanagedDenseResourceElementsAttrGet(
+        parsed, wrap(name), copy, bytes.size(), size_t(alignment), false,
+        release, copy);
+  }
   const auto &[type, bytes] = std::get<1>(attribute);
   return module.check(mlirDenseElementsAttrRawBufferGet(
       module.parseType(type), bytes.size(), bytes.data()));
@@ -174,6 +193,20 @@ static Executable compile(Module &module,
   return {{executable, tenonExecutableDestroy}};
 }
 
+/// With locations and the data of resources, if `whole`.
+static std::string print(Module &module, bool whole) {
+  MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
+  if (whole)
+    mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
+  else
+    mlirOpPrintingFlagsElideLargeResourceString(flags, 1);
+  std::string text;
+  mlirOperationPrintWithFlags(mlirModuleGetOperation(module.module), flags,
+                              append, &text);
+  mlirOpPrintingFlagsDestroy(flags);
+  return text;
+}
+
 void bindIR(nb::module_ &scope) {
   using nb::literals::operator""_a;
   nb::class_<Value>(scope, "Value")
@@ -192,6 +225,14 @@ void bindIR(nb::module_ &scope) {
       .def_prop_ro(
           "arguments",
           getValues<mlirBlockGetNumArguments, mlirBlockGetArgument, MlirBlock>)
+      .def("add_argument",
+           [](const Block &block, const std::string &type) {
+             MlirLocation loc = mlirOperationGetLocation(
+                 mlirBlockGetParentOperation(block.handle));
+             return Value{block.owner,
+                          mlirBlockAddArgument(
+                              block.handle, block.owner->parseType(type), loc)};
+           })
       .def("append", appendOperation, "name"_a, "operands"_a, "types"_a.none(),
            "attributes"_a, "line"_a.none(), "regions"_a = 0);
 
@@ -199,6 +240,22 @@ void bindIR(nb::module_ &scope) {
       .def_prop_ro("results", getValues<mlirOperationGetNumResults,
                                         mlirOperationGetResult, MlirOperation>)
       .def("add_block", addBlock)
+      .def("verify",
+           [](const Operation &op) {
+             if (mlirOperationVerify(op.handle))
+               return;
+             mlirOperationDestroy(op.handle);
+             throw CompileError(std::exchange(op.owner->diagnostics, {}));
+           })
+      .def("erase",
+           [](const Operation &op) { mlirOperationDestroy(op.handle); })
+      .def("take_regions",
+           [](const Operation &op, const Operation &other) {
+             for (intptr_t index = 0;
+                  index < mlirOperationGetNumRegions(other.handle); ++index)
+               mlirRegionTakeBody(mlirOperationGetRegion(op.handle, index),
+                                  mlirOperationGetRegion(other.handle, index));
+           })
       .def("set_attribute", [](const Operation &op, const std::string &name,
                                const Attribute &value) {
         mlirOperationSetAttributeByName(op.handle, wrap(name),
@@ -206,10 +263,16 @@ void bindIR(nb::module_ &scope) {
       });
 
   nb::class_<Module>(scope, "Module")
-      .def(nb::new_([](const std::string &source, const std::string &name) {
+      .def(nb::new_([](const std::variant<nb::bytes, std::string> &source,
+                       const std::string &name) {
              auto module = std::make_shared<Module>();
+             MlirStringRef text = std::visit(
+                 [](const auto &each) {
+                   return MlirStringRef{each.c_str(), each.size()};
+                 },
+                 source);
              module->module = module->check(
-                 tenonModuleParse(module->context, wrap(source), wrap(name)));
+                 tenonModuleParse(module->context, text, wrap(name)));
              return module;
            }),
            "source"_a = "", "name"_a = "<string>")
@@ -219,12 +282,17 @@ void bindIR(nb::module_ &scope) {
                                   mlirModuleGetBody(module.module)};
                    })
       .def("compile", compile, "options"_a = nb::dict())
-      .def("__str__", [](Module &module) {
-        std::string text;
-        mlirOperationPrint(mlirModuleGetOperation(module.module), append,
-                           &text);
-        return text;
-      });
+      .def("take_diagnostics",
+           [](Module &module) { return std::exchange(module.diagnostics, {}); })
+      .def("to_bytecode",
+           [](Module &module) {
+             std::string bytes;
+             mlirOperationWriteBytecode(mlirModuleGetOperation(module.module),
+                                        append, &bytes);
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("to_text", print, "whole"_a)
+      .def("__str__", [](Module &module) { return print(module, false); });
 }
 
 } // namespace tenon::python

@@ -1,6 +1,35 @@
 """Tenon, a tensor compiler. Use it as `torch.compile(model, backend="tenon")`."""
 
-from tenon._native import CompileError, ExecutionError
-from tenon.errors import FallbackWarning, UnsupportedError
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["CompileError", "ExecutionError", "FallbackWarning", "UnsupportedError"]
+from tenon._native import CompileError, ExecutionError
+from tenon.building import Builder, Value
+from tenon.errors import FallbackWarning, UnsupportedError
+from tenon.module import Compiled, Module
+
+if TYPE_CHECKING:
+    from tenon.explaining import explain
+    from tenon.exporting import export
+
+__all__ = [
+    "Builder",
+    "CompileError",
+    "Compiled",
+    "ExecutionError",
+    "FallbackWarning",
+    "Module",
+    "UnsupportedError",
+    "Value",
+    "explain",
+    "export",
+]
+
+#: These import PyTorch, which the rest does not need.
+_LAZY = {"explain": "tenon.explaining", "export": "tenon.exporting"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'tenon' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name]), name)

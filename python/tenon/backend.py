@@ -10,20 +10,38 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch.fx import Graph, GraphModule
 from torch.utils._pytree import tree_leaves
 
 from tenon._native import CompileError
+from tenon.decompositions import decompositions
 from tenon.errors import FallbackWarning, UnsupportedError
 from tenon.freezing import FrozenStates
-from tenon.importer import decompositions, import_graph
+from tenon.importer import import_graph
 from tenon.importer.boundary import Boundary
 from tenon.options import Options
+from tenon.partition import Call, Partition
 
 # How the compiler words what is valid, but cannot be lowered or run.
 _REFUSALS = ("op has no lowering", "the target lacks the device")
 
 
-def _find_gpu(graph: torch.fx.Graph) -> int | None:
+class Observer:
+    """Hears what becomes of the graphs of one compilation."""
+
+    wants_remarks = False
+
+    def compiled(self, graph: Graph, remarks: str) -> None:
+        """A graph, or a part of one."""
+
+    def fell_back(self, refusals: Mapping[torch.fx.Node, str]) -> None:
+        reasons = "\n".join(dict.fromkeys(refusals.values()))
+        warnings.warn(
+            f"part of a graph runs in eager PyTorch:\n{reasons}", FallbackWarning, stacklevel=1
+        )
+
+
+def _find_gpu(graph: Graph) -> int | None:
     """The index of the first CUDA device that the graph has a tensor on."""
     for traced in tree_leaves([node.meta.get("val") for node in graph.nodes]):
         if isinstance(traced, torch.Tensor) and traced.is_cuda:
@@ -48,17 +66,20 @@ def _weight_positions() -> Sequence[int]:
     return context.fw_metadata.static_input_indices if context and context.fw_metadata else ()
 
 
-def _compile(graph: torch.fx.Graph, options: Options) -> Callable[[list[Any]], list[Any]]:
+def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: Observer) -> Call:
     gpu = _find_gpu(graph)
-    options = _adapt(options, gpu)
-    boundary = Boundary(graph, _weight_positions() if options.freezing else ())
+    settings = _adapt(options, gpu).for_compiler() | {
+        "explain": str(observer.wants_remarks).lower()
+    }
+    boundary = Boundary(graph, weights)
     module = import_graph(graph, boundary)
     try:
-        function = module.compile(options.for_compiler())["main"]
+        function = module.compile(settings)["main"]
     except CompileError as error:
         if any(refusal in str(error) for refusal in _REFUSALS):
             raise UnsupportedError(str(error)) from None
         raise
+    observer.compiled(graph, module.take_diagnostics())
     states = FrozenStates(boundary.frozen)
     finish = boundary.finish
 
@@ -69,34 +90,41 @@ def _compile(graph: torch.fx.Graph, options: Options) -> Callable[[list[Any]], l
     return run
 
 
-def _compile_or_fall_back(module: torch.fx.GraphModule, _: object, options: Options) -> Any:
+def _compile_or_split(module: GraphModule, _: object, options: Options, observer: Observer) -> Any:
+    weights = _weight_positions() if options.freezing else ()
+    compile = functools.partial(_compile, options=options, observer=observer)
     try:
-        return _compile(module.graph, options)
-    except UnsupportedError as error:
+        return compile(module.graph, weights)
+    except UnsupportedError:
         if not options.fallback:
             raise
-        warnings.warn(f"a graph runs in eager PyTorch:\n{error}", FallbackWarning, stacklevel=1)
-        return make_boxed_func(module.forward)
+    partition = Partition(module, weights, compile)
+    if partition.refusals:
+        observer.fell_back(partition.refusals)
+    return make_boxed_func(partition.module.forward)
+
+
+def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
+    # Weights that get gradients are about to change.
+    changing = dataclasses.replace(options, freezing=False)
+    training = functools.partial(_compile_or_split, options=changing, observer=observer)
+    compiler: Callable[..., Any] = aot_autograd(
+        fw_compiler=training,
+        bw_compiler=training,
+        inference_compiler=functools.partial(_compile_or_split, options=options, observer=observer),
+        partition_fn=min_cut_rematerialization_partition,
+        decompositions=decompositions(),
+        keep_inference_input_mutations=True,
+    )
+    return compiler
 
 
 def backend(
-    module: torch.fx.GraphModule,
+    module: GraphModule,
     example_inputs: list[Any],
     *,
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Any:
     """Compiles a graph that Dynamo captured. Tenon has one `mode`, and ignores that argument."""
-    parsed = Options.parse(options or {})
-    # Weights that get gradients are about to change.
-    training = functools.partial(
-        _compile_or_fall_back, options=dataclasses.replace(parsed, freezing=False)
-    )
-    return aot_autograd(
-        fw_compiler=training,
-        bw_compiler=training,
-        inference_compiler=functools.partial(_compile_or_fall_back, options=parsed),
-        partition_fn=min_cut_rematerialization_partition,
-        decompositions=decompositions(),
-        keep_inference_input_mutations=True,
-    )(module, example_inputs)
+    return make_backend(Options.parse(options or {}), Observer())(module, example_inputs)

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,8 @@ class Session:
         from iree import runtime
 
         self._runtime = runtime
+        # IREE reports as leaked whatever outlives the interpreter.
+        weakref.finalize(self, vars(self).clear)
         given: dict[str, list[str]] = {"--device": [], "--module": [], "--parameters": []}
         for name, _, value in (flag.partition("=") for flag in flags):
             given[name].append(value)

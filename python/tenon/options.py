@@ -32,6 +32,7 @@ class Options:
     tf32: bool = False
     libdevice: str = ""
     keep: str = ""
+    dump: str = ""
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Options":
@@ -51,6 +52,7 @@ class Options:
             "fast_math": str(self.fast_math).lower(),
             "chip": self.chip,
             "keep": self.keep,
+            "dump": self.dump,
             "tf32": str(self.tf32).lower(),
             "libdevice": self.libdevice or (_find_libdevice() if self.target == "cuda" else ""),
         }

@@ -1,9 +1,9 @@
 // RUN: tensor-opt %s --tenon-convert-to-linalg --split-input-file --verify-diagnostics
 
-func.func @complex_math(%z: tensor<?xcomplex<f32>>) -> tensor<?xcomplex<f32>> {
-  // expected-error @+1 {{'tenon.sin' op has no lowering for complex numbers}}
-  %0 = tenon.sin %z : (tensor<?xcomplex<f32>>) -> tensor<?xcomplex<f32>>
-  return %0 : tensor<?xcomplex<f32>>
+func.func @complex_product(%z: tensor<?xcomplex<f32>>) -> tensor<complex<f32>> {
+  // expected-error @+1 {{'tenon.prod' op has no lowering for complex numbers}}
+  %0 = tenon.prod %z [0] : tensor<?xcomplex<f32>> -> tensor<complex<f32>>
+  return %0 : tensor<complex<f32>>
 }
 
 // -----

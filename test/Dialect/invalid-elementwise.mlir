@@ -125,3 +125,19 @@ func.func @iota_dtype() {
   %0 = tenon.iota [2] : tensor<2xf32>
   return
 }
+
+// -----
+
+func.func @bitcast_width(%x: tensor<2xf32>) {
+  // expected-error @+1 {{cannot read the bits of f32 as i16}}
+  %0 = tenon.bitcast %x : tensor<2xf32> -> tensor<2xi16>
+  return
+}
+
+// -----
+
+func.func @complex_of_integers(%n: tensor<2xi32>) {
+  // expected-error @+1 {{a real part}}
+  %0 = tenon.complex %n, %n : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xcomplex<f32>>
+  return
+}

@@ -157,3 +157,19 @@ func.func @put_source(%x: tensor<2x3xf32>, %i: tensor<5xi64>) {
   %0 = tenon.index_put %x, %x[%i] dims [0] : (tensor<2x3xf32>, tensor<2x3xf32>, tensor<5xi64>) -> tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @scatter_reduction(%x: tensor<2xf32>, %i: tensor<2xi64>) {
+  // expected-error @+1 {{either accumulates, or reduces by prod, amax or amin}}
+  %0 = tenon.scatter %x, %i, %x dim 0 reduce "mean" : (tensor<2xf32>, tensor<2xi64>, tensor<2xf32>) -> tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @argsort_dtype(%x: tensor<2xf32>) {
+  // expected-error @+1 {{declares element type f32}}
+  %0 = tenon.argsort %x dim 0 : tensor<2xf32> -> tensor<2xf32>
+  return
+}

@@ -80,3 +80,27 @@ func.func @exp(%z: complex<f64>) -> tensor<2xcomplex<f64>> {
   %1 = tenon.exp %0 : (tensor<2xcomplex<f64>>) -> tensor<2xcomplex<f64>>
   return %1 : tensor<2xcomplex<f64>>
 }
+
+// RUN: %run order --input 6xf32=2,nan,-0,2,0,-inf | FileCheck %s --check-prefix=ORDER
+// RUN: %run order --input 0xf32= | FileCheck %s --check-prefix=NO-ORDER
+// ORDER: 6xi64=5,2,4,0,3,1
+// ORDER: 6xi64=1,0,3,2,4,5
+// NO-ORDER-COUNT-2: 0xi64={{$}}
+func.func @order(%x: !v) -> (tensor<?xi64>, tensor<?xi64>) {
+  %0 = tenon.argsort %x dim 0 : !v -> tensor<?xi64>
+  %1 = tenon.argsort %x dim 0 descending : !v -> tensor<?xi64>
+  return %0, %1 : tensor<?xi64>, tensor<?xi64>
+}
+
+// RUN: %run resources | FileCheck %s --check-prefix=RESOURCES
+// RESOURCES: 2xf32=2,6
+func.func @resources() -> tensor<2xf32> {
+  %one = tenon.constant dense_resource<one_element> : tensor<f32>
+  %two = tenon.constant dense_resource<two_elements> : tensor<2xf32>
+  %0 = tenon.mul %two, %one : (tensor<2xf32>, tensor<f32>) -> tensor<2xf32>
+  return %0 : tensor<2xf32>
+}
+
+{-#
+  dialect_resources: {builtin: {one_element: "0x0400000000000040", two_elements: "0x040000000000803F00004040"}}
+#-}

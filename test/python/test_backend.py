@@ -90,33 +90,8 @@ def test_freezing_notices_new_weights_and_frees_old_ones():
         assert layer.weight.nbytes < _native.bytes_in_use() - before < 3 * layer.weight.nbytes
 
 
-def test_fallback_warns_once_and_names_the_op():
-    def function(x):
-        return torch.linalg.inv(x + 1) * 2
-
-    x, compiled = torch.randn(3, 3), torch.compile(function, backend="tenon")
-    with pytest.warns(tenon.FallbackWarning, match="linalg_inv") as caught:
-        results = [compiled(x), compiled(x)]
-    assert len(caught) == 1
-    assert_same(results, [function(x)] * 2)
-
-
 def line_of(function):
     return f"{os.path.basename(__file__)}:{inspect.getsourcelines(function)[1] + 1}"
-
-
-def test_without_fallback_the_error_names_the_op_and_the_line():
-    def function(x):
-        return x.sort()
-
-    with pytest.raises(BackendCompilerFailed, match=f"{line_of(function)}: Tenon lacks aten.sort"):
-        compile_whole(function)(torch.ones(3))
-
-
-def test_what_has_no_lowering_falls_back_too():
-    z = torch.randn(3, dtype=torch.complex64)
-    with pytest.warns(tenon.FallbackWarning, match="'tenon.tanh' op has no lowering for complex"):
-        assert_same(torch.compile(lambda z: z.tanh(), backend="tenon")(z), z.tanh())
 
 
 def test_the_verifier_checks_traced_types(monkeypatch):
@@ -222,3 +197,28 @@ def test_gradients_flow():
 def test_bad_options(options, message):
     with pytest.raises(BackendCompilerFailed, match=message):
         torch.compile(lambda x: x + 1, backend="tenon", options=options)(torch.ones(2))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_autocast(dtype):
+    model = torch.nn.Sequential(
+        torch.nn.Conv1d(4, 6, 3), torch.nn.Linear(6, 5), torch.nn.Softmax(-1)
+    )
+    with torch.autocast("cpu", dtype):
+        check(lambda x: (model(x), x @ x.mT, x.prod(-1)), torch.randn(2, 4, 8))
+
+
+def test_inference_mode():
+    layer = torch.nn.Linear(8, 8)
+    with torch.inference_mode():
+        check(lambda x: layer(x.mul_(2)).softmax(-1).T, torch.randn(3, 8), freezing=True)
+
+
+def test_a_dynamic_size_compiles_once():
+    def function(x):
+        return x.softmax(-1).cumsum(0), x.sort().values, x.T.flatten()[1:], x.topk(2).indices
+
+    compiled = compile_whole(function, dynamic=True)
+    with torch._dynamo.config.patch(recompile_limit=1):
+        for shape in (5, 7), (64, 33), (3, 129):
+            assert_same(compiled(x := torch.randn(shape)), function(x))

@@ -16,11 +16,14 @@ def test_reference_pages_are_current():
         assert path.read_text() == page, f"{path.name} is stale: run ./dev docs"
 
 
-def test_readme_example_runs():
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    subprocess.run(
-        [sys.executable, "-W", "error::UserWarning:tenon.backend", "-c", example], check=True
-    )
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/pytorch.md", "docs/export.md", "docs/builder.md"]
+)
+def test_examples_run(page, tmp_path):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    command = [sys.executable, "-W", "error::UserWarning:tenon.backend", "-c", "\n".join(examples)]
+    subprocess.run(command, cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/placement.md"])

@@ -25,7 +25,7 @@ TENON_EXPORTED MlirModule tenonModuleParse(MlirContext context,
                                            MlirStringRef name);
 
 /// One of "target", "cpu", "tune", "fast_math", "chip", "tf32", "libdevice",
-/// "keep" and "iree_tools", with its value as text.
+/// "keep", "iree_tools", "explain" and "dump", with its value as text.
 typedef struct TenonOption {
   MlirStringRef name, value;
 } TenonOption;
@@ -41,6 +41,9 @@ tenonExecutableLookup(const TenonExecutable *executable, MlirStringRef name);
 /// Results that are written to arguments do not count.
 TENON_EXPORTED size_t
 tenonFunctionGetResultCount(const TenonFunction *function);
+/// Whether a call writes to that argument.
+TENON_EXPORTED bool tenonFunctionMutates(const TenonFunction *function,
+                                         size_t argument);
 /// Returns null, or an error message that lasts until this thread's next call.
 /// The caller frees each tensor in `results` with `tenonFree`. `state` may be
 /// null. All tensors are in the host's memory, whatever the target.

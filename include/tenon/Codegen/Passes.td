@@ -24,6 +24,10 @@ def FormKernelsPass : Pass<"tenon-form-kernels", "::mlir::ModuleOp"> {
   ];
 }
 
+def ReportKernelsPass : Pass<"tenon-report-kernels", "::mlir::ModuleOp"> {
+  let summary = "Emits a remark for each launch of a kernel, with a note for each op in it";
+}
+
 def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
   let summary = "Shares memory between buffers, and frees them";
   let description = [{

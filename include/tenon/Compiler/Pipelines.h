@@ -31,6 +31,10 @@ struct CompileOptions {
   /// whether frozen arguments become parameters too.
   std::string parameters;
   bool freezes = false;
+  /// Whether to emit remarks on promotions and kernels.
+  bool explain = false;
+  /// A folder for the IR after each pass.
+  std::string dump;
 
   /// Sets an option from text, by the name that `torch.compile` gives it.
   /// Returns false for another name, or a flag that is not "true" or "false".

@@ -92,8 +92,12 @@ class Tenon_InferredOp<string mnemonic, list<Trait> traits = []>
         ::mlir::ValueRange operands, ::mlir::DictionaryAttr attributes,
         ::mlir::OpaqueProperties properties, ::mlir::RegionRange,
         ::llvm::SmallVectorImpl<::mlir::Type> &types) {
+      Adaptor op(operands, attributes, properties);
+      // A builder infers before the op exists, and so before it is verified.
+      if (loc && failed(op.verify(*loc)))
+        return ::llvm::failure();
       Inference inference(getOperationName(), loc, types);
-      return infer(Adaptor(operands, attributes, properties), inference);
+      return infer(op, inference);
     }
     ::llvm::LogicalResult $cppClass::verify() { return verifyResultTypes(*this); }
   }] # !if(!empty(inference), "", [{

@@ -108,6 +108,8 @@ let hasFolder = 1 in
 def Tenon_NegOp : Tenon_UnaryOp<"neg", "Negation", "Default", "Numeric">;
 def Tenon_AbsOp : Tenon_UnaryOp<"abs", "Magnitude", "ComplexToReal", "Numeric",
     [Tenon_IgnoresZeroSign, Tenon_NeverNegativeZero]>;
+def Tenon_RealOp : Tenon_UnaryOp<"real", "Real part", "ComplexToReal", "Any">;
+def Tenon_ImagOp : Tenon_UnaryOp<"imag", "Imaginary part; 0 for a real number", "ComplexToReal", "Any">;
 def Tenon_SignOp : Tenon_UnaryOp<"sign", "-1, 0 or 1; 0 for NaN", "Default", "Ordered",
     [Tenon_IgnoresZeroSign, Tenon_NeverNegativeZero]>;
 def Tenon_FloorOp : Tenon_UnaryOp<"floor", "Rounds down", "Default", "Real">;
@@ -218,6 +220,18 @@ def Tenon_CastOp : Tenon_Op<"cast"> {
   let arguments = (ins Tenon_Operand:$input);
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
   let hasFolder = 1;
+}
+
+def Tenon_BitcastOp : Tenon_Op<"bitcast"> {
+  let summary = "The same bits as another dtype of the same width, neither bool nor complex";
+  let arguments = (ins Tenon_Tensor:$input);
+  let assemblyFormat = "$input" # unaryTypes;
+}
+
+def Tenon_ComplexOp : Tenon_InferredOp<"complex"> {
+  let summary = "`real + imag * i`, from floats of one dtype, which broadcast";
+  let arguments = (ins Tenon_Tensor:$real, Tenon_Tensor:$imag);
+  let assemblyFormat = "$real `,` $imag attr-dict `:` functional-type(operands, results)";
 }
 
 def Tenon_InplaceOp : Tenon_InferredOp<"inplace"> {

@@ -18,14 +18,19 @@ def Tenon_GatherOp : Tenon_IndexingOp<"gather", "$input `,` $index `dim` $dim"> 
 }
 
 def Tenon_ScatterOp : Tenon_IndexingOp<"scatter",
-    "$input `,` $index `,` $source `dim` $dim (`accumulate` $accumulate^)?"> {
+    "$input `,` $index `,` $source `dim` $dim (`accumulate` $accumulate^)? (`reduce` $reduce^)?"> {
   let summary = "`input`, with `result[i][index[i][j]] = source[i][j]`, for `dim` 1";
   let description = [{
     `index` is as for `gather`, and has no greater sizes than `source`. Elements
-    are written in row-major order; `accumulate` adds them instead.
+    are written in row-major order; `accumulate` adds them instead, and `reduce`
+    combines them as `"prod"`, `"amax"` or `"amin"` does.
   }];
   let arguments = (ins Tenon_Tensor:$input, Tenon_Tensor:$index, Tenon_Tensor:$source,
-                       I64Attr:$dim, UnitAttr:$accumulate);
+                       I64Attr:$dim, UnitAttr:$accumulate, OptionalAttr<StrAttr>:$reduce);
+  let builders = [OpBuilder<(ins "::mlir::Value":$input, "::mlir::Value":$index, "::mlir::Value":$source,
+                                 "uint64_t":$dim, CArg<"bool", "false">:$accumulate), [{
+    build($_builder, $_state, input, index, source, dim, accumulate, ::mlir::StringAttr());
+  }]>];
 }
 
 def Tenon_IndexSelectOp : Tenon_IndexingOp<"index_select", "$input `,` $index `dim` $dim"> {

@@ -47,4 +47,12 @@ class Tenon_AlongOp<string mnemonic, string text, string kind, string domain>
 def Tenon_CumsumOp : Tenon_AlongOp<"cumsum", "Running sum along `dim`", "ToI64", "Any">;
 def Tenon_CumprodOp : Tenon_AlongOp<"cumprod", "Running product along `dim`", "ToI64", "Any">;
 
+def Tenon_ArgsortOp : Tenon_InferredOp<"argsort"> {
+  let summary = "The positions along `dim` that sort the input";
+  let description = "Equal elements keep their order, and NaN is greater than all else.";
+  let arguments = (ins Tenon_Tensor:$input, I64Attr:$dim, UnitAttr:$descending);
+  let assemblyFormat = "$input `dim` $dim (`descending` $descending^)?" # unaryTypes;
+  let inference = "return inference.along(PromotionKind::AlwaysI64, Domain::Ordered, op.getInput(), op.getDim());";
+}
+
 #endif // TENON_DIALECT_REDUCTIONOPS_TD

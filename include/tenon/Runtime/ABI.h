@@ -73,9 +73,11 @@ void _mlir_memref_to_llvm_free(void *memory);
 #define TENON_RUNTIME_FUNCTIONS(X)                                             \
   X(tenonFail)                                                                 \
   X(tenonParallelFor)                                                          \
-  X(tenonScratch) X(tenonRetain) X(tenonCheckStack) X(tenonCudaAllocate)       \
-      X(tenonCudaGetConstant) X(tenonCudaGetStatus) X(tenonCudaUpload)         \
-          X(tenonCudaDownload) X(tenonCudaLaunch) X(tenonAwaitChecks)          \
-              X(_mlir_memref_to_llvm_alloc) X(_mlir_memref_to_llvm_free)
+  X(tenonScratch)                                                              \
+  X(tenonRetain)                                                               \
+  X(tenonCheckStack) X(tenonCudaAllocate) X(tenonCudaGetConstant)              \
+      X(tenonCudaGetStatus) X(tenonCudaUpload) X(tenonCudaDownload)            \
+          X(tenonCudaLaunch) X(tenonAwaitChecks) X(_mlir_memref_to_llvm_alloc) \
+              X(_mlir_memref_to_llvm_free)
 
 #endif // TENON_RUNTIME_ABI_H

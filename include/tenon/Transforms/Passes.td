@@ -40,6 +40,10 @@ def ExplicitPromotionPass : Pass<"tenon-explicit-promotion", "::mlir::func::Func
   }];
 }
 
+def ReportPromotionsPass : Pass<"tenon-report-promotions", "::mlir::func::FuncOp"> {
+  let summary = "Emits a remark for each tensor that an op converts without being asked to";
+}
+
 def AnnotateDevicesPass : Pass<"tenon-annotate-devices", "::mlir::ModuleOp"> {
   let summary = "Writes the devices that are known on ops and function results";
   let description = [{

@@ -105,8 +105,8 @@ const Expr *ExprPool::scalar(Value value, unsigned rank) {
 const Expr *ExprPool::compute(OperationName name, DictionaryAttr attributes,
                               Type type, ArrayRef<const Expr *> operands) {
   Expr expr{
-      {},   Expr::Kind::Compute, type, llvm::to_vector<3>(operands), {}, {},
-      name, attributes};
+      {},   Expr::Kind::Compute, type,  llvm::to_vector<3>(operands), {}, {},
+      name, attributes,          origin};
   if (operands.size() != 2 || !llvm::all_of(operands, [](const Expr *operand) {
         return operand->kind == Expr::Kind::Position;
       }))

@@ -64,6 +64,8 @@ struct Expr : llvm::FoldingSetNode {
   mlir::Value scalar;
   std::optional<mlir::OperationName> name;
   mlir::DictionaryAttr attributes;
+  /// Of the first op that made it. It takes no part in equality.
+  mlir::LocationAttr origin;
 
   bool hasAccess() const {
     return kind == Kind::Load || kind == Kind::Position;
@@ -86,6 +88,9 @@ class ExprPool {
 public:
   explicit ExprPool(mlir::MLIRContext *context, SizeTable &sizes)
       : builder(context), sizes(sizes) {}
+
+  /// The origin of the expressions that follow.
+  void setOrigin(mlir::Location loc) { origin = loc; }
 
   const Expr *load(Access access, const Expr *shift = nullptr);
   const Expr *position(Access access);
@@ -116,6 +121,7 @@ private:
   const Expr *intern(Expr expr);
 
   mlir::Builder builder;
+  mlir::LocationAttr origin;
   SizeTable &sizes;
   std::deque<Expr> storage;
   llvm::FoldingSet<Expr> unique;

@@ -269,7 +269,17 @@ void Outliner::launch(ImplicitLocOpBuilder &host, SizeTable &sizes,
                       const Kernel &kernel) {
   KernelWriter writer(host, sizes, kernel);
   OwningOpRef<func::FuncOp> function = writer.write();
-  Location loc = function->getLoc();
+  // The call has the locations of all that was fused, since the kernel may be
+  // shared.
+  llvm::SetVector<Location> origins;
+  for (const Nest &nest : kernel.nests) {
+    for (const Expr *part : flatten(nest.value))
+      if (part->origin && !part->operands.empty())
+        origins.insert(Location(part->origin));
+    origins.insert(nest.loc);
+  }
+  Location loc = origins.empty() ? function->getLoc()
+                                 : host.getFusedLoc(origins.getArrayRef());
   func::CallOp::create(host, loc, intern(std::move(function)),
                        writer.getOperands());
 }

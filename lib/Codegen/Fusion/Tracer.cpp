@@ -270,6 +270,7 @@ bool Tracer::canTrace(Operation *op) {
 
 LogicalResult Tracer::trace(Operation *op) {
   schedule.setLoc(op->getLoc());
+  pool.setOrigin(op->getLoc());
   schedule.setOnGpu(llvm::any_of(op->getResults(), [&](Value result) {
     return residence.isOnGpu(result);
   }));

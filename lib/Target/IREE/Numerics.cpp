@@ -114,6 +114,44 @@ static void widenLongSum(linalg::GenericOp op) {
     use->set(narrow);
 }
 
+/// IREE drops a rounding to bf16 whose result is widened again, and its host
+/// has no 16-bit floats at all. So a kernel rounds, and to bf16 by hand.
+static void keepRounding(arith::TruncFOp op) {
+  Type type = op.getType();
+  if (type.getIntOrFloatBitWidth() != 16)
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  if (!isa<linalg::LinalgOp>(op->getParentOp())) {
+    Value wide = iree::createBarrier(
+        b, tensor::FromElementsOp::create(
+               b, RankedTensorType::get({}, op.getIn().getType()), op.getIn()));
+    Value narrow = convertElements<arith::TruncFOp>(b, wide, type);
+    op.replaceAllUsesWith(
+        Value(tensor::ExtractOp::create(b, narrow, ValueRange())));
+    op.erase();
+    return keepRounding(cast<arith::TruncFOp>(
+        cast<linalg::MapOp>(narrow.getDefiningOp()).getBody()->front()));
+  }
+  if (!type.isBF16())
+    return;
+  Term x(b, op.getIn()), bits = x.convert<arith::BitcastOp>(b.getI32Type());
+  Term rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  op.replaceAllUsesWith(Value(x.isNan()
+                                  .choose(0x7fc0, rounded)
+                                  .convert<arith::TruncIOp>(b.getI16Type())
+                                  .convert<arith::BitcastOp>(type)));
+  op.erase();
+}
+
+/// IREE would write the slice while it still reads the source from the same
+/// buffer.
+static void separateFromDestination(tensor::InsertSliceOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  if (!op.getDest().hasOneUse() &&
+      !op.getDest().getDefiningOp<tensor::EmptyOp>())
+    op.getSourceMutable().assign(iree::createBarrier(b, op.getSource()));
+}
+
 static bool holdsF64(Type type) { return getElementTypeOrSelf(type).isF64(); }
 
 /// The first op that would compute in f64 on the device.
@@ -174,6 +212,10 @@ struct IREENumericsPass : impl::IREENumericsPassBase<IREENumericsPass> {
         mendMath(op, f64);
       else if (auto sum = dyn_cast<linalg::GenericOp>(op); sum && f64)
         widenLongSum(sum);
+      else if (auto rounding = dyn_cast<arith::TruncFOp>(op))
+        keepRounding(rounding);
+      else if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
+        separateFromDestination(insertion);
     });
   }
 };

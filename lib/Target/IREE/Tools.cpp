@@ -40,6 +40,7 @@ static constexpr StringLiteral kPortableVulkan =
     "max_thread_count_per_workgroup = 128, "
     "max_workgroup_memory_bytes = 16384, max_workgroup_counts = [65535, 65535, "
     "65535]>>}>]>";
+static constexpr StringLiteral kFastLevel = "--iree-opt-level=O2";
 static constexpr StringLiteral kDataTiling = "--iree-opt-data-tiling";
 static constexpr StringLiteral kSystemLibrary =
     "--iree-llvmcpu-link-embedded=false";
@@ -60,7 +61,7 @@ static const Target &getTarget(const CompileOptions &options,
 
 Flags getCompileFlags(const CompileOptions &options,
                       ArrayRef<std::string> devices) {
-  Flags flags{"--iree-input-type=none", "--iree-opt-level=O2",
+  Flags flags{"--iree-input-type=none", kFastLevel.str(),
               "--iree-vm-target-index-bits=64",
               // IREE's defaults would change results, or drop checks.
               "--iree-input-demote-f64-to-f32=false",
@@ -106,7 +107,14 @@ bool retreat(Flags &flags, StringRef message) {
   // Data tiling fails on some dynamic shapes.
   size_t count = flags.size();
   erase(flags, kDataTiling);
-  return flags.size() < count;
+  if (flags.size() < count)
+    return true;
+  // The fusions of O2 make some kernels that IREE cannot then distribute.
+  auto *level = find(flags, kFastLevel);
+  if (level == flags.end())
+    return false;
+  *level = "--iree-opt-level=O1";
+  return true;
 }
 
 Flags getDeviceFlags(const CompileOptions &options,

@@ -1,25 +1,39 @@
 """Turns a functional graph of ATen ops into a Tenon module."""
 
+from collections.abc import Callable
+from typing import Any
+
 from tenon.importer import (
     control_flow,
+    data_dependent,
     elementwise,
     factories,
     indexing,
     layers,
+    ordering,
     reductions,
     shapes,
 )
 from tenon.importer.graph import import_graph
-from tenon.importer.registry import decompositions
+
+
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    """What a graph must be traced with for `import_graph` to take it."""
+    from tenon.decompositions import decompositions
+
+    return decompositions()
+
 
 __all__ = [
     "control_flow",
+    "data_dependent",
     "decompositions",
     "elementwise",
     "factories",
     "import_graph",
     "indexing",
     "layers",
+    "ordering",
     "reductions",
     "shapes",
 ]

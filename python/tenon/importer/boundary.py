@@ -37,7 +37,11 @@ class Boundary:
     returned, and its view ops, which move no data, run on that.
     """
 
-    def __init__(self, graph: torch.fx.Graph, weights: Sequence[int]) -> None:
+    def __init__(
+        self, graph: torch.fx.Graph, weights: Sequence[int], keeps_strides: bool = True
+    ) -> None:
+        #: If not, every tensor is row-major, and every output is a result.
+        self.keeps_strides = keeps_strides
         self.inputs: list[Node] = graph.find_nodes(op="placeholder")
         self._positions = {node: position for position, node in enumerate(self.inputs)}
         #: The `copy_` that ends the graph, for each input that has one.
@@ -59,8 +63,18 @@ class Boundary:
         self._views: list[Node] = []
         self._passed: list[Node] = []
         self._planned: set[Node] = set()
-        for node in nodes:
-            self._plan(node, is_output=True)
+        if keeps_strides:
+            for node in nodes:
+                self._plan(node, is_output=True)
+        else:
+            self.results = nodes
+        self._argument_views = [
+            node
+            for node in dict.fromkeys(nodes)
+            if node in self._views
+            and node.target is not aten.copy_.default
+            and base_of(node).op == "placeholder"
+        ]
         self._is_plain = self.results == list(self._outputs)
 
     def _stands_alone(self, node: Node) -> bool:
@@ -71,7 +85,7 @@ class Boundary:
             base.op != "placeholder"
             and self._sharers[base] == 1
             and dim_order(traced) is not None
-            and same(traced.numel(), whole.numel())
+            and same(traced.numel() * traced.element_size(), whole.numel() * whole.element_size())
         )
 
     def _plan(self, node: Node, is_output: bool = False) -> None:
@@ -99,4 +113,7 @@ class Boundary:
             else:
                 args, kwargs = map_arg((node.args, node.kwargs), values.__getitem__)
                 values[node] = view(*args, **kwargs)
+        for node in self._argument_views:
+            # AOTAutograd makes these anew, and does so in one step if they have no history.
+            values[node] = values[node].detach()
         return list(map_arg(self._outputs, values.__getitem__))

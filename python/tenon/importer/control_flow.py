@@ -7,10 +7,10 @@ import torch
 from torch.fx import Graph
 
 from tenon._native import Operation, Value
-from tenon.importer import syntax
 from tenon.importer.builder import Builder, Tensor
 from tenon.importer.graph import import_region
-from tenon.importer.registry import IMPORTERS, aten, imports
+from tenon.importer.registry import IMPORTERS
+from tenon.importer.types import traced_type
 
 
 def _captured(operands: Sequence[Any]) -> list[Value | None]:
@@ -23,7 +23,7 @@ def _passed(b: Builder, operands: Sequence[Any], types: Sequence[str]) -> list[V
     values = []
     for operand, type in zip(operands, types, strict=True):
         if not isinstance(operand, Tensor):
-            values.append(b.index(operand))
+            values.append(b.passed(operand))
         elif operand.value.type == type:
             values.append(operand.value)
         else:
@@ -32,7 +32,7 @@ def _passed(b: Builder, operands: Sequence[Any], types: Sequence[str]) -> list[V
 
 
 def _types(b: Builder) -> list[str]:
-    return [syntax.traced_type(traced) for traced in b.traced]
+    return [traced_type(traced) for traced in b.traced]
 
 
 def _results(b: Builder, op: Operation) -> list[Any]:
@@ -68,13 +68,6 @@ def while_loop(
     outputs = import_region(after, body, [*after.block.arguments, *_captured(additional)])
     after.emit("scf.yield", _passed(after, outputs, types), [])
     return _results(b, op)
-
-
-@imports(aten._assert_scalar.default)
-def assert_scalar(b: Builder, holds: bool | torch.SymBool, assert_msg: str) -> None:
-    """Tracing checks what it assumed of the sizes that control flow gives."""
-    message = f"{b.line[0]}:{b.line[1]}: {assert_msg}" if b.line else assert_msg
-    b.emit("cf.assert", [b.condition(holds)], [], {"msg": message.encode()})
 
 
 IMPORTERS[torch.ops.higher_order.cond] = cond

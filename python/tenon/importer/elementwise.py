@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch._inductor import inductor_prims
 
 from tenon.errors import UnsupportedError
 from tenon.importer.builder import Builder, Number, Operand, Tensor
@@ -68,6 +69,13 @@ def addcdiv(b: Builder, *tensors: Tensor, value: Number = 1) -> Tensor:
     return b.elementwise("addcdiv", *tensors, _unless_one(value))
 
 
+@imports(inductor_prims.fma)
+def fma(b: Builder, lhs: Operand, rhs: Operand, addend: Operand) -> Tensor:
+    """Dynamo writes an optimizer's `addcmul_` with this op."""
+    fused = "#arith.fastmath<contract>"
+    return b.op("add", b.op("mul", lhs, rhs, fastmath=fused), addend, fastmath=fused)
+
+
 @imports(aten.clamp, aten.clamp_min)
 def clamp(b: Builder, x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     return b.elementwise("clamp", x, min, max, segmented=True)
@@ -125,3 +133,16 @@ def copy(b: Builder, target: Tensor, source: Tensor, non_blocking: bool = False)
 @imports(aten._assert_tensor_metadata)
 def assert_metadata(b: Builder, *_: Any, **__: Any) -> None:
     """Tracing has checked it, and guards keep it true."""
+
+
+@imports(aten.complex.default)
+def from_parts(b: Builder, real: Tensor, imag: Tensor) -> Tensor:
+    return b.op("complex", real, imag)
+
+
+@imports(aten._conj.default, aten._conj_physical.default, aten.conj_physical.default)
+def conjugate(b: Builder, x: Tensor) -> Tensor:
+    return from_parts(b, b.op("real", x), b.op("neg", b.op("imag", x))) if x.dtype.is_complex else x
+
+
+imports(aten._neg_view.default)(_direct("neg"))

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from tenon.importer import syntax
+from tenon.importer import types
 from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.registry import aten, imports
 
@@ -21,7 +21,12 @@ def full(b: Builder, like: object, fill_value: Number, **_: Any) -> Tensor:
     return b.full(b.traced.shape, fill_value, b.traced.dtype)
 
 
-@imports(aten.empty.memory_format, aten.empty_strided.default, aten.empty_permuted.default)
+@imports(
+    aten.empty.memory_format,
+    aten.empty_strided.default,
+    aten.empty_permuted.default,
+    aten._efficientzerotensor.default,
+)
 def empty(b: Builder, *_: Any, **__: Any) -> Tensor:
     return full(b, None, 0)
 
@@ -29,7 +34,7 @@ def empty(b: Builder, *_: Any, **__: Any) -> Tensor:
 @imports(aten.arange.start_step)
 def arange(b: Builder, start: Number, end: Number, step: Number = 1, **_: Any) -> Tensor:
     dynamic, known = b.mixed(b.traced.shape)
-    type = syntax.tensor_type(b.traced.shape, torch.int64)
+    type = types.tensor_type(b.traced.shape, torch.int64)
     steps = b.op("iota", dynamic, static_sizes=known, type=type, device=b.device)
     if b.traced.dtype.is_floating_point:
         steps = b.cast(steps, torch.float64)

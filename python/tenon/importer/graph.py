@@ -3,17 +3,20 @@
 import operator
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.fx import Node, map_arg
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
+from tenon import syntax
 from tenon._native import Module, Value
 from tenon.errors import UnsupportedError
-from tenon.importer import syntax
+from tenon.importer import types
 from tenon.importer.boundary import Boundary
 from tenon.importer.builder import Builder, Tensor
+from tenon.importer.guards import check_sizes
 from tenon.importer.layout import dim_order
 from tenon.importer.registry import IMPORTERS
 
@@ -41,18 +44,15 @@ def _layout(traced: object, is_result: bool) -> list[str]:
         return [] if order == sorted(order) else [f"tenon.dim_order = {syntax.array(order)}"]
     if is_result:
         raise UnsupportedError("a result with gaps between its elements")
-    return [f"tenon.strides = strided<[{', '.join(map(syntax.spell, traced.stride()))}]>"]
+    return [f"tenon.strides = strided<[{', '.join(map(types.spell, traced.stride()))}]>"]
 
 
-def _describe_input(traced: object, is_frozen: bool) -> list[str]:
+def _describe_input(traced: object, is_frozen: bool, keeps_strides: bool) -> list[str]:
     if not isinstance(traced, torch.Tensor):
         return []
-    device = f"tenon.device = {syntax.device(traced)}"
-    return [*_layout(traced, is_result=False), device, *["tenon.frozen"] * is_frozen]
-
-
-def _dictionaries(entries: list[list[str]]) -> str:
-    return "[" + ", ".join("{" + ", ".join(entry) + "}" for entry in entries) + "]"
+    device = f"tenon.device = {types.device(traced)}"
+    layout = _layout(traced, is_result=False) if keeps_strides else []
+    return [*layout, device, *["tenon.frozen"] * is_frozen]
 
 
 def _bind_inputs(b: Builder, inputs: list[Node], values: Sequence[Value | None]) -> None:
@@ -70,9 +70,9 @@ def _declare(b: Builder, result: Any, traced: Any, node: Node | None) -> Any:
     """Gives a new value the traced type, for the verifier to check against its own."""
     if isinstance(result, list):
         return [_declare(b, *pair, None) for pair in zip(result, traced, strict=True)]
-    if not isinstance(result, Tensor):
+    if not isinstance(result, Tensor) or traced is None:
         return result
-    type = syntax.traced_type(traced)
+    type = types.traced_type(traced)
     if result.node is None:
         result.value.type = type
     elif result.dtype != traced.dtype:
@@ -92,7 +92,7 @@ def _import_node(b: Builder, node: Node) -> Any:
         if isinstance(constant, torch.fx.GraphModule):
             return constant.graph
         node.meta.setdefault("val", constant)
-        syntax.traced_type(constant)
+        types.traced_type(constant)
         return b.constant(constant)
     arguments: Any = map_arg((node.args, node.kwargs), lambda each: _argument(b, each))
     args, kwargs = arguments
@@ -104,31 +104,45 @@ def _import_node(b: Builder, node: Node) -> Any:
     return IMPORTERS[node.target](b, *args, **kwargs)
 
 
-def _is_size(node: Node) -> bool:
-    """Such a node needs no op, since its traced value is a formula over the inputs' sizes."""
-    traced = node.meta.get("val")
-    return isinstance(traced, torch.SymInt | torch.SymBool | torch.SymFloat | int) and (
-        node.target is not torch.ops.aten._local_scalar_dense.default
+def is_size(node: Node) -> bool:
+    """Whether the node gives a Python number."""
+    return isinstance(
+        node.meta.get("val"), torch.SymInt | torch.SymBool | torch.SymFloat | int | float
     )
 
 
+def _needs_op(node: Node) -> bool:
+    """A size needs none, since its traced value is a formula over the inputs' sizes."""
+    is_formula = is_size(node) and node.target is not torch.ops.aten._local_scalar_dense.default
+    return node.op in ("call_function", "get_attr") and not is_formula
+
+
+def find_missing(graph: torch.fx.Graph) -> dict[Node, str]:
+    """The nodes whose ops have no importer, with a complaint at each op's first use."""
+    missing: dict[Node, str] = {}
+    complaints: dict[object, str] = {}
+    for node in filter(_needs_op, graph.nodes):
+        if (
+            node.op == "call_function"
+            and node.target not in IMPORTERS
+            and node.target is not operator.getitem
+        ):
+            missing[node] = complaints.setdefault(node.target, _complaint(node, node.target))
+    return missing
+
+
 def _import_body(b: Builder, graph: torch.fx.Graph) -> None:
-    nodes = [n for n in graph.nodes if n.op in ("call_function", "get_attr") and not _is_size(n)]
-    missing = {
-        node.target: node
-        for node in reversed(nodes)
-        if node.op == "call_function"
-        and node.target is not operator.getitem
-        and node.target not in IMPORTERS
-    }
-    if missing:
-        raise UnsupportedError("\n".join(_complaint(n, op) for op, n in reversed(missing.items())))
-    for node in nodes:
+    if missing := find_missing(graph):
+        raise UnsupportedError("\n".join(dict.fromkeys(missing.values())), nodes=list(missing))
+    for node in filter(_needs_op, graph.nodes):
         b.line = source_line(node)
         try:
             b.tensors[node] = _declare(b, _import_node(b, node), node.meta.get("val"), node)
-        except UnsupportedError as error:
-            raise UnsupportedError(_complaint(node, f"{error}, in {node.target}")) from None
+        except (UnsupportedError, GuardOnDataDependentSymNode) as error:
+            cause = error if isinstance(error, UnsupportedError) else "a size that data decides"
+            raise UnsupportedError(
+                _complaint(node, f"{cause}, in {node.target}"), nodes=[node]
+            ) from None
 
 
 def import_region(b: Builder, graph: torch.fx.Graph, values: Sequence[Value | None]) -> list[Any]:
@@ -139,42 +153,63 @@ def import_region(b: Builder, graph: torch.fx.Graph, values: Sequence[Value | No
     return [_argument(b, each) if isinstance(each, Node) else each for each in outputs]
 
 
-def import_graph(graph: torch.fx.Graph, boundary: Boundary) -> Module:
-    """The module has one function, `main`, which takes all of the graph's inputs."""
-    module = Module()
+def _input_type(node: Node) -> str:
+    try:
+        return types.input_type(node.meta.get("val"))
+    except UnsupportedError as error:
+        complaint = _complaint(next(iter(node.users), node), f"{error}, as an input")
+        raise UnsupportedError(complaint, nodes=list(node.users)) from None
+
+
+def import_graph(
+    graph: torch.fx.Graph,
+    boundary: Boundary,
+    weights: Mapping[Node, torch.Tensor] | None = None,
+    ranges: Mapping[Any, Any] | None = None,
+) -> Module:
+    """The module has one function, `main`, which takes the graph's inputs, less its `weights`.
+
+    With the `ranges` of its symbols it checks the sizes of those, as Dynamo's guards would.
+    """
+    module, weights = Module(), weights or {}
     line = next(filter(None, map(source_line, graph.nodes)), None)
     attributes = {"sym_name": '"main"', "function_type": "() -> ()", "tenon.exact_sizes": "unit"}
     function = module.body.append("func.func", [], [], attributes, line, regions=1)
-    frozen = set(boundary.frozen)
-    try:
-        types = [syntax.traced_type(node.meta.get("val")) for node in boundary.inputs]
-    except UnsupportedError as error:
-        raise UnsupportedError(f"Tenon lacks {error}, as an input") from None
-    argument_attributes = [
-        _describe_input(node.meta["val"], position in frozen)
-        for position, node in enumerate(boundary.inputs)
-    ]
-    b = Builder(function.add_block(0, types))
-    _bind_inputs(b, boundary.inputs, b.block.arguments)
+    inputs = [node for node in boundary.inputs if node not in weights]
+    frozen = {boundary.inputs[position] for position in boundary.frozen}
+    input_types = list(map(_input_type, inputs))
+    b = Builder(function.add_block(0, input_types))
+    _bind_inputs(b, inputs, b.block.arguments)
+    if ranges is not None:
+        b.line = line
+        check_sizes(b, inputs, ranges)
+    for node, weight in weights.items():
+        b.tensors[node] = Tensor(b.constant(weight, node.name).value, node)
     _import_body(b, graph)
 
     results: list[Value] = []
     result_attributes = []
     for node in boundary.results:
         try:
-            result = _argument(b, node)
-            syntax.traced_type(node.meta["val"])
-            results.append(result.value if isinstance(result, Tensor) else b.index(result))
-            result_attributes.append(_layout(node.meta["val"], is_result=True))
+            types.traced_type(node.meta["val"])
+            results.append(b.passed(_argument(b, node)))
+            result_attributes.append(
+                _layout(node.meta["val"], is_result=True) if boundary.keeps_strides else []
+            )
         except UnsupportedError as error:
-            raise UnsupportedError(_complaint(node, f"{error}, as an output")) from None
+            raise UnsupportedError(
+                _complaint(node, f"{error}, as an output"), nodes=[node]
+            ) from None
     for position, copy in boundary.mutations.items():
         results.append(b.tensors[copy].value)
-        result_attributes.append([f"tenon.mutates = {position}"])
+        result_attributes.append([f"tenon.mutates = {inputs.index(boundary.inputs[position])}"])
     b.emit("func.return", results, [])
 
+    argument_attributes = [
+        _describe_input(node.meta["val"], node in frozen, boundary.keeps_strides) for node in inputs
+    ]
     result_types = ", ".join(result.type for result in results)
-    function.set_attribute("function_type", f"({', '.join(types)}) -> ({result_types})")
-    function.set_attribute("arg_attrs", _dictionaries(argument_attributes))
-    function.set_attribute("res_attrs", _dictionaries(result_attributes))
+    function.set_attribute("function_type", f"({', '.join(input_types)}) -> ({result_types})")
+    function.set_attribute("arg_attrs", syntax.dictionaries(argument_attributes))
+    function.set_attribute("res_attrs", syntax.dictionaries(result_attributes))
     return module

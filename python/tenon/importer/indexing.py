@@ -7,8 +7,11 @@ import torch
 
 from tenon.errors import UnsupportedError
 from tenon.importer.builder import Builder, Operand, Tensor
+from tenon.importer.data_dependent import find
 from tenon.importer.layout import same
 from tenon.importer.registry import aten, imports
+
+_MASKS = (torch.bool, torch.uint8)
 
 
 def _vector(b: Builder, x: Tensor) -> Tensor:
@@ -27,20 +30,30 @@ def gather(b: Builder, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = F
     return _as_traced(b, b.op("gather", _vector(b, x), _vector(b, index), dim=x.dim(dim)))
 
 
-@imports(aten.scatter.src, aten.scatter.value)
+@imports(aten.scatter, aten.scatter_reduce.two)
 def scatter(
-    b: Builder, x: Tensor, dim: int, index: Tensor, src: Operand, accumulate: bool = False
+    b: Builder,
+    x: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Operand,
+    reduce: str | None = None,
+    include_self: bool = True,
 ) -> Tensor:
     if same(index.traced.numel(), 0):
         return x
     source = src if isinstance(src, Tensor) else b.full(index.shape, src, x.dtype)
     operands = [_vector(b, each) for each in (x, index, source)]
-    return _as_traced(b, b.op("scatter", *operands, dim=x.dim(dim), accumulate=accumulate))
+    adds = reduce in ("add", "sum")
+    other = None if adds or not reduce else '"prod"' if reduce == "multiply" else f'"{reduce}"'
+    if other and x.dtype.is_complex:
+        raise UnsupportedError("a product of complex numbers")
+    return _as_traced(b, b.op("scatter", *operands, dim=x.dim(dim), accumulate=adds, reduce=other))
 
 
 @imports(aten.scatter_add.default)
 def scatter_add(b: Builder, x: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
-    return scatter(b, x, dim, index, src, accumulate=True)
+    return scatter(b, x, dim, index, src, "add")
 
 
 @imports(aten.index_select.default)
@@ -55,13 +68,16 @@ def embedding(b: Builder, weight: Tensor, indices: Tensor, *_: Any, **__: Any) -
 
 def _addressed(indices: Sequence[Tensor | None]) -> tuple[list[Tensor], list[int]]:
     given = {dim: index for dim, index in enumerate(indices) if index is not None}
-    if any(index.dtype in (torch.bool, torch.uint8) for index in given.values()):
+    if any(index.dtype in _MASKS for index in given.values()):
         raise UnsupportedError("indexing by a mask")
     return list(given.values()), list(given)
 
 
 @imports(aten.index.Tensor, aten._unsafe_index.Tensor)
 def index(b: Builder, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    mask = indices[-1]
+    if mask and mask.dtype in _MASKS and mask.rank and not any(indices[:-1]):
+        indices = [*indices[:-1], *find(b, mask, b.traced.size(len(indices) - 1))]
     tensors, dims = _addressed(indices)
     return b.op("index", x, tensors, dims=dims)
 

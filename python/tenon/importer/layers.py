@@ -1,16 +1,17 @@
 """Matrix products, convolution, pooling, norms and attention."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
 from tenon.errors import UnsupportedError
-from tenon.importer import syntax
+from tenon.importer import types
 from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.layout import same
 from tenon.importer.reductions import along, reduce
 from tenon.importer.registry import Importer, aten, imports
-from tenon.importer.syntax import Size
+from tenon.importer.types import Size
 
 
 @imports(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)
@@ -52,10 +53,10 @@ def convolution(
     output_padding: Sequence[Size],
     groups: Size,
 ) -> Tensor:
-    if transposed or x.dtype.is_complex:
-        raise UnsupportedError("transposed and complex convolution")
+    if x.dtype.is_complex:
+        raise UnsupportedError("complex numbers")
     count = len(_each(weight.shape[2:], x.rank - 2))
-    weight = b.op("cast", weight, type=syntax.traced_type(weight.traced))
+    weight = b.op("cast", weight, type=types.traced_type(weight.traced))
     return b.op(
         "convolution",
         x,
@@ -103,8 +104,6 @@ def _avg_pool(count: int) -> Importer:
         count_include_pad: bool = True,
         divisor_override: int | None = None,
     ) -> Tensor:
-        if divisor_override or not x.dtype.is_floating_point:
-            raise UnsupportedError("divisor_override, and integers")
         window = _window(count, kernel_size, stride, padding)
         return b.op(
             "avg_pool", x, ceil_mode=ceil_mode, exclude_padding=not count_include_pad, **window
@@ -122,8 +121,6 @@ for _count in (2, 3):
 def adaptive_avg_pool(b: Builder, x: Tensor, output_size: Sequence[Size]) -> Tensor:
     count = len(output_size)
     pairs = list(zip(_each(x.shape[-count:], count), _each(output_size, count), strict=True))
-    if any(not output or size % output for size, output in pairs):
-        raise UnsupportedError("windows of unequal sizes")
     pooled: Tensor = _avg_pool(count)(b, x, [size // output for size, output in pairs])
     return pooled
 
@@ -178,7 +175,10 @@ def batch_norm(
     return [b.cast(result, x.dtype), *unused]
 
 
-@imports(aten._scaled_dot_product_flash_attention_for_cpu.default)
+@imports(
+    aten._scaled_dot_product_flash_attention_for_cpu.default,
+    aten._scaled_dot_product_flash_attention.default,
+)
 def attention(
     b: Builder,
     query: Tensor,
@@ -186,9 +186,12 @@ def attention(
     value: Tensor,
     dropout_p: float = 0.0,
     is_causal: bool = False,
+    return_debug_mask: bool = False,
+    *,
     attn_mask: Tensor | None = None,
     scale: float | None = None,
 ) -> list[Tensor | None]:
+    """The other results are for PyTorch's own backward pass."""
     if dropout_p or isinstance(scale, torch.SymFloat):
         raise UnsupportedError("dropout, and a dynamic scale")
 
@@ -201,6 +204,26 @@ def attention(
             b.expand(grouped, [batch, heads, wanted // heads, *rest]), [batch, wanted, *rest]
         )
 
-    operands = query, share_heads(key), share_heads(value), attn_mask
+    key = share_heads(key)
     factor = None if scale is None else float(scale)
-    return [b.op("attention", *operands, causal=is_causal, scale=factor), None]
+    result = b.op(
+        "attention", query, key, share_heads(value), attn_mask, causal=is_causal, scale=factor
+    )
+    return [result, *[None] * (len(b.traced) - 1)]
+
+
+@imports(
+    aten._scaled_dot_product_efficient_attention.default,
+    aten._scaled_dot_product_cudnn_attention.default,
+)
+def attention_with_bias(
+    b: Builder,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_bias: Tensor | None,
+    compute_log_sumexp: bool,
+    *options: Any,
+    scale: float | None = None,
+) -> list[Tensor | None]:
+    return attention(b, query, key, value, *options, attn_mask=attn_bias, scale=scale)

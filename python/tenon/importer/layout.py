@@ -3,16 +3,25 @@
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from tenon.importer.syntax import Size, static
+from tenon.importer.types import Size, static
 
 
 def same(lhs: Size, rhs: Size) -> bool:
     return statically_known_true(lhs == rhs)
 
 
+def _example(size: Size) -> int:
+    if isinstance(size, int):
+        return size
+    # Any size above 1 serves for one that the data decides.
+    hint: int | None = size.node.hint
+    return (
+        hint if hint is not None else int(size.node.shape_env.optimization_hint(size.node.expr, 7))
+    )
+
+
 def _same_in_example(lhs: Size, rhs: Size) -> bool:
-    left, right = (size if isinstance(size, int) else size.node.hint for size in (lhs, rhs))
-    return same(lhs, rhs) if left is None or right is None else bool(left == right)
+    return _example(lhs) == _example(rhs)
 
 
 def dim_order(tensor: torch.Tensor, is_new: bool = False) -> list[int] | None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import torch
 
-from tenon.errors import UnsupportedError
 from tenon.importer.builder import Builder, Tensor
 from tenon.importer.registry import Importer, aten, imports
 
@@ -79,8 +78,6 @@ for _name in ("cumsum", "cumprod"):
 def var(
     b: Builder, x: Tensor, dim: Dims = None, correction: float | None = None, keepdim: bool = False
 ) -> Tensor:
-    if x.dtype.is_complex:
-        raise UnsupportedError("complex numbers")
     return reduce(
         b, "var", x, dim, keepdim, correction=float(1 if correction is None else correction)
     )

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 
+from tenon import syntax
 from tenon.errors import UnsupportedError
+from tenon.importer import types
 from tenon.importer.boundary import base_of
 from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.layout import dim_order, same
 from tenon.importer.registry import aten, imports
-from tenon.importer.syntax import Size
-
-_END = 2**63 - 1
+from tenon.importer.types import Size
 
 
-@imports(aten.alias, aten.clone, aten.detach, aten.lift_fresh_copy)
-def identity(b: Builder, x: Tensor, **_: Any) -> Tensor:
+@imports(aten.alias, aten.clone, aten.detach, aten.lift_fresh_copy, torch.ops.prims.copy_strided)
+def identity(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
     return x
 
 
@@ -47,9 +47,23 @@ def _slicing(
     b: Builder, name: str, *tensors: Tensor, dim: int, bounds: Sequence[Size | None], step: Size
 ) -> Tensor:
     start, end = bounds
-    dynamic, known = b.mixed([0 if start is None else start, _END if end is None else end])
+    dynamic, known = b.mixed([0 if start is None else start, syntax.END if end is None else end])
     dim = tensors[0].dim(dim)
     return b.op(name, *tensors, dynamic, dim=dim, static_bounds=known, step=int(step))
+
+
+def _bind_slice(b: Builder, x: Tensor, result: Tensor, dim: int, start: Size) -> None:
+    """Where the data decides a bound, tracing has new symbols for the size and the offset."""
+    b.bind(b.traced, result.value)
+    offset, size = b.traced.storage_offset(), x.shape[dim]
+    if isinstance(offset, torch.SymInt) and offset.node.expr.is_Symbol:
+        first = (
+            torch.sym_ite(start < 0, start + size, start)
+            if isinstance(start, torch.SymInt)
+            else start + size * (start < 0)
+        )
+        skipped = torch.sym_min(torch.sym_max(first, 0), size) * x.traced.stride(dim)
+        b.sizes.known.setdefault(offset.node.expr, b.index(x.traced.storage_offset() + skipped))
 
 
 @imports(aten.slice.Tensor)
@@ -61,7 +75,10 @@ def slice_(
     end: Size | None = None,
     step: Size = 1,
 ) -> Tensor:
-    return _slicing(b, "slice", x, dim=dim, bounds=(start, end), step=step)
+    result = _slicing(b, "slice", x, dim=dim, bounds=(start, end), step=step)
+    if b.node.target is aten.slice.Tensor and b.node.meta.get("unbacked_bindings"):
+        _bind_slice(b, x, result, dim, 0 if start is None else start)
+    return result
 
 
 @imports(aten.slice_scatter)
@@ -78,21 +95,26 @@ def slice_scatter(
     return _slicing(b, "slice_scatter", x, source, dim=dim, bounds=(start, end), step=step)
 
 
-def _bounds(x: Tensor, dim: int, index: Size) -> tuple[Size, Size]:
-    start = index + x.shape[dim] if index < 0 else index
+def _bounds(b: Builder, x: Tensor, dim: int, index: Size) -> tuple[Size, Size]:
+    if isinstance(index, torch.SymInt) and index.node.hint is None:
+        size = x.shape[dim]
+        b.require((index >= -size) & (index < size), "an index is out of range")
+    if guard_or_false(index >= 0):
+        return index, index + 1
+    start = index + x.shape[dim] if guard_or_false(index < 0) else index % x.shape[dim]
     return start, start + 1
 
 
 @imports(aten.select.int)
 def select(b: Builder, x: Tensor, dim: int, index: Size) -> Tensor:
-    return b.reshape(slice_(b, x, dim, *_bounds(x, dim, index)), b.traced.shape)
+    return b.reshape(slice_(b, x, dim, *_bounds(b, x, dim, index)), b.traced.shape)
 
 
 @imports(aten.select_scatter)
 def select_scatter(b: Builder, x: Tensor, src: Tensor, dim: int, index: Size) -> Tensor:
     shape = x.shape
     shape[dim] = 1
-    return slice_scatter(b, x, b.reshape(src, shape), dim, *_bounds(x, dim, index))
+    return slice_scatter(b, x, b.reshape(src, shape), dim, *_bounds(b, x, dim, index))
 
 
 @imports(aten.split_with_sizes.default)
@@ -136,13 +158,65 @@ def as_strided(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
     )
     if order is None or not (inside or same(view.numel(), 0)):
         raise UnsupportedError("a view of memory outside a dense tensor")
-    lists = [b.mixed(sizes) for sizes in (view.shape, view.stride(), [offset])]
+    if base.dtype != view.dtype or base.traced.is_conj() != view.is_conj():
+        raise UnsupportedError("a view of memory as another dtype")
+    return _window(b, b.op("permute", base, dims=order), view.stride(), offset)
+
+
+def _window(b: Builder, x: Tensor, strides: Sequence[Size], offset: Size) -> Tensor:
+    """The node's view of the row-major elements of `x`."""
+    lists = [b.mixed(sizes) for sizes in (b.traced.shape, strides, [offset])]
     return b.op(
         "as_strided",
-        b.op("permute", base, dims=order),
+        x,
         *(dynamic for dynamic, _ in lists),
         segmented=True,
         static_sizes=lists[0][1],
         static_strides=lists[1][1],
         static_offset=lists[2][1],
     )
+
+
+def _row_major_strides(x: Tensor) -> list[Size]:
+    return [math.prod(x.shape[dim + 1 :]) for dim in range(x.rank)]
+
+
+@imports(aten.diagonal.default)
+def diagonal(b: Builder, x: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    strides, dims = _row_major_strides(x), (x.dim(dim1), x.dim(dim2))
+    others = [stride for dim, stride in enumerate(strides) if dim not in dims]
+    start = offset * strides[dim2] if offset > 0 else -offset * strides[dim1]
+    return _window(b, x, [*others, strides[dim1] + strides[dim2]], start)
+
+
+@imports(aten.unfold.default)
+def unfold(b: Builder, x: Tensor, dimension: int, size: Size, step: Size) -> Tensor:
+    strides = _row_major_strides(x)
+    if not strides:
+        return _window(b, x, [1], 0)
+    strides.append(strides[x.dim(dimension)])
+    strides[x.dim(dimension)] *= step
+    return _window(b, x, strides, 0)
+
+
+@imports(aten.view_as_real.default)
+def view_as_real(b: Builder, x: Tensor) -> Tensor:
+    parts = [b.reshape(b.op(part, x), [*x.shape, 1]) for part in ("real", "imag")]
+    return b.op("concat", parts, dim=x.rank)
+
+
+@imports(aten.view_as_complex.default)
+def view_as_complex(b: Builder, x: Tensor) -> Tensor:
+    parts = (b.reshape(slice_(b, x, -1, part, part + 1), b.traced.shape) for part in (0, 1))
+    return b.op("complex", *parts)
+
+
+@imports(aten.view.dtype)
+def view_as_dtype(b: Builder, x: Tensor, dtype: torch.dtype) -> Tensor:
+    if dtype == x.dtype:
+        return x
+    if dtype.itemsize != x.dtype.itemsize or any(
+        each.is_complex or each == torch.bool for each in (dtype, x.dtype)
+    ):
+        raise UnsupportedError("a view as bool, as complex or as a dtype of another width")
+    return b.op("bitcast", x, type=types.traced_type(b.traced))

@@ -42,7 +42,8 @@ func.func @followers(%x: !v {tenon.device = #gpu}, %index: tensor<2xi64> {tenon.
 
 // A loop keeps each tensor where it is, loads its constant once, and reuses memory.
 // RUN: %{trace} loop --input i64=3 --input 4xf32=1 %{only}=LOOP
-// RUN: %{trace} loop --input i64=500 --input 4xf32=1 2>&1 | grep allocate | count 4
+// RUN: %{trace} loop --input i64=3 --input 4xf32=1 2>&1 | grep allocate > %t
+// RUN: %{trace} loop --input i64=500 --input 4xf32=1 2>&1 | grep allocate | diff %t -
 // LOOP: upload 16
 // LOOP-DAG: upload 16
 // LOOP-DAG: synchronize

@@ -41,7 +41,8 @@ def IREENumericsPass : Pass<"tenon-iree-numerics", "::mlir::func::FuncOp"> {
   let description = [{
     `pow` gets its special cases, and f64 an `erf`. Long sums of f32, and the functions
     whose f32 form in IREE is least accurate, are computed in f64. A function that
-    needs f64 checks that IREE has left it that.
+    needs f64 checks that IREE has left it that. Each rounding to bf16 is kept, and so is
+    the old value of a tensor that a slice of itself is written to.
   }];
   let options = [Option<"f64", "f64", "bool", "true", "The target has f64; if not, what needs it is refused">];
   let dependentDialects = [

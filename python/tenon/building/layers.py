@@ -1,0 +1,160 @@
+"""The builder's reductions, matrix products and layers."""
+
+from collections.abc import Callable, Sequence
+
+from tenon.building.emitter import Emitter, Operand
+from tenon.building.value import Value
+
+#: One value for all spatial dimensions, or one for each.
+Spatial = int | Sequence[int]
+#: None stands for all.
+Dims = int | Sequence[int] | None
+
+
+def _each(count: int, **lists: Spatial) -> dict[str, list[int]]:
+    return {
+        name: [each] * count if isinstance(each, int) else list(each)
+        for name, each in lists.items()
+    }
+
+
+def _reduction(name: str) -> Callable[..., Value]:
+    def op(self: "Layers", x: Operand, dims: Dims = None, keepdim: bool = False) -> Value:
+        return self._reduce(name, x, dims, keepdim)
+
+    return op
+
+
+def _along(name: str) -> Callable[..., Value]:
+    def op(self: Emitter, x: Operand, dim: int = -1) -> Value:
+        return self._op(name, x, dim=self._dim(x, dim))
+
+    return op
+
+
+def _add_product(name: str) -> Callable[..., Value]:
+    def op(
+        self: Emitter,
+        x: Operand,
+        lhs: Operand,
+        rhs: Operand,
+        beta: Operand | None = None,
+        alpha: Operand | None = None,
+    ) -> Value:
+        return self._op(name, *map(self._tensor, (x, lhs, rhs)), beta, alpha, segmented=True)
+
+    return op
+
+
+class Layers(Emitter):
+    sum, prod, mean, any, all = map(_reduction, ("sum", "prod", "mean", "any", "all"))
+    amax, amin, argmax, argmin = map(_reduction, ("amax", "amin", "argmax", "argmin"))
+    cumsum, cumprod, softmax, log_softmax = map(
+        _along, ("cumsum", "cumprod", "softmax", "log_softmax")
+    )
+    addmm, baddbmm = map(_add_product, ("addmm", "baddbmm"))
+
+    def _reduce(self, name: str, x: Operand, dims: Dims, keepdim: bool, **options: float) -> Value:
+        x = self._tensor(x)
+        listed = range(x.ndim) if dims is None else [dims] if isinstance(dims, int) else dims
+        return self._op(
+            name,
+            x,
+            dims=sorted(self._dim(x, dim) for dim in listed),
+            keepdim=bool(keepdim),
+            **options,
+        )
+
+    def var(
+        self, x: Operand, dims: Dims = None, keepdim: bool = False, correction: float = 1
+    ) -> Value:
+        return self._reduce("var", x, dims, keepdim, correction=float(correction))
+
+    def argsort(self, x: Operand, dim: int = -1, descending: bool = False) -> Value:
+        return self._op("argsort", x, dim=self._dim(x, dim), descending=bool(descending))
+
+    def matmul(self, lhs: Operand, rhs: Operand, accumulator: bool = False) -> Value:
+        return self._op(
+            "matmul", self._tensor(lhs), self._tensor(rhs), accumulator=bool(accumulator)
+        )
+
+    def convolution(
+        self,
+        x: Operand,
+        weight: Operand,
+        bias: Operand | None = None,
+        stride: Spatial = 1,
+        padding: Spatial = 0,
+        dilation: Spatial = 1,
+        groups: int = 1,
+    ) -> Value:
+        x = self._tensor(x)
+        lists = _each(x.ndim - 2, stride=stride, padding=padding, dilation=dilation)
+        return self._op("convolution", x, self._tensor(weight), bias, groups=int(groups), **lists)
+
+    def max_pool(
+        self,
+        x: Operand,
+        window: Sequence[int],
+        stride: Spatial | None = None,
+        padding: Spatial = 0,
+        dilation: Spatial = 1,
+        ceil_mode: bool = False,
+    ) -> tuple[Value, Value]:
+        """The maxima, and their positions."""
+        steps = window if stride is None else stride
+        lists = _each(len(window), window=window, stride=steps, padding=padding, dilation=dilation)
+        result, indices = self._ops(
+            "max_pool",
+            self._tensor(x),
+            type=None,
+            segmented=False,
+            ceil_mode=bool(ceil_mode),
+            **lists,
+        )
+        return result, indices
+
+    def avg_pool(
+        self,
+        x: Operand,
+        window: Sequence[int],
+        stride: Spatial | None = None,
+        padding: Spatial = 0,
+        ceil_mode: bool = False,
+        exclude_padding: bool = False,
+    ) -> Value:
+        lists = _each(
+            len(window), window=window, stride=window if stride is None else stride, padding=padding
+        )
+        flags = {"ceil_mode": bool(ceil_mode), "exclude_padding": bool(exclude_padding)}
+        return self._op("avg_pool", self._tensor(x), **flags, **lists)
+
+    def layer_norm(
+        self,
+        x: Operand,
+        weight: Operand | None = None,
+        bias: Operand | None = None,
+        dim: int = -1,
+        eps: float = 1e-5,
+    ) -> Value:
+        return self._op(
+            "layer_norm", x, weight, bias, segmented=True, dim=self._dim(x, dim), eps=float(eps)
+        )
+
+    def attention(
+        self,
+        query: Operand,
+        key: Operand,
+        value: Operand,
+        mask: Operand | None = None,
+        causal: bool = False,
+        scale: float | None = None,
+    ) -> Value:
+        factor = None if scale is None else float(scale)
+        return self._op(
+            "attention",
+            *map(self._tensor, (query, key, value)),
+            mask,
+            causal=bool(causal),
+            scale=factor,
+        )

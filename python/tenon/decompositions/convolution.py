@@ -1,0 +1,123 @@
+"""Transposed convolution, and the gradients of convolution, as plain convolutions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._prims_common import suggest_memory_format
+
+from tenon.decompositions.table import decomposes
+from tenon.importer.registry import aten
+
+Sizes = Sequence[int]
+
+
+def _each(rank: int, *lists: Sizes) -> list[list[int]]:
+    return [list(values) * (rank // len(values)) for values in lists]
+
+
+def _convolve(
+    x: Tensor, weight: Tensor, bias: Tensor | None, *geometry: Sizes, groups: int
+) -> Tensor:
+    result: Tensor = aten.convolution(x, weight, bias, *geometry, False, [0], groups)
+    return result
+
+
+def _transposed(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    geometry: Sequence[Sizes],
+    sizes: Sizes,
+    groups: int,
+) -> Tensor:
+    """Spreads the input out by the stride, and runs the mirrored filters over it."""
+    stride, padding, dilation = geometry
+    margins: list[int] = []
+    for dim, (step, margin, gap, size) in enumerate(
+        zip(stride, padding, dilation, sizes, strict=True), 2
+    ):
+        if step > 1:
+            x = torch.constant_pad_nd(
+                x.unsqueeze(dim + 1), [0, 0] * (x.dim() - dim - 1) + [0, step - 1]
+            )
+            x = x.flatten(dim, dim + 1)
+        reach = gap * (weight.size(dim) - 1)
+        margins[:0] = reach - margin, size + margin - x.size(dim)
+    x = torch.constant_pad_nd(x, [max(margin, 0) for margin in margins])
+    x = torch.constant_pad_nd(x, [min(margin, 0) for margin in margins])
+    filters = weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
+    return _convolve(
+        x, filters.flip(list(range(2, x.dim()))), bias, [1], [0], dilation, groups=groups
+    )
+
+
+@decomposes(aten.convolution.default)
+def convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    transposed: bool,
+    output_padding: Sizes,
+    groups: int,
+) -> Any:
+    if not transposed:
+        return NotImplemented
+    lists = _each(x.dim() - 2, stride, padding, dilation, output_padding)
+    sizes = [
+        (x.size(dim) - 1) * step - 2 * margin + gap * (weight.size(dim) - 1) + extra + 1
+        for dim, (step, margin, gap, extra) in enumerate(zip(*lists, strict=True), 2)
+    ]
+    result = _transposed(x, weight, bias, lists[:3], sizes, groups)
+    return result.contiguous(memory_format=suggest_memory_format(x))
+
+
+def _correlate(
+    x: Tensor, grad: Tensor, geometry: Sequence[Sizes], window: Sizes, groups: int
+) -> Tensor:
+    """The weight's gradient: the batch takes the place of the channels, and `grad` of the filters."""
+    stride, padding, dilation = geometry
+    batches = x.unflatten(1, (groups, -1)).transpose(0, 2).flatten(1, 2)
+    result = _convolve(
+        batches, grad.transpose(0, 1), None, dilation, padding, stride, groups=groups
+    )
+    return result.transpose(0, 1)[(..., *map(slice, window))]
+
+
+@decomposes(aten.convolution_backward.default)
+def convolution_backward(
+    grad: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    bias_sizes: Sizes | None,
+    stride: Sizes,
+    padding: Sizes,
+    dilation: Sizes,
+    transposed: bool,
+    output_padding: Sizes,
+    groups: int,
+    wanted: Sequence[bool],
+) -> tuple[Tensor | None, ...]:
+    geometry = _each(x.dim() - 2, stride, padding, dilation)
+    of_input = of_weight = None
+    if wanted[0] and transposed:
+        of_input = _convolve(grad, weight, None, *geometry, groups=groups)[
+            (..., *map(slice, x.shape[2:]))
+        ]
+    elif wanted[0]:
+        of_input = _transposed(grad, weight, None, geometry, x.shape[2:], groups)
+    if wanted[1]:
+        wide, narrow = (grad, x) if transposed else (x, grad)
+        of_weight = _correlate(wide, narrow, geometry, weight.shape[2:], groups)
+    pairs = (of_input, x), (of_weight, weight)
+    return (
+        *(
+            g if g is None else g.contiguous(memory_format=suggest_memory_format(of))
+            for g, of in pairs
+        ),
+        grad.sum([0, *range(2, grad.dim())]) if wanted[2] else None,
+    )

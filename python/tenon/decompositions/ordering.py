@@ -1,0 +1,155 @@
+"""What a sort, a search or a scan by doubling gives."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, where
+
+from tenon.decompositions.table import decomposes, positions, widen
+from tenon.importer.registry import aten
+
+Pair = tuple[Tensor, Tensor]
+
+
+def _pick(x: Tensor, dim: int, keepdim: bool, choose: Callable[[Tensor], Tensor]) -> Pair:
+    """The element and its index, at the place in sorted order that `choose` gives."""
+    if x.dim() == 0:
+        return x.clone(), torch.zeros_like(x, dtype=torch.long)
+    values, indices = x.sort(dim=dim, stable=True)
+    place = choose(values)
+    value, index = values.gather(dim, place), indices.gather(dim, place)
+    return (value, index) if keepdim else (value.squeeze(dim), index.squeeze(dim))
+
+
+@decomposes(aten.nanmedian.dim)
+def nanmedian(x: Tensor, dim: int, keepdim: bool = False) -> Pair:
+    return _pick(x, dim, keepdim, lambda s: ((s == s).sum(dim, True) - 1).clamp(min=0) // 2)
+
+
+@decomposes(aten.median.dim)
+def median(x: Tensor, dim: int, keepdim: bool = False) -> Pair:
+    def choose(values: Tensor) -> Tensor:
+        numbers = (values == values).sum(dim, keepdim=True)
+        return where(numbers < x.size(dim), numbers, (numbers - 1) // 2)
+
+    return _pick(x, dim, keepdim, choose)
+
+
+def _of_all(function: Callable[[Tensor, int], Pair]) -> Callable[[Tensor], Any]:
+    return lambda x: function(x.flatten(), 0)[0] if x.numel() else NotImplemented
+
+
+decomposes(aten.median.default)(_of_all(median))
+decomposes(aten.nanmedian.default)(_of_all(nanmedian))
+
+
+def _scan(
+    tensors: list[Tensor], dim: int, combine: Callable[[list[Tensor], list[Tensor]], list[Tensor]]
+) -> list[Tensor]:
+    """Each step combines an element with the one twice as far before it."""
+    first = tensors[0]
+    distance = 1
+    while first.dim() and distance < first.size(dim):
+        place = positions(first, dim)
+        earlier = [x.index_select(dim, (place.flatten() - distance).clamp(min=0)) for x in tensors]
+        pairs = zip(tensors, combine(earlier, tensors), strict=True)
+        tensors = [where(place < distance, own, combined) for own, combined in pairs]
+        distance *= 2
+    return [x.clone() for x in tensors]
+
+
+def _running_extreme(beats: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, int], Pair]:
+    def combine(earlier: list[Tensor], later: list[Tensor]) -> list[Tensor]:
+        wins = later[0].isnan() | beats(later[0], earlier[0])
+        return [where(wins, new, old) for old, new in zip(earlier, later, strict=True)]
+
+    def scan(x: Tensor, dim: int) -> Pair:
+        start = positions(x, dim).expand(x.shape) if x.dim() else x.new_zeros((), dtype=torch.long)
+        values, indices = _scan([x, start], dim, combine)
+        return values.contiguous(), indices.contiguous()
+
+    return scan
+
+
+decomposes(aten.cummax.default)(_running_extreme(torch.ge))
+decomposes(aten.cummin.default)(_running_extreme(torch.le))
+
+
+@decomposes(aten.logcumsumexp.default)
+def logcumsumexp(x: Tensor, dim: int) -> Any:
+    if x.is_complex():
+        return NotImplemented
+    return _scan([widen(x)], dim, lambda a, b: [torch.logaddexp(a[0], b[0])])[0].to(x.dtype)
+
+
+@decomposes(aten.cumprod.default)
+def complex_cumprod(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Any:
+    if not (dtype or x.dtype).is_complex:
+        return NotImplemented
+    return _scan([x.to(dtype or x.dtype)], dim, lambda a, b: [a[0] * b[0]])[0]
+
+
+@decomposes(aten.prod.default, aten.prod.dim_int)
+def complex_prod(
+    x: Tensor, dim: int | None = None, keepdim: bool = False, dtype: torch.dtype | None = None
+) -> Any:
+    if not (dtype or x.dtype).is_complex:
+        return NotImplemented
+    if dim is None or x.dim() == 0:
+        x, dim, keepdim = x.flatten(), 0, False
+    ones = torch.ones_like(x.sum(dim, keepdim=True))
+    last = complex_cumprod(torch.cat([ones, x], dim), dim, dtype).narrow(dim, x.size(dim), 1)
+    return (last if keepdim else last.squeeze(dim)).clone()
+
+
+@decomposes(aten.searchsorted.Tensor, aten.searchsorted.Scalar)
+def searchsorted(
+    sequence: Tensor,
+    values: Tensor | float,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+) -> Tensor:
+    dtype = torch.result_type(sequence, values)
+    keys = (
+        values.to(dtype)
+        if isinstance(values, Tensor)
+        else sequence.new_full((), values, dtype=dtype)
+    )
+    sequence = (sequence if sorter is None else sequence.gather(-1, sorter)).to(dtype)
+    flat = keys.flatten() if sequence.dim() == 1 else keys
+    length, steps = sequence.size(-1), 0
+    while 1 << steps <= length:
+        steps += 1
+    # The same probes as eager's, which decide where NaN goes.
+    low = torch.zeros(flat.shape, dtype=torch.long, device=flat.device)
+    high = low + length
+    for _ in range(steps):
+        middle = (low + high) >> 1
+        probe = sequence.gather(-1, middle.clamp(max=length - 1))
+        is_past = (middle < high) & ~(probe > flat if right or side == "right" else probe >= flat)
+        low, high = where(is_past, middle + 1, low), where(is_past, high, middle)
+    return low.reshape(keys.shape).to(torch.int32 if out_int32 else torch.long)
+
+
+@decomposes(aten.bucketize.Tensor, aten.bucketize.Scalar)
+def bucketize(values: Tensor | float, boundaries: Tensor, **options: Any) -> Tensor:
+    return searchsorted(boundaries, values, **options)
+
+
+@decomposes(aten.histc.default)
+def histc(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Any:
+    if x.dtype.itemsize < 4 or not math.isfinite(max - min):
+        return NotImplemented
+    flat = x.flatten()
+    low, high = flat.new_full((), min), flat.new_full((), max)
+    if min == max and x.numel():
+        low, high = flat.min(), flat.max()
+        torch._assert_async((high - low).isfinite(), "the range of histc is not finite")
+    low, high = where(low == high, low - 1, low), where(low == high, high + 1, high)
+    place = ((flat - low) * bins / (high - low)).long().clamp(0, bins - 1)
+    return x.new_zeros(bins).scatter_add(0, place, ((flat >= low) & (flat <= high)).to(x.dtype))

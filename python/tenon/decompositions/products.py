@@ -1,0 +1,98 @@
+"""Ops that are matrix products or reductions of broadcasts."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tenon.decompositions.table import decomposes, widen
+from tenon.importer.registry import aten
+
+
+@decomposes(aten.addmv.default)
+def addmv(x: Tensor, matrix: Tensor, vector: Tensor, **factors: Any) -> Tensor:
+    return torch.addmm(x.expand(matrix.size(0))[:, None], matrix, vector[:, None], **factors)[:, 0]
+
+
+@decomposes(aten.addbmm.default)
+def addbmm(x: Tensor, lhs: Tensor, rhs: Tensor, **factors: Any) -> Tensor:
+    return torch.addmm(x, lhs.transpose(0, 1).flatten(1), rhs.flatten(0, 1), **factors)
+
+
+@decomposes(aten._trilinear.default)
+def trilinear(x: Tensor, y: Tensor, z: Tensor, *lists: Any) -> Tensor:
+    factors = []
+    for factor, dims in zip((x, y, z), lists[:3], strict=True):
+        for dim in sorted(dims):
+            factor = factor.unsqueeze(dim)
+        factors.append(widen(factor))
+    return (factors[0] * factors[1] * factors[2]).sum(lists[3]).to(x.dtype)
+
+
+def _distance(difference: Tensor, p: float) -> Tensor:
+    if difference.size(-1) == 0:
+        return difference.sum(-1)
+    distance: Tensor = torch.linalg.vector_norm(difference, p, dim=-1)
+    return distance
+
+
+@decomposes(aten._cdist_forward.default)
+def cdist(x: Tensor, y: Tensor, p: float, compute_mode: int | None) -> Tensor:
+    return _distance(x.unsqueeze(-2) - y.unsqueeze(-3), p)
+
+
+@decomposes(aten._pdist_forward.default)
+def pdist(x: Tensor, p: float = 2) -> Tensor:
+    rows, columns = torch.triu_indices(x.size(0), x.size(0), 1, device=x.device)
+    return _distance(x[rows] - x[columns], p)
+
+
+@decomposes(aten.var.correction)
+def complex_var(x: Tensor, dim: Sequence[int] | None = None, **options: Any) -> Any:
+    if not x.is_complex():
+        return NotImplemented
+    return aten.var.correction(x.real, dim, **options) + aten.var.correction(x.imag, dim, **options)
+
+
+@decomposes(aten.var_mean.correction)
+def complex_var_mean(x: Tensor, dim: Sequence[int] | None = None, **options: Any) -> Any:
+    if not x.is_complex():
+        return NotImplemented
+    return complex_var(x, dim, **options), x.mean(dim, options.get("keepdim", False))
+
+
+@decomposes(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
+def attention_backward(
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    result: Tensor,
+    logsumexp: Tensor,
+    dropout_p: float,
+    is_causal: bool,
+    *,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor, ...]:
+    """Computes the weights again, so that the forward pass keeps only its operands."""
+    sharers = query.size(1) // key.size(1)
+    g, q = widen(grad), widen(query)
+    k, v = (widen(x).repeat_interleave(sharers, 1) for x in (key, value))
+    scale = 1 / math.sqrt(q.size(-1)) if scale is None else scale
+    scores = q @ k.mT * scale
+    if attn_mask is not None:
+        scores = scores + attn_mask
+    if is_causal:
+        scores = scores.where(q.new_ones(scores.shape[-2:], dtype=torch.bool).tril(), -math.inf)
+    weights = aten._safe_softmax(scores, -1)
+    of_weights = g @ v.mT
+    of_scores = weights * (of_weights - (weights * of_weights).sum(-1, keepdim=True)) * scale
+    shared = (x.unflatten(1, (-1, sharers)).sum(2) for x in (of_scores.mT @ q, weights.mT @ g))
+    # Eager's have the heads inside the positions.
+    return tuple(
+        x.to(grad.dtype).transpose(1, 2).contiguous().transpose(1, 2)
+        for x in (of_scores @ k, *shared)
+    )

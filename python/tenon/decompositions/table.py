@@ -1,0 +1,101 @@
+"""Which ATen op has which decomposition."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._ops import OpOverload, OpOverloadPacket
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+
+from tenon.decompositions.strides import TRACED_AS_FORMULAS, with_eager_strides
+from tenon.importer.registry import IMPORTERS, aten, pure_overloads
+
+#: A decomposition may return NotImplemented, and the op then stays.
+_OWN: dict[OpOverload, Callable[..., Any]] = {}
+#: PyTorch's own, beyond those of core ATen.
+_BORROWED = """
+    _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional
+    _native_batch_norm_legit _native_batch_norm_legit_functional as_strided_copy batch_norm_backward
+    dist elu grid_sampler_2d narrow_copy native_batch_norm native_group_norm new_empty_strided
+    permute_copy repeat rrelu_with_noise_backward tril_indices triu_indices unbind_copy
+    upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_trilinear3d view_copy
+"""
+#: These would draw other random numbers than eager does.
+_RANDOM = (aten.bernoulli,)
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def decomposes(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        _OWN.update(dict.fromkeys(pure_overloads(ops), function))
+        return function
+
+    return register
+
+
+def decomposes_in_f64(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Function]:
+    """For a function of f64 tensors, whose op takes anything real and rounds once."""
+
+    def register(function: _Function) -> _Function:
+        @decomposes(*ops)
+        def promoted(*operands: Any) -> Tensor:
+            kind = ELEMENTWISE_TYPE_PROMOTION_KIND.INT_TO_FLOAT
+            _, dtype = elementwise_dtypes(*operands, type_promotion_kind=kind)
+            like = next(each for each in operands if isinstance(each, Tensor))
+            tensors = (
+                x if isinstance(x, Tensor) else like.new_full((), x, dtype=dtype) for x in operands
+            )
+            result: Tensor = function(*(x.to(dtype).double() for x in tensors))
+            return result.to(dtype)
+
+        return function
+
+    return register
+
+
+def widen(x: Tensor) -> Tensor:
+    """In the dtype that it computes in."""
+    return x.to(torch._prims_common.get_computation_dtype(x.dtype))
+
+
+def along(values: Tensor, dim: int, rank: int) -> Tensor:
+    """A vector that broadcasts along `dim` of a tensor of `rank`."""
+    return values.reshape(values.numel(), *[1] * (rank - dim % rank - 1))
+
+
+def positions(x: Tensor, dim: int) -> Tensor:
+    return along(torch.arange(x.size(dim), device=x.device), dim, x.dim())
+
+
+def repeat(
+    goes_on: Callable[..., Tensor],
+    advance: Callable[..., Sequence[Tensor]],
+    start: Sequence[Tensor],
+    *fixed: Tensor,
+) -> Sequence[Tensor]:
+    """A loop in the graph. Both functions take the carried tensors, and then the `fixed` ones."""
+
+    def fresh(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        return tuple(x.clone(memory_format=torch.contiguous_format) for x in tensors)
+
+    last: Sequence[Tensor] = torch.ops.higher_order.while_loop(
+        goes_on, lambda *tensors: fresh(advance(*tensors)), fresh(start), fixed
+    )
+    return last
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    """Tenon's own, and PyTorch's for the other ops that have no importer."""
+    borrowed = get_decompositions([getattr(aten, name) for name in _BORROWED.split()])
+    table = {**core_aten_decompositions(), **borrowed}
+    kept = {*IMPORTERS, *pure_overloads(_RANDOM)}
+    table = {op: function for op, function in table.items() if op not in kept} | _OWN
+    formulas = [op for op in table if torch.Tag.pointwise in getattr(op, "tags", ())]
+    return table | {
+        op: with_eager_strides(op, table.get(op)) for op in (*formulas, *TRACED_AS_FORMULAS)
+    }

@@ -1,0 +1,146 @@
+"""`tenon.export`: a PyTorch model as a Tenon module that holds its weights."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.fx import Node
+from torch.utils import _pytree as pytree
+
+from tenon import _native
+from tenon.decompositions import decompositions
+from tenon.errors import UnsupportedError
+from tenon.importer import import_graph
+from tenon.importer.boundary import Boundary
+from tenon.importer.registry import IMPORTERS, aten
+from tenon.module import Compiled, Module
+
+
+@dataclasses.dataclass
+class _Convention:
+    """How a call of the model becomes one of `main`, which takes and returns flat lists."""
+
+    inputs: pytree.TreeSpec
+    outputs: pytree.TreeSpec
+    #: By position among the leaves: what the program is specialized for, and what it always returns.
+    fixed_inputs: dict[int, Any]
+    fixed_outputs: dict[int, Any]
+    #: The buffers that the model updates, as they were at the export.
+    state: list[torch.Tensor]
+
+    def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        leaves = self.inputs.flatten_up_to((args, kwargs))
+        for position, value in self.fixed_inputs.items():
+            if type(leaves[position]) is not type(value) or leaves[position] != value:
+                raise ValueError(f"the model was exported for {value!r}, not {leaves[position]!r}")
+        return [leaf for position, leaf in enumerate(leaves) if position not in self.fixed_inputs]
+
+    def unflatten(self, results: list[Any]) -> Any:
+        for position, value in self.fixed_outputs.items():
+            results.insert(position, value)
+        return pytree.tree_unflatten(results, self.outputs)
+
+
+class _CompiledModel(Compiled):
+    def __init__(self, executable: _native.Executable, convention: _Convention) -> None:
+        super().__init__(executable)
+        self._convention = convention
+        self._state = [buffer.clone() for buffer in convention.state]
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        arguments = self._convention.flatten(args, kwargs)
+        return self._convention.unflatten(self._run("main", arguments + self._state))
+
+
+class _ExportedModel(Module):
+    def __init__(self, native: _native.Module, convention: _Convention) -> None:
+        super().__init__(native)
+        self._convention = convention
+
+    def compile(self, target: str = "cpu", **options: Any) -> Compiled:
+        return _CompiledModel(self._compile({"target": target, **options}), self._convention)
+
+
+def _decompose(program: ExportedProgram) -> ExportedProgram:
+    """Export keeps whole the composite ops that its table lacks, where `torch.compile` does not."""
+    composite = torch.export.default_decompositions().materialize()
+    kept = {op: function for op, function in composite.items() if op not in IMPORTERS}
+    return program.run_decompositions(kept | decompositions())
+
+
+def _fixed(specs: Sequence[Any]) -> dict[int, Any]:
+    return {
+        n: spec.arg.value for n, spec in enumerate(specs) if isinstance(spec.arg, ConstantArgument)
+    }
+
+
+def _write_back(program: ExportedProgram, inputs: Mapping[object, Node]) -> set[Node]:
+    """Turns the outputs that are updates into copies, and returns the inputs that they go to."""
+    graph, output = program.graph, program.graph.output_node()
+    kept, updated = [], set()
+    for spec, value in zip(program.graph_signature.output_specs, output.args[0], strict=True):
+        if spec.kind == OutputKind.USER_OUTPUT:
+            kept.append(value)
+            continue
+        if spec.target not in inputs:
+            raise UnsupportedError(f"Tenon lacks outputs of the kind {spec.kind.name}")
+        updated.add(target := inputs[spec.target])
+        with graph.inserting_before(output):
+            graph.call_function(aten.copy_.default, (target, value)).meta = dict(target.meta)
+    output.args = (kept,)
+    return updated
+
+
+def export(
+    model: torch.nn.Module | ExportedProgram,
+    args: Sequence[Any] = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+) -> Module:
+    """The arguments are those of `torch.export.export`, which an `ExportedProgram` does not need.
+
+    The module's `main` takes the tensors of the call in order, and then the buffers that the model
+    updates. What `compile` returns is called like the model, and has its own copy of those buffers.
+    """
+    if not isinstance(model, ExportedProgram):
+        model = torch.export.export(
+            model, tuple(args), dict(kwargs or {}), dynamic_shapes=dynamic_shapes
+        )
+    elif args or kwargs or dynamic_shapes:
+        raise TypeError("an ExportedProgram has its arguments and its dynamic shapes already")
+    program = _decompose(model)
+    graph, signature = program.graph, program.graph_signature
+    specs = dict(zip(graph.find_nodes(op="placeholder"), signature.input_specs, strict=True))
+    updated = _write_back(program, {spec.target or node.name: node for node, spec in specs.items()})
+
+    stored: dict[Any, Any] = {**program.state_dict, **program.constants}
+    weights, state = {}, []
+    for node, spec in specs.items():
+        if spec.kind == InputKind.USER_INPUT:
+            if isinstance(spec.arg, ConstantArgument):
+                graph.erase_node(node)
+        elif not isinstance(stored.get(spec.target), torch.Tensor):
+            raise UnsupportedError(f"Tenon lacks inputs of the kind {spec.kind.name}")
+        elif node in updated:
+            state.append(stored[spec.target].detach().clone())
+            graph.find_nodes(op="placeholder")[-1].append(node)
+        elif node.users:
+            weights[node] = stored[spec.target].detach()
+        else:
+            graph.erase_node(node)
+
+    native = import_graph(
+        graph, Boundary(graph, (), keeps_strides=False), weights, program.range_constraints
+    )
+    convention = _Convention(
+        program.call_spec.in_spec,
+        program.call_spec.out_spec,
+        _fixed([spec for spec in specs.values() if spec.kind == InputKind.USER_INPUT]),
+        _fixed([spec for spec in signature.output_specs if spec.kind == OutputKind.USER_OUTPUT]),
+        state,
+    )
+    return _ExportedModel(native, convention)
