@@ -32,6 +32,6 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/CAPI/Exports.map)
 target_link_libraries(Tenon PRIVATE TenonRuntime
   "$<LINK_LIBRARY:WHOLE_ARCHIVE,$<TARGET_FILE:MLIRCAPIIR>>" ${mlir_archives} ${llvm_libraries})
 target_link_options(Tenon PRIVATE
-  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--as-needed
+  LINKER:--version-script=${exports} LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed
   $<$<NOT:$<BOOL:${TENON_SANITIZE}>>:LINKER:--no-undefined>)
 set_target_properties(Tenon PROPERTIES LINK_DEPENDS ${exports})

@@ -22,6 +22,8 @@ config.environment["FILECHECK_OPTS"] = os.environ.get("FILECHECK_OPTS", "")
 # LLVM is built without the sanitizers, so its allocators must not be poisoned.
 config.environment["ASAN_OPTIONS"] = "allow_user_poisoning=0:allocator_may_return_null=1"
 
+config.environment["TENON_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")
+
 # Execution tests run on the target that `--param target=...` names.
 target = lit_config.params.get("target", "cpu")
 config.available_features.add(f"target={target}")

@@ -114,6 +114,7 @@ void tenonSetIreeRuntime(const TenonIreeRuntime *runtime) {
 }
 
 void tenonFree(void *data) { runtime::release(data); }
+void tenonTrimMemory() { runtime::trim(); }
 int64_t tenonGetBytesInUse() { return runtime::getBytesInUse(); }
 
 TenonFrozenState *tenonFrozenStateCreate() { return new TenonFrozenState; }

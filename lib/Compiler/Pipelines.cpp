@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "tenon/Codegen/Passes.h"
@@ -107,6 +108,9 @@ void buildToIREEPipeline(OpPassManager &passes, const CompileOptions &options) {
       {options.target != "iree-vulkan" && options.target != "iree-metal"}));
   passes.addNestedPass<func::FuncOp>(createIREEReshapesPass());
   passes.addPass(createIREEBoundaryPass({options.parameters, options.freezes}));
+  passes.addNestedPass<func::FuncOp>(createIREEAliasingPass());
+  // IREE loses the dynamic sizes of what an `scf.for` carries.
+  passes.addNestedPass<func::FuncOp>(createForToWhileLoopPass());
 }
 
 } // namespace tenon

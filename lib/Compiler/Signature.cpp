@@ -43,7 +43,7 @@ static std::optional<runtime::Parameter> describe(Type type,
   return parameter;
 }
 
-FailureOr<runtime::Signature> getSignature(func::FuncOp function) {
+static FailureOr<runtime::Signature> getSignature(func::FuncOp function) {
   runtime::Signature signature{function.getSymName().str(),
                                formatSourceLine(function.getLoc())};
   auto add = [&](std::vector<runtime::Parameter> &list, Type type,
@@ -70,6 +70,19 @@ FailureOr<runtime::Signature> getSignature(func::FuncOp function) {
     }
   }
   return signature;
+}
+
+LogicalResult getSignatures(ModuleOp module,
+                            std::vector<runtime::Signature> &signatures) {
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (!function.isPublic())
+      continue;
+    FailureOr<runtime::Signature> signature = getSignature(function);
+    if (failed(signature))
+      return failure();
+    signatures.push_back(std::move(*signature));
+  }
+  return success();
 }
 
 } // namespace tenon

@@ -6,9 +6,10 @@
 
 namespace tenon {
 
-/// What a caller must pass to `function` and gets back, before any lowering or
-/// after `--tenon-to-linalg`.
-llvm::FailureOr<runtime::Signature> getSignature(mlir::func::FuncOp function);
+/// What a caller must pass to each public function and gets back, before any
+/// lowering or after `--tenon-to-linalg`.
+llvm::LogicalResult getSignatures(mlir::ModuleOp module,
+                                  std::vector<runtime::Signature> &signatures);
 
 } // namespace tenon
 

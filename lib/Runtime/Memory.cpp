@@ -116,6 +116,12 @@ void release(void *memory) {
   block->next = std::exchange(pool.getList(block->bytes), block);
 }
 
+void trim() {
+  Pool &pool = getPool();
+  std::scoped_lock lock(pool.mutex);
+  pool.trim(0);
+}
+
 int64_t getBytesInUse() {
   int64_t onGpus = cuda::Gpu::getBytesInUse();
   Pool &pool = getPool();

@@ -3,10 +3,18 @@
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
 
 using namespace llvm;
 
 namespace tenon {
+
+Error initializeNativeTarget() {
+  static const bool missing =
+      InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
+  return missing ? createStringError("LLVM has no back end for this machine")
+                 : Error::success();
+}
 
 Error runPasses(Module &module, TargetMachine &target, StringRef pipeline) {
   LoopAnalysisManager loops;
@@ -29,6 +37,8 @@ Error runPasses(Module &module, TargetMachine &target, StringRef pipeline) {
 Expected<std::unique_ptr<orc::LLJIT>>
 loadObjects(MutableArrayRef<std::unique_ptr<MemoryBuffer>> objects,
             ArrayRef<Provided> provided) {
+  if (Error error = initializeNativeTarget())
+    return error;
   auto jit =
       orc::LLJITBuilder().setPlatformSetUp(orc::setUpInactivePlatform).create();
   if (!jit)

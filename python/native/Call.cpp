@@ -291,6 +291,7 @@ void bindCalls(nb::module_ &scope) {
         return Function(self, name);
       });
   scope.def("bytes_in_use", tenonGetBytesInUse);
+  scope.def("trim_memory", tenonTrimMemory);
 }
 
 } // namespace tenon::python

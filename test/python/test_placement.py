@@ -9,7 +9,7 @@ import pytest
 import torch
 from tenon.importer import decompositions, import_graph
 from tenon.importer.boundary import Boundary
-from tenon.importer.syntax import tensor_type
+from tenon.importer.types import tensor_type
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 

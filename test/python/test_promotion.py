@@ -6,7 +6,7 @@ import pytest
 import torch
 from checks import assert_same, load
 from tenon import CompileError, _native
-from tenon.importer.syntax import ELEMENT_TYPES, tensor_type
+from tenon.importer.types import ELEMENT_TYPES, tensor_type
 
 # Long enough for a whole vector and a tail.
 LENGTH = 19

@@ -66,6 +66,9 @@ TENON_EXPORTED void tenonFree(void *data);
 /// The bytes that results, frozen states and running calls hold.
 TENON_EXPORTED int64_t tenonGetBytesInUse(void);
 
+/// Gives the host memory that waits for reuse back to the system.
+TENON_EXPORTED void tenonTrimMemory(void);
+
 /// Keeps what one function computes from one set of frozen arguments.
 TENON_EXPORTED TenonFrozenState *tenonFrozenStateCreate(void);
 TENON_EXPORTED void tenonFrozenStateDestroy(TenonFrozenState *state);

@@ -14,6 +14,8 @@ class LLJIT;
 
 namespace tenon {
 
+struct Artifact;
+
 /// The public functions of a module, loaded in this process. It does not need
 /// the module or its context to live on.
 class Executable {
@@ -30,15 +32,11 @@ public:
 private:
   Executable();
 
-  using Signatures = std::vector<runtime::Signature>;
-  llvm::LogicalResult compileNatively(mlir::ModuleOp module,
-                                      Signatures signatures,
+  llvm::LogicalResult compileNatively(mlir::ModuleOp source,
                                       CompileOptions options);
-  llvm::LogicalResult compileWithIree(mlir::ModuleOp module,
-                                      Signatures signatures,
+  llvm::LogicalResult compileWithIree(mlir::ModuleOp source,
                                       CompileOptions options);
-  llvm::Error link(mlir::ModuleOp module, Signatures signatures,
-                   const runtime::cuda::Driver *driver);
+  llvm::Error load(Artifact artifact, const runtime::cuda::Driver *driver);
 
   std::unique_ptr<llvm::orc::LLJIT> jit;
   std::unique_ptr<runtime::cuda::Program> program;

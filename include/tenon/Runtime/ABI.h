@@ -75,9 +75,10 @@ void _mlir_memref_to_llvm_free(void *memory);
   X(tenonParallelFor)                                                          \
   X(tenonScratch)                                                              \
   X(tenonRetain)                                                               \
-  X(tenonCheckStack) X(tenonCudaAllocate) X(tenonCudaGetConstant)              \
-      X(tenonCudaGetStatus) X(tenonCudaUpload) X(tenonCudaDownload)            \
-          X(tenonCudaLaunch) X(tenonAwaitChecks) X(_mlir_memref_to_llvm_alloc) \
+  X(tenonCheckStack)                                                           \
+  X(tenonCudaAllocate) X(tenonCudaGetConstant) X(tenonCudaGetStatus)           \
+      X(tenonCudaUpload) X(tenonCudaDownload) X(tenonCudaLaunch)               \
+          X(tenonAwaitChecks) X(_mlir_memref_to_llvm_alloc)                    \
               X(_mlir_memref_to_llvm_free)
 
 #endif // TENON_RUNTIME_ABI_H

@@ -19,6 +19,8 @@ int64_t roundToSizeClass(int64_t bytes);
 void *allocate(int64_t bytes);
 /// Takes a GPU's memory too.
 void release(void *memory);
+/// Gives the freed blocks that wait for reuse back to the system.
+void trim();
 /// The bytes that are allocated and not released, in all threads.
 int64_t getBytesInUse();
 

@@ -17,6 +17,9 @@ class LLJIT;
 
 namespace tenon {
 
+/// Registers the back end of this machine with LLVM, once.
+llvm::Error initializeNativeTarget();
+
 /// `pipeline` is as `opt -passes` takes it.
 llvm::Error runPasses(llvm::Module &module, llvm::TargetMachine &target,
                       llvm::StringRef pipeline);

@@ -1,8 +1,9 @@
 #include "tenon/Target/CPU/Machine.h"
 
+#include "tenon/Support/NativeCode.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/MC/MCSubtargetInfo.h"
-#include "llvm/Support/TargetSelect.h"
+
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -11,10 +12,8 @@ using namespace llvm;
 namespace tenon::cpu {
 
 Expected<std::unique_ptr<TargetMachine>> createTargetMachine(StringRef name) {
-  static const bool missing =
-      InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
-  if (missing)
-    return createStringError("LLVM has no back end for this machine");
+  if (Error error = initializeNativeTarget())
+    return error;
   auto builder = orc::JITTargetMachineBuilder::detectHost();
   if (!builder)
     return builder.takeError();
@@ -50,6 +49,15 @@ Error checkRunsHere(StringRef name) {
           "code for '" + name +
           "' cannot run here, since this processor lacks " + feature.Key);
   return Error::success();
+}
+
+std::string describeHost() {
+  std::vector<std::string> parts{sys::getHostCPUName().str()};
+  for (const auto &[feature, isPresent] : sys::getHostCPUFeatures())
+    if (isPresent)
+      parts.push_back(feature.str());
+  sort(parts);
+  return join(parts, ",");
 }
 
 Expected<Machine> Machine::get(StringRef name) {

@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -224,6 +225,7 @@ struct IREEBoundaryPass : impl::IREEBoundaryPassBase<IREEBoundaryPass> {
     // IREE loads all parameters with the module, and a call has only its own.
     if (freezes && entries.size() == 1)
       freezeArguments(entries.front());
+
     llvm::for_each(entries, passNumbersInTensors);
     dropOwnAttributes(module);
     if (parameters.empty())

@@ -121,7 +121,7 @@ static void keepRounding(arith::TruncFOp op) {
   if (type.getIntOrFloatBitWidth() != 16)
     return;
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  if (!isa<linalg::LinalgOp>(op->getParentOp())) {
+  if (isa<func::FuncOp, RegionBranchOpInterface>(op->getParentOp())) {
     Value wide = iree::createBarrier(
         b, tensor::FromElementsOp::create(
                b, RankedTensorType::get({}, op.getIn().getType()), op.getIn()));
@@ -141,15 +141,6 @@ static void keepRounding(arith::TruncFOp op) {
                                   .convert<arith::TruncIOp>(b.getI16Type())
                                   .convert<arith::BitcastOp>(type)));
   op.erase();
-}
-
-/// IREE would write the slice while it still reads the source from the same
-/// buffer.
-static void separateFromDestination(tensor::InsertSliceOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  if (!op.getDest().hasOneUse() &&
-      !op.getDest().getDefiningOp<tensor::EmptyOp>())
-    op.getSourceMutable().assign(iree::createBarrier(b, op.getSource()));
 }
 
 static bool holdsF64(Type type) { return getElementTypeOrSelf(type).isF64(); }
@@ -214,8 +205,6 @@ struct IREENumericsPass : impl::IREENumericsPassBase<IREENumericsPass> {
         widenLongSum(sum);
       else if (auto rounding = dyn_cast<arith::TruncFOp>(op))
         keepRounding(rounding);
-      else if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
-        separateFromDestination(insertion);
     });
   }
 };

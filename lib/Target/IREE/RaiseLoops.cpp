@@ -115,6 +115,8 @@ void Nest::addCombiner(Operation *op, ValueRange arguments, Value result) {
 /// Each iteration inserts an element of some tensor, alone or combined with the
 /// old one.
 SmallVector<Value> Nest::raiseScatter() {
+  if (product(sizes).is(0))
+    return loops.front().getInitArgs();
   SmallVector<Value> results;
   for (auto [start, last] :
        llvm::zip(loops.front().getInitArgs(),
@@ -217,6 +219,8 @@ SmallVector<Value> Nest::raiseScan() {
                      {"inclusive", b.getBoolAttr(true)}},
                     /*regions=*/1);
   addCombiner(scan, combiner->getOperands(), after);
+  // Unused, the last totals would be put on the stack.
+  createBarrier(b, scan->getResult(1));
   Value result = tabulate(insert.getScalar().getType(), scan->getResult(0),
                           [&](IRMapping &mapping, Value total) {
                             mapping.map(after, total);

@@ -2,6 +2,8 @@
 
 Each is an integral over a smooth function that dies out or is periodic. On those the midpoint rule
 converges exponentially, and it is one reduction.
+
+Eager's J, Y and Airy functions have only 7 correct digits in f64, so there they stay with eager.
 """
 
 import itertools
@@ -78,11 +80,13 @@ def _add(order: int) -> None:
         f"special_i{order}e": lambda x: _scaled_i(order, x),
         f"special_modified_bessel_k{order}": lambda x: _scaled_k(order, x) * (-x).exp(),
         f"special_scaled_modified_bessel_k{order}": lambda x: _scaled_k(order, x),
-        f"special_bessel_j{order}": j,
-        f"special_bessel_y{order}": lambda x: _oscillating(order, x)[1],
     }
     for name, function in functions.items():
         decomposes_in_f64(getattr(aten, name).default)(function)
+    for kind, function in ("j", j), ("y", lambda x: _oscillating(order, x)[1]):
+        decomposes_in_f64(getattr(aten, f"special_bessel_{kind}{order}").default, takes_f64=False)(
+            function
+        )
 
 
 _add(0)
@@ -94,7 +98,7 @@ def spherical_j0(x: Tensor) -> Tensor:
     return where(x == 0, 1, where(x.isinf(), 0, x.sin() / x))
 
 
-@decomposes_in_f64(aten.special_airy_ai.default)
+@decomposes_in_f64(aten.special_airy_ai.default, takes_f64=False)
 def airy(x: Tensor) -> Tensor:
     """Its power series up to 4, and then a Gaussian integral, which left of 0 is turned by 60 degrees."""
     even, odd = [0.3550280538878172], [-0.2588194037928068]

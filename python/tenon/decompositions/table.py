@@ -37,14 +37,18 @@ def decomposes(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Fu
     return register
 
 
-def decomposes_in_f64(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Function]:
+def decomposes_in_f64(
+    *ops: OpOverload | OpOverloadPacket, takes_f64: bool = True
+) -> Callable[[_Function], _Function]:
     """For a function of f64 tensors, whose op takes anything real and rounds once."""
 
     def register(function: _Function) -> _Function:
         @decomposes(*ops)
-        def promoted(*operands: Any) -> Tensor:
+        def promoted(*operands: Any) -> Any:
             kind = ELEMENTWISE_TYPE_PROMOTION_KIND.INT_TO_FLOAT
             _, dtype = elementwise_dtypes(*operands, type_promotion_kind=kind)
+            if dtype == torch.float64 and not takes_f64:
+                return NotImplemented
             like = next(each for each in operands if isinstance(each, Tensor))
             tensors = (
                 x if isinstance(x, Tensor) else like.new_full((), x, dtype=dtype) for x in operands

@@ -1,5 +1,5 @@
 // Stock IREE takes each of these, and nothing of Tenon's is left.
-// RUN: tensor-opt %s --split-input-file --tenon-to-iree | FileCheck %s --implicit-check-not=" tenon." --implicit-check-not="{tenon." --implicit-check-not=scf.for
+// RUN: tensor-opt %s --split-input-file --tenon-to-iree | FileCheck %s --implicit-check-not=" tenon." --implicit-check-not="{tenon." --implicit-check-not="tensor.insert %"
 // RUN: tensor-opt %s --split-input-file --tenon-to-iree | iree-opt --split-input-file > /dev/null
 
 // CHECK-LABEL: @numbers(%{{.*}}: tensor<i8>, %{{.*}}: tensor<i64>, %{{.*}}: tensor<2xf64>) -> (tensor<i64>, tensor<2xf64>)

@@ -18,6 +18,9 @@ createTargetMachine(llvm::StringRef name);
 /// Fails if this machine lacks instructions that the named processor has.
 llvm::Error checkRunsHere(llvm::StringRef name);
 
+/// All that "host" stands for.
+std::string describeHost();
+
 /// What schedules need to know of a processor.
 struct Machine {
   int64_t vectorBytes = 16;

@@ -41,8 +41,7 @@ def IREENumericsPass : Pass<"tenon-iree-numerics", "::mlir::func::FuncOp"> {
   let description = [{
     `pow` gets its special cases, and f64 an `erf`. Long sums of f32, and the functions
     whose f32 form in IREE is least accurate, are computed in f64. A function that
-    needs f64 checks that IREE has left it that. Each rounding to bf16 is kept, and so is
-    the old value of a tensor that a slice of itself is written to.
+    needs f64 checks that IREE has left it that. Each rounding to bf16 is kept.
   }];
   let options = [Option<"f64", "f64", "bool", "true", "The target has f64; if not, what needs it is refused">];
   let dependentDialects = [
@@ -54,6 +53,15 @@ def IREENumericsPass : Pass<"tenon-iree-numerics", "::mlir::func::FuncOp"> {
 def IREEReshapesPass : Pass<"tenon-iree-reshapes", "::mlir::func::FuncOp"> {
   let summary = "Replaces `tensor.reshape`, whose tensor of sizes IREE may try to compute on the device";
   let dependentDialects = ["::tenon::iree::FlowDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def IREEAliasingPass : Pass<"tenon-iree-aliasing", "::mlir::func::FuncOp"> {
+  let summary = "Adds barriers where IREE would let tensors share memory that they must not";
+  let description = [{
+    They go on arguments, on a slice that is written to the tensor that it may come
+    from, and on each tensor that control flow passes on.
+  }];
+  let dependentDialects = ["::tenon::iree::FlowDialect", "::tenon::iree::UtilDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def IREEBoundaryPass : Pass<"tenon-iree-boundary", "::mlir::ModuleOp"> {

@@ -1,0 +1,133 @@
+"""Tenon beside eager, Inductor and ONNX Runtime, on the workloads."""
+
+import argparse
+import statistics
+import tempfile
+from pathlib import Path
+
+import torch
+import workloads
+from timing import Call, bind, check, header, row, take_turns
+
+
+def _bind_onnx_runtime(workload: workloads.Workload) -> Call:
+    import onnxruntime
+
+    model, (argument,) = workload
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    with tempfile.TemporaryDirectory() as folder:
+        torch.onnx.export(model, (argument,), path := Path(folder) / "model.onnx", verbose=False)
+        session = onnxruntime.InferenceSession(path, options)
+    feed = {session.get_inputs()[0].name: argument.numpy()}
+    return lambda: session.run(None, feed)
+
+
+def _contenders(workload: workloads.Workload) -> list[Call]:
+    torch._dynamo.reset()
+    calls = [bind(workload, backend) for backend in (None, "inductor", "tenon")]
+    calls[1]()
+    check(calls[2], calls[0])
+    return calls
+
+
+def _draw(speedups: dict[str, float], path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tenon"}):
+        axes = (figure := Figure((7, 5.5), layout="constrained")).subplots()
+        values = list(speedups.values())
+        colours = ["tab:blue" if value >= 1 else "tab:red" for value in values]
+        bars = axes.barh(list(speedups), [min(x, 4) - 1 for x in values], left=1, color=colours)
+        axes.bar_label(bars, [f"{value:.2f}" for value in values], padding=3)
+        axes.axvline(1, color="black", linewidth=1)
+        axes.set(
+            xlim=(0.5, 4.5), xlabel="speedup over the faster of eager and Inductor (bars end at 4)"
+        )
+        axes.invert_yaxis()
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def usual_sizes(settings: argparse.Namespace) -> None:
+    header("workload, ms a call", "eager", "Inductor", "Tenon", "speedup")
+    speedups = {}
+    for name, make in workloads.find(settings.k).items():
+        times = [1000 * each for each in take_turns(_contenders(make()))]
+        speedups[short := name.partition("_")[2]] = min(times[:2]) / times[2]
+        row(short, *times, speedups[short])
+    if speedups:
+        print(f"\nGeometric mean: {statistics.geometric_mean(speedups.values()):.2f}")
+    if settings.chart:
+        _draw(speedups, settings.chart)
+
+
+def other_sizes(settings: argparse.Namespace) -> None:
+    others = {name: resize for name, resize in workloads.SIZES.items() if name != "usual"}
+    header("speedup", *others)
+    for name, make in workloads.find(settings.k).items():
+        columns = (take_turns(_contenders(make(resize))) for resize in others.values())
+        row(name.partition("_")[2], *(min(times[:2]) / times[2] for times in columns))
+
+
+def onnx_runtime(settings: argparse.Namespace) -> None:
+    header("model, ms a call", "ONNX Runtime", "Tenon", "speedup")
+    for name, make in workloads.find(settings.k).items():
+        if name.startswith("model_"):
+            torch._dynamo.reset()
+            eager = bind(workload := make())
+            calls = [_bind_onnx_runtime(workload), bind(workload, "tenon")]
+            for call in calls:
+                check(call, eager)
+            theirs, ours = take_turns(calls, pause=0.1)
+            row(name.partition("_")[2], 1000 * theirs, 1000 * ours, theirs / ours)
+
+
+def dynamic_sizes(settings: argparse.Namespace) -> None:
+    header("model, ms a call", "static", "dynamic", "ratio")
+    for name, make in workloads.find(settings.k).items():
+        if name.startswith("model_"):
+            torch._dynamo.reset()
+            # A size of 1 would stay static.
+            eager = bind(workload := make(lambda size: max(size, 2)))
+            calls = [bind(workload, "tenon", dynamic) for dynamic in (False, True)]
+            for call in calls:
+                check(call, eager)
+            static, dynamic = take_turns(calls)
+            row(name.partition("_")[2], 1000 * static, 1000 * dynamic, dynamic / static)
+
+
+def training_step(_: argparse.Namespace) -> None:
+    """Forward, backward and AdamW, on 8 sequences of 64 tokens."""
+
+    def prepare(backend: str | None) -> Call:
+        torch.manual_seed(0)
+        layer = torch.nn.TransformerEncoderLayer(128, 4, 512, 0, "gelu", batch_first=True)
+        layers = (
+            torch.nn.Embedding(1000, 128),
+            torch.nn.TransformerEncoder(layer, 2),
+            torch.nn.Linear(128, 1000),
+        )
+        model, tokens = torch.nn.Sequential(*layers), torch.randint(1000, (8, 64))
+        optimizer = torch.optim.AdamW(model.parameters())
+        parts = [
+            lambda x: torch.nn.functional.cross_entropy(model(x).flatten(0, 1), x.flatten()),
+            optimizer.step,
+        ]
+        options = {"fallback": False} if backend == "tenon" else None
+        loss_of, update = (
+            torch.compile(x, backend=backend, options=options) if backend else x for x in parts
+        )
+
+        def step() -> None:
+            optimizer.zero_grad()
+            loss_of(tokens).backward()
+            update()
+
+        step()
+        return step
+
+    header("ms a step", "eager", "Inductor", "Tenon", "speedup")
+    with torch.enable_grad(), torch._inductor.config.patch(freezing=False):
+        times = [1000 * x for x in take_turns(list(map(prepare, (None, "inductor", "tenon"))))]
+    row("training a transformer", *times, min(times[:2]) / times[2])
