@@ -24,8 +24,9 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
 if(TENON_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
+  set(sanitizer_flag -fsanitize=address,undefined)
+  add_compile_options(${sanitizer_flag} -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_link_options(${sanitizer_flag})
 endif()
 
 add_subdirectory(include/tenon)

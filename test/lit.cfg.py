@@ -29,6 +29,9 @@ target = lit_config.params.get("target", "cpu")
 config.available_features.add(f"target={target}")
 config.substitutions.append(("%run", f"tensor-run %s --target {target} --function"))
 config.substitutions.append(("%python", sys.executable))
+include = os.path.join(config.test_source_root, "..", "include")
+config.substitutions.append(("%cxx", f"{config.cxx} -std=c++20 -O1 -I {include}"))
+config.substitutions.append(("%library", config.tenon_runtime))
 config.recursiveExpansionLimit = 2
 for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES"):
     if name in os.environ:

@@ -5,11 +5,18 @@
 #include "tenon/Support/NativeCode.h"
 #include "tenon/Target/CPU/Machine.h"
 #include "tenon/Target/CPU/Passes.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/Threading.h"
 
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/SplitModule.h"
+
+#include <future>
 
 using namespace llvm;
 
@@ -24,10 +31,75 @@ static constexpr StringLiteral kPasses =
     "early-cse,"
     "simplifycfg),globaldce";
 
-/// The functions that only compute sizes and launch kernels.
-static bool isHostCode(const GlobalValue *value) {
-  return value->getName().starts_with(kHostPrefix) ||
-         value->getName().starts_with(runtime::kEntryPrefix);
+static constexpr StringLiteral kSerialPasses =
+    "loop-mssa(simple-loop-unswitch,licm,indvars),simplifycfg,loop-vectorize,"
+    "instcombine<no-verify-fixpoint>";
+
+/// So many instructions take far longer to compile than a thread to start.
+static constexpr unsigned kMinInstructionsPerThread = 1000;
+static constexpr unsigned kMaxThreads = 8;
+
+/// The other functions only compute sizes and launch kernels.
+static bool isKernel(const GlobalValue *value) {
+  return isa<Function>(value) && !value->getName().starts_with(kHostPrefix) &&
+         !value->getName().starts_with(runtime::kEntryPrefix);
+}
+
+/// A scatter is scalar code, whose inner loop often walks through whole rows.
+static Error vectorizeSerialLoops(Module &module, TargetMachine &target) {
+  auto isVector = [](const Instruction &each) {
+    return each.getType()->isVectorTy();
+  };
+  for (Function &function : module)
+    if (isKernel(&function) && !function.isDeclaration() &&
+        none_of(instructions(function), isVector))
+      if (Error error = runPasses(function, target, kSerialPasses))
+        return error;
+  return Error::success();
+}
+
+static Expected<std::unique_ptr<MemoryBuffer>>
+compile(Module &module, StringRef cpu, CodeGenOptLevel level) {
+  auto target = cpu::createTargetMachine(cpu);
+  if (!target)
+    return target.takeError();
+  (*target)->setOptLevel(level);
+  return orc::SimpleCompiler(**target)(module);
+}
+
+/// On threads that end with it, since a pool would not survive a fork. Each has
+/// a context of its own, which its part reaches as bitcode.
+static Expected<Objects> compileKernels(Module &kernels, StringRef cpu) {
+  unsigned most =
+      std::min(hardware_concurrency().compute_thread_count(), kMaxThreads);
+  unsigned count = std::clamp(
+      kernels.getInstructionCount() / kMinInstructionsPerThread, 1U, most);
+  std::vector<std::future<Expected<std::unique_ptr<MemoryBuffer>>>> jobs;
+  auto start = [&](std::unique_ptr<Module> part) {
+    std::string bitcode;
+    raw_string_ostream out(bitcode);
+    WriteBitcodeToFile(*part, out);
+    jobs.push_back(std::async(std::launch::async, [cpu, bitcode] {
+      LLVMContext context;
+      return compile(*cantFail(parseBitcodeFile({bitcode, ""}, context)), cpu,
+                     CodeGenOptLevel::Default);
+    }));
+  };
+  if (count == 1)
+    jobs.push_back(std::async(std::launch::deferred, [&] {
+      return compile(kernels, cpu, CodeGenOptLevel::Default);
+    }));
+  else
+    SplitModule(kernels, count, start, /*PreserveLocals=*/false,
+                /*RoundRobin=*/true);
+  Objects objects;
+  Error errors = Error::success();
+  for (auto &job : jobs)
+    errors = joinErrors(std::move(errors),
+                        job.get().moveInto(objects.emplace_back()));
+  if (errors)
+    return errors;
+  return objects;
 }
 
 Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
@@ -46,6 +118,8 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
     function.setDoesNotThrow();
   if (Error error = runPasses(*module, **target, kPasses))
     return error;
+  if (Error error = vectorizeSerialLoops(*module, **target))
+    return error;
   // Host code is one long run of calls, on which LLVM's best register allocator
   // takes quadratic time and gains nothing.
   for (GlobalValue &value : module->global_values()) {
@@ -56,20 +130,17 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
     value.setDSOLocal(false);
   }
   ValueToValueMapTy clones;
-  std::unique_ptr<Module> host = CloneModule(*module, clones, isHostCode);
+  std::unique_ptr<Module> kernels = CloneModule(*module, clones, isKernel);
   for (Function &function : *module)
-    if (isHostCode(&function))
+    if (isKernel(&function))
       function.deleteBody();
 
-  Objects objects;
-  for (Module *part : {module.get(), host.get()}) {
-    (*target)->setOptLevel(part == host.get() ? CodeGenOptLevel::None
-                                              : CodeGenOptLevel::Default);
-    auto object = orc::SimpleCompiler(**target)(*part);
-    if (!object)
-      return object.takeError();
-    objects.push_back(std::move(*object));
-  }
+  Expected<Objects> objects = compileKernels(*kernels, cpu);
+  if (!objects)
+    return objects;
+  if (Error error = compile(*module, cpu, CodeGenOptLevel::None)
+                        .moveInto(objects->emplace_back()))
+    return error;
   return objects;
 }
 

@@ -73,7 +73,7 @@ static void finishKernels(OpPassManager &passes,
   if (options.explain)
     passes.addPass(createReportKernelsPass());
   passes.addPass(createCPUSchedulePass(
-      {options.tune.empty() ? options.cpu : options.tune}));
+      {options.tune.empty() ? options.cpu : options.tune, options.cpu}));
   passes.addPass(createPlanBuffersPass());
   passes.addNestedPass<func::FuncOp>(createCPUExpandMathPass());
   passes.addNestedPass<func::FuncOp>(createCSEPass());

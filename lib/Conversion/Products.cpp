@@ -49,11 +49,17 @@ static LogicalResult lowerMatmul(Lowering &b, MatmulOp op) {
   Type total = getComputeDtype(lhs.dtype);
   Value zero = makeConstant(b, getArithmeticType(total), 0);
   auto multiply = [&](const Input &first, const Input &second) {
-    return b.reduce(sizes, b.getLoops(0, sizes.size()), sizes.size() + 1,
-                    {first, second},
-                    {zero, [&](ValueRange elements, Value sum) {
-                       return multiplyAdd(b, elements, sum, lhs.dtype);
-                     }});
+    return b.reduce(
+        sizes, b.getLoops(0, sizes.size()), sizes.size() + 1, {first, second},
+        {zero, [&](ValueRange elements, Value sum) {
+           Value next = multiplyAdd(b, elements, sum, lhs.dtype);
+           if (Attribute causal = op->getDiscardableAttr(kCausalAttr))
+             next.getDefiningOp()
+                 ->getOperand(1)
+                 .getDefiningOp()
+                 ->setDiscardableAttr(kCausalAttr, causal);
+           return next;
+         }});
   };
   Planes result{{multiply(x[0], y[0])}, sizes, total};
   if (isa<ComplexType>(total)) {

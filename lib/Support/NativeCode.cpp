@@ -2,8 +2,12 @@
 
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
+
+#include <fstream>
+#include <unistd.h>
 
 using namespace llvm;
 
@@ -16,7 +20,8 @@ Error initializeNativeTarget() {
                  : Error::success();
 }
 
-Error runPasses(Module &module, TargetMachine &target, StringRef pipeline) {
+template <typename Unit>
+static Error run(Unit &unit, TargetMachine &target, StringRef pipeline) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
@@ -27,11 +32,31 @@ Error runPasses(Module &module, TargetMachine &target, StringRef pipeline) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  ModulePassManager passes;
+  PassManager<Unit> passes;
   if (Error error = builder.parsePassPipeline(passes, pipeline))
     return error;
-  passes.run(module, modules);
+  passes.run(unit,
+             std::get<AnalysisManager<Unit> &>(std::tie(functions, modules)));
   return Error::success();
+}
+
+Error runPasses(Module &module, TargetMachine &target, StringRef pipeline) {
+  return run(module, target, pipeline);
+}
+
+Error runPasses(Function &function, TargetMachine &target, StringRef pipeline) {
+  return run(function, target, pipeline);
+}
+
+/// Their names and sizes.
+static void
+listFunctions(MemoryBufferRef bytes,
+              SmallVectorImpl<std::pair<std::string, uint64_t>> &functions) {
+  auto file = cantFail(object::ObjectFile::createELFObjectFile(bytes));
+  for (object::ELFSymbolRef symbol : file->symbols())
+    if (symbol.getELFType() == ELF::STT_FUNC &&
+        symbol.getBinding() == ELF::STB_GLOBAL)
+      functions.emplace_back(cantFail(symbol.getName()), symbol.getSize());
 }
 
 Expected<std::unique_ptr<orc::LLJIT>>
@@ -51,9 +76,23 @@ loadObjects(MutableArrayRef<std::unique_ptr<MemoryBuffer>> objects,
   library.addToLinkOrder(*(*jit)->getProcessSymbolsJITDylib());
   if (Error error = library.define(orc::absoluteSymbols(std::move(symbols))))
     return error;
-  for (std::unique_ptr<MemoryBuffer> &object : objects)
+  SmallVector<std::pair<std::string, uint64_t>> functions;
+  for (std::unique_ptr<MemoryBuffer> &object : objects) {
+    if (std::getenv("TENON_PERF_MAP"))
+      listFunctions(*object, functions);
     if (Error error = (*jit)->addObjectFile(std::move(object)))
       return error;
+  }
+  // Linux's perf looks here for the names of code that has no file.
+  for (const auto &[name, size] : functions) {
+    auto address = (*jit)->lookup(name);
+    if (!address)
+      return address.takeError();
+    std::ofstream("/tmp/perf-" + std::to_string(getpid()) + ".map",
+                  std::ios::app)
+        << std::hex << address->getValue() << ' ' << size << ' ' << name
+        << '\n';
+  }
   return jit;
 }
 

@@ -175,6 +175,9 @@ static Value decompose(TensorBuilder &b, AttentionOp op) {
   std::swap(order.back(), order[order.size() - 2]);
   Value keys = PermuteOp::create(b, op.getKey(), order);
   Value scores = MatmulOp::create(b, op.getQuery(), keys, /*accumulator=*/true);
+  // A target finds the diagonal by its comparison, and a mask may have others.
+  if (op.getCausal() && !op.getMask())
+    scores.getDefiningOp()->setDiscardableAttr(kCausalAttr, b.getUnitAttr());
   scores = b.make<MulOp>(scores, getScale(b, op));
 
   Value hidden = b.number(-kInfinity);

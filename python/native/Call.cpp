@@ -42,16 +42,22 @@ public:
   /// tensor of that device.
   nb::list call(const nb::list &arguments, FrozenState *state,
                 std::optional<int32_t> gpu) const;
-  /// With any arrays of DLPack on the CPU. It returns NumPy's.
-  nb::list callWithArrays(const nb::list &arguments, FrozenState *state) const;
+
+  /// With those, or with any arrays of DLPack. It returns one result as it is,
+  /// and several as a tuple.
+  nb::object callDirectly(const nb::args &arguments);
 
 private:
+  /// With any arrays of DLPack on the CPU. It returns NumPy's.
+  nb::list callWithArrays(const nb::list &arguments, FrozenState *state) const;
   using Results = std::vector<std::unique_ptr<Result>>;
   Results run(TenonValue *values, size_t count, FrozenState *state,
               const TenonStream *stream) const;
 
   Executable executable;
   const TenonFunction *function;
+  /// For direct calls.
+  FrozenState own;
 };
 
 /// How PyTorch's tensors are passed.
@@ -59,8 +65,15 @@ struct Torch {
   nb::handle tensorClass;
   const dlpack::ExchangeApi *api;
 
+  nb::handle isNeg;
+
   /// Imports PyTorch.
   static const Torch &get();
+  /// Does not import it.
+  static bool isTensor(nb::handle object);
+  /// The tensor with no conjugation or negation pending. Notes its `gpu`, if it
+  /// is on one.
+  nb::object resolve(nb::handle tensor, std::optional<int32_t> &gpu) const;
 };
 } // namespace
 
@@ -93,9 +106,32 @@ const Torch &Torch::get() {
     if (api->version.major != 1)
       throw std::runtime_error(
           "this PyTorch has another version of DLPack than 1");
+    torch.isNeg = nb::object(torch.tensorClass.attr("is_neg")).release();
     torch.api = api;
   }
   return torch;
+}
+
+bool Torch::isTensor(nb::handle object) {
+  static bool isImported = false;
+  isImported =
+      isImported || PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
+  return isImported &&
+         PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(
+                                              get().tensorClass.ptr()));
+}
+
+nb::object Torch::resolve(nb::handle tensor,
+                          std::optional<int32_t> &gpu) const {
+  dlpack::Tensor view;
+  if (api->view(tensor.ptr(), &view) != 0)
+    throw nb::python_error();
+  if (view.device.device_type == nb::device::cuda::value)
+    gpu = view.device.device_id;
+  nb::object resolved = isNeg(tensor).is(Py_True) ? tensor.attr("resolve_neg")()
+                                                  : nb::borrow(tensor);
+  bool isComplex = view.dtype.code == uint8_t(nb::dlpack::dtype_code::Complex);
+  return isComplex ? resolved.attr("resolve_conj")() : resolved;
 }
 
 Function::Function(Executable owner, const std::string &name)
@@ -221,8 +257,7 @@ nb::list Function::call(const nb::list &arguments, FrozenState *state,
   for (size_t index = 0; index < count; ++index) {
     PyObject *argument = arguments[index].ptr();
     dlpack::Tensor tensor;
-    if (!PyObject_TypeCheck(argument, reinterpret_cast<PyTypeObject *>(
-                                          torch.tensorClass.ptr())))
+    if (!Torch::isTensor(argument))
       readNumber(argument, values[index]);
     else if (torch.api->view(argument, &tensor) == 0)
       readTensor(tensor, getDevice(tenonFunctionTakesOnGpu, index),
@@ -278,14 +313,32 @@ nb::list Function::callWithArrays(const nb::list &arguments,
   return results;
 }
 
+nb::object Function::callDirectly(const nb::args &given) {
+  nb::list arguments;
+  bool hasTensors = false, hasOthers = false;
+  std::optional<int32_t> gpu;
+  for (nb::handle argument : given) {
+    nb::object ready = nb::borrow(argument);
+    if (Torch::isTensor(argument)) {
+      hasTensors = true;
+      ready = Torch::get().resolve(argument, gpu);
+    } else {
+      hasOthers = hasOthers || nb::hasattr(argument, "__dlpack__");
+    }
+    arguments.append(ready);
+  }
+  nb::list results = hasTensors && !hasOthers ? call(arguments, &own, gpu)
+                                              : callWithArrays(arguments, &own);
+  return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
+}
+
 void bindCalls(nb::module_ &scope) {
   using nb::literals::operator""_a;
   nb::class_<FrozenState>(scope, "FrozenState").def(nb::init());
   nb::class_<Function>(scope, "Function")
       .def("__call__", &Function::call, "arguments"_a, "state"_a = nb::none(),
            "gpu"_a = nb::none())
-      .def("call_with_arrays", &Function::callWithArrays, "arguments"_a,
-           "state"_a = nb::none());
+      .def("call_directly", &Function::callDirectly);
   nb::class_<Executable>(scope, "Executable")
       .def("__getitem__", [](const Executable &self, const std::string &name) {
         return Function(self, name);

@@ -52,7 +52,10 @@ class _CompiledModel(Compiled):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         arguments = self._convention.flatten(args, kwargs)
-        return self._convention.unflatten(self._run("main", arguments + self._state))
+        results = self._main(*arguments, *self._state)
+        return self._convention.unflatten(
+            list(results) if isinstance(results, tuple) else [results]
+        )
 
 
 class _ExportedModel(Module):

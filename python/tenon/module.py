@@ -1,8 +1,7 @@
 """A program in Tenon's dialect, and the functions that it compiles to."""
 
+import functools
 import os
-import sys
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,32 +21,20 @@ class Compiled:
 
     def __init__(self, executable: _native.Executable) -> None:
         self._executable = executable
-        #: What each function derives from its weights, such as packed matrices.
-        self._states = defaultdict[str, _native.FrozenState](_native.FrozenState)
-
-    def _run(self, name: str, arguments: list[Any]) -> list[Any]:
-        function = self._executable[name]
-        tensor = getattr(sys.modules.get("torch"), "Tensor", ())
-        arrays = [each for each in arguments if hasattr(each, "__dlpack__")]
-        if not arrays or not all(isinstance(each, tensor) for each in arrays):
-            return function.call_with_arrays(arguments, self._states[name])
-        gpu = next((each.device.index for each in arrays if each.is_cuda), None)
-        resolved = [
-            x.resolve_conj().resolve_neg() if isinstance(x, tensor) else x for x in arguments
-        ]
-        return function(resolved, self._states[name], gpu)
+        #: Each keeps what it derives from its weights, such as packed matrices.
+        self._functions: dict[str, Callable[..., Any]] = {}
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
-        self._executable[name]
+        if name not in self._functions:
+            self._functions[name] = self._executable[name].call_directly
+        return self._functions[name]
 
-        def call(*arguments: Any) -> Any:
-            results = self._run(name, list(arguments))
-            return results[0] if len(results) == 1 else tuple(results)
-
-        return call
+    @functools.cached_property
+    def _main(self) -> Callable[..., Any]:
+        return self["main"]
 
     def __call__(self, *arguments: Any) -> Any:
-        return self["main"](*arguments)
+        return self._main(*arguments)
 
 
 class Module:

@@ -108,6 +108,14 @@ def test_sort_is_stable_and_puts_nan_last(dtype, dynamic):
         assert_same(compiled(x), both_ways(x), exact=True)
 
 
+@pytest.mark.parametrize(("size", "k"), [(4099, 1), (4099, 7), (640, 10)])
+def test_topk_of_long_rows_is_that_of_a_stable_sort(size, k):
+    x = torch.stack([torch.randn(size), torch.randint(9, [size]), torch.full([size], -math.inf)], 1)
+    x[[5, -1], 0] = math.nan
+    want = [each[:k] for each in x.sort(dim=0, descending=True, stable=True)]
+    assert_same(compile_whole(lambda x: x.topk(k, 0))(x), want, exact=True, strides=False)
+
+
 @pytest.mark.parametrize("threshold", [-9, 0, 9])
 def test_sizes_that_the_data_decides(threshold):
     def select(x, limit):

@@ -69,6 +69,8 @@ def test_one_dynamic_product_serves_all_sizes():
         ((2, 24, 8, 8), 17, {"kernel_size": 1, "stride": 2, "bias": False}),
         ((2, 12, 9, 9), 24, {"kernel_size": 3, "padding": 1, "groups": 3}),
         ((2, 12, 9, 9), 12, {"kernel_size": 3, "padding": 1, "groups": 12}),
+        ((2, 37, 9, 70), 37, {"kernel_size": 7, "padding": 3, "groups": 37}),
+        ((2, 16, 9, 11), 3, {"kernel_size": 3, "padding": (0, 2)}),
         ((1, 400, 5, 5), 16, {"kernel_size": 3, "padding": 1}),
         ((3, 5, 40), 9, {"kernel_size": 5, "padding": 2}),
         ((1, 4, 5, 6, 7), 8, {"kernel_size": 3, "padding": 1}),
@@ -135,3 +137,40 @@ def test_attention(kind, dynamic):
     masks = {"bool": torch.rand(3, 1, 150, 301) < 0.8, "float": torch.randn(150, 301)}
     masks["bool"][1, 0, 7] = False
     check(function, q, k, v, masks.get(kind), dynamic=dynamic)
+
+
+@both_sizes
+@pytest.mark.parametrize(("queries", "keys"), [(200, 200), (301, 130), (1, 40), (37, 1)])
+def test_causal_attention(queries, keys, dynamic):
+    def function(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+
+    check(function, torch.randn(2, 4, queries, 8), *torch.randn(2, 2, 2, keys, 8), dynamic=dynamic)
+
+
+@pytest.mark.targets("cpu")
+@both_sizes
+def test_causal_attention_skips_what_it_masks_and_a_formula_does_not(dynamic):
+    def both(q, k, v):
+        scores = (q @ k.mT).masked_fill(
+            torch.arange(q.size(2))[:, None] < torch.arange(k.size(2)), -math.inf
+        )
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True), scores.softmax(-1) @ v
+
+    q, k, v = torch.randn(3, 2, 2, 600, 8)
+    v[..., -1, :] = math.nan
+    skipped, spelled = compile_whole(both, dynamic)(q, k, v)
+    assert skipped[..., :300, :].isfinite().all() and spelled.isnan().all()
+
+
+@pytest.mark.targets("cpu")
+@both_sizes
+@pytest.mark.parametrize("freezing", [False, True])
+def test_bf16_in_pairs(freezing, dynamic):
+    convolution, linear = torch.nn.Conv2d(5, 70, 3).bfloat16(), torch.nn.Linear(33, 20).bfloat16()
+
+    def function(x, a, b):
+        return convolution(x), linear(a), a @ b, b.mT @ b
+
+    args = (torch.randn(shape).bfloat16() for shape in [(2, 5, 9, 8), (3, 301, 33), (3, 33, 131)])
+    check(function, *args, dynamic=dynamic, freezing=freezing, tune="cooperlake")

@@ -7,7 +7,9 @@ import pytest
 import torch
 from checks import compile_whole
 
-BOUNDS = {torch.exp: 1.5, torch.log: 1.5, torch.tanh: 4, torch.erf: 4}
+BOUNDS = {torch.exp: 1.5, torch.log: 1.5, torch.tanh: 4, torch.erf: 4} | dict.fromkeys(
+    [torch.expm1, torch.log1p, torch.sin, torch.cos], 3
+)
 
 
 def worst_error(function, compiled, x):

@@ -112,6 +112,7 @@ def test_distributed_data_parallel(tmp_path):
 
 LAYERS = {
     "transposed": lambda: nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2),
+    "spread": lambda: nn.ConvTranspose2d(4, 2, (2, 5), (2, 3), (3, 4), (1, 2), dilation=(2, 1)),
     "dilated": lambda: nn.Conv2d(4, 2, (3, 2), (2, 3), 2, (2, 1)),
     "average": lambda: nn.AvgPool2d(3, 2, 1, ceil_mode=True, count_include_pad=False),
     "adaptive": lambda: nn.Sequential(nn.AdaptiveMaxPool2d(5), nn.AdaptiveAvgPool2d(3)),

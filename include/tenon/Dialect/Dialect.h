@@ -37,6 +37,9 @@ inline constexpr llvm::StringLiteral kIndependentAttr = "tenon.independent";
 /// On a lowered `scf.for`: its iterations may run in any order, if each update
 /// of an element is atomic.
 inline constexpr llvm::StringLiteral kUnorderedAttr = "tenon.unordered";
+/// On the matrix product that gives causal attention its scores, and on the
+/// multiplication that it lowers to: no result above the diagonal matters.
+inline constexpr llvm::StringLiteral kCausalAttr = "kernel.causal";
 
 } // namespace tenon
 

@@ -31,6 +31,9 @@ inline constexpr const char *kCudaImage = "tenon_cuda_image";
 /// one in the status word.
 inline constexpr const char *kCudaMessages = "tenon_cuda_messages";
 
+/// Asks Linux, once, to let this process use AMX.
+bool enableMatrixTiles();
+
 } // namespace tenon::runtime
 
 extern "C" {
@@ -47,6 +50,9 @@ void *tenonScratch(int64_t slot, int64_t bytes);
 void tenonRetain(void *memory);
 /// Fails if the thread's stack is nearly used up.
 void tenonCheckStack();
+
+/// Fails unless the process may use AMX.
+void tenonRequireMatrixTiles();
 
 /// Memory of the GPU, which is freed like any other.
 void *tenonCudaAllocate(int64_t bytes);
@@ -75,10 +81,14 @@ void _mlir_memref_to_llvm_free(void *memory);
   X(tenonParallelFor)                                                          \
   X(tenonScratch)                                                              \
   X(tenonRetain)                                                               \
+  X(tenonRequireMatrixTiles)                                                   \
   X(tenonCheckStack)                                                           \
-  X(tenonCudaAllocate) X(tenonCudaGetConstant) X(tenonCudaGetStatus)           \
-      X(tenonCudaUpload) X(tenonCudaDownload) X(tenonCudaLaunch)               \
-          X(tenonAwaitChecks) X(_mlir_memref_to_llvm_alloc)                    \
-              X(_mlir_memref_to_llvm_free)
+  X(tenonCudaAllocate)                                                         \
+  X(tenonCudaGetConstant)                                                      \
+  X(tenonCudaGetStatus)                                                        \
+  X(tenonCudaUpload)                                                           \
+  X(tenonCudaDownload)                                                         \
+  X(tenonCudaLaunch)                                                           \
+  X(tenonAwaitChecks) X(_mlir_memref_to_llvm_alloc) X(_mlir_memref_to_llvm_free)
 
 #endif // TENON_RUNTIME_ABI_H

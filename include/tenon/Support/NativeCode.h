@@ -8,6 +8,7 @@
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace llvm {
+class Function;
 class Module;
 class TargetMachine;
 namespace orc {
@@ -22,6 +23,8 @@ llvm::Error initializeNativeTarget();
 
 /// `pipeline` is as `opt -passes` takes it.
 llvm::Error runPasses(llvm::Module &module, llvm::TargetMachine &target,
+                      llvm::StringRef pipeline);
+llvm::Error runPasses(llvm::Function &function, llvm::TargetMachine &target,
                       llvm::StringRef pipeline);
 
 /// A function of libTenon, which hides its symbols, for loaded code to call.

@@ -9,8 +9,11 @@ namespace tenon::fusion {
 /// A reduction with few results is split in parts of about this many elements,
 /// if it has several.
 static constexpr int64_t kPartSize = 8192;
-/// A narrower product is better off as a plain reduction.
-static constexpr double kMinColumns = 4;
+/// A narrower product is better off as a plain reduction, unless it is this
+/// deep and on the CPU.
+static constexpr double kMinColumns = 4, kMinNarrowDepth = 64;
+/// A filter that is read so often pays for a copy in a better order.
+static constexpr double kMinFilterUses = 8;
 
 static SmallVector<int64_t> getIdentityOrder(size_t rank) {
   return llvm::to_vector(llvm::seq(int64_t(rank)));
@@ -191,18 +194,22 @@ LazyTensor Schedule::transfer(const LazyTensor &tensor) {
   return result;
 }
 
-/// If `nest` is a matrix product that is worth tiling, puts its parallel loops
-/// in the order batch, rows, column.
-static bool orderAsContraction(const Nest &nest,
-                               MutableArrayRef<int64_t> order) {
+static bool isProductOfViews(const Nest &nest) {
   auto isFactor = [](const Expr *factor) {
     return (factor->is<arith::ExtFOp>() ? factor->operands[0] : factor)
         ->isView();
   };
-  if (!nest.value->is<arith::MulFOp>() ||
+  return nest.value->is<arith::MulFOp>() &&
+         llvm::all_of(nest.value->operands, isFactor);
+}
+
+/// If `nest` is a matrix product that is worth tiling, puts its parallel loops
+/// in the order batch, rows, column.
+static bool orderAsContraction(const Nest &nest, MutableArrayRef<int64_t> order,
+                               bool onGpu) {
+  if (!isProductOfViews(nest) ||
       nest.reducer->name.getTypeID() != TypeID::get<arith::AddFOp>() ||
       !(nest.value->type.isF32() || nest.value->type.isF64()) ||
-      !llvm::all_of(nest.value->operands, isFactor) ||
       product(nest.sizes).is(0))
     return false;
 
@@ -216,14 +223,47 @@ static bool orderAsContraction(const Nest &nest,
     return !nest.sizes[loop].is(1) && roles[loop] != Row &&
            lhs.strides[loop].is(0);
   });
-  if (column == order.rend() || !llvm::is_contained(roles, Row) ||
-      nest.sizes[*column].estimate() < kMinColumns)
+  if (column == order.rend() || !llvm::is_contained(roles, Row))
+    return false;
+  double depth =
+      product(ArrayRef(nest.sizes).drop_front(nest.parallelCount)).estimate();
+  if (nest.sizes[*column].estimate() < kMinColumns &&
+      (onGpu || depth < kMinNarrowDepth))
     return false;
   roles[*column] = Column;
   llvm::stable_sort(order, [&](int64_t first, int64_t second) {
     return roles[first] < roles[second];
   });
   return true;
+}
+
+/// A depthwise convolution's vectors run along its channels, so its filters are
+/// stored that way too.
+const Expr *Schedule::alignFilter(const Nest &nest) {
+  if (!isProductOfViews(nest))
+    return nest.value;
+  const Access &image = nest.getFactor(0), &filter = nest.getFactor(1);
+  Sizes shape = nest.sizes;
+  for (auto [size, stride] : llvm::zip(shape, filter.strides))
+    size = stride.is(0) ? 1 : size;
+  unsigned lanes = 0;
+  while (lanes < nest.parallelCount &&
+         (shape[lanes].is(1) || !image.strides[lanes].is(1)))
+    ++lanes;
+  if (lanes == nest.parallelCount || filter.strides[lanes].is(1) ||
+      filter == image ||
+      product(nest.sizes).estimate() <
+          kMinFilterUses * product(shape).estimate())
+    return nest.value;
+  SmallVector<int64_t> order = getIdentityOrder(shape.size());
+  std::rotate(order.begin() + lanes, order.begin() + lanes + 1, order.end());
+  Access aligned =
+      materializeDense({shape, pool.load(filter)}, order).value->access;
+  for (auto [size, stride] : llvm::zip(shape, aligned.strides))
+    stride = size.is(1) ? 0 : stride;
+  return pool.mapAccesses(nest.value, [&](Access &access) {
+    access = access == filter ? aligned : access;
+  });
 }
 
 /// Reduces equal parts of the outermost reduction loop in parallel, then what
@@ -276,13 +316,16 @@ LazyTensor Schedule::reduce(const LazyTensor &tensor, unsigned parallelCount,
   Nest nest{loc, tensor.sizes, parallelCount, tensor.value, {}, reducer};
   SmallVector<int64_t> order = getIdentityOrder(tensor.getRank());
   auto parallel = MutableArrayRef(order).take_front(parallelCount);
-  nest.isContraction = orderAsContraction(nest, parallel);
+  nest.isContraction = orderAsContraction(nest, parallel, onGpu);
   Sizes strides = nest.isContraction
                       ? nest.getFactor(0).strides
                       : getLeadingStrides(tensor.value, tensor.getRank());
   sortByStride(MutableArrayRef(order).drop_front(parallelCount), strides);
   if (nest.isContraction)
     return addTemporary(nest, order);
+
+  if (!onGpu)
+    nest.value = alignFilter(nest);
 
   // Too few results leave threads idle: few rows, or few vectors of columns.
   Size results = product(nest.getParallelSizes());

@@ -59,6 +59,7 @@ private:
                           bool mayHoist = true);
   void add(Nest nest);
   Kernel &addKernel();
+  const Expr *alignFilter(const Nest &nest);
   LazyTensor splitReduction(Nest nest, bool alongRows);
 
   ExprPool &pool;

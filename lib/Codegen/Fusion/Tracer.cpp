@@ -199,8 +199,18 @@ LazyTensor Tracer::tracePad(tensor::PadOp op) {
     sortByStride(order, getLeadingStrides(source.value, rank));
 
   LazyTensor result = schedule.allocate(source.value->type, shape, order);
-  schedule.store({shape, pool.scalar(op.getConstantPaddingValue(), rank)},
-                 result.value->access);
+  const Expr *padding = pool.scalar(op.getConstantPaddingValue(), rank);
+  // On a GPU, one more pass over memory costs less than several launches.
+  if (schedule.isOnGpu())
+    schedule.store({shape, padding}, result.value->access);
+  for (unsigned dim = 0; dim < rank && !schedule.isOnGpu(); ++dim) {
+    Sizes margin = shape, start(rank);
+    margin[dim] = low[dim];
+    schedule.store({margin, padding}, result.value->access);
+    margin[dim] = sizes.get(op.getMixedHighPad()[dim]);
+    start[dim] = sizes.add(low[dim], source.sizes[dim]);
+    schedule.store({margin, padding}, getWindow(result, start));
+  }
   schedule.store(source, getWindow(result, low));
   return result;
 }

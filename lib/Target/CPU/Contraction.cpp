@@ -6,20 +6,44 @@
 #include "Vectorizer.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tenon/Support/Term.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
 
-/// A longer reduction is cut in blocks, whose panels stay in the L2 cache.
-static constexpr int64_t kMaxPanelBytes = 128 << 10;
+/// A long reduction is cut in blocks, so many of whose panels fit in the L2
+/// cache.
+static constexpr int64_t kPanelsInCache = 4;
 /// A register tile takes at least this many steps to be worth its stores.
 static constexpr int64_t kMinDepth = 128;
 
+namespace {
+/// The reduction loops as one operand sees them, with neighbours merged where
+/// it walks them as one.
+struct DepthLoops {
+  Indices sizes, strides;
+
+  DepthLoops(const Stage &stage, const View &view) {
+    for (auto [size, stride] : llvm::drop_begin(
+             llvm::zip(stage.sizes, view.strides), stage.parallelCount)) {
+      if (!sizes.empty() && size.getConstant() && stride.getConstant() &&
+          strides.back().is(size * stride)) {
+        sizes.back() = sizes.back() * size;
+        strides.back() = stride;
+      } else {
+        sizes.push_back(size);
+        strides.push_back(stride);
+      }
+    }
+  }
+};
+} // namespace
+
 Contraction::Contraction(const Emitter &b, const Stage &stage)
     : lhs(stage.getFactor(0)), rhs(stage.getFactor(1)),
-      column(stage.parallelCount - 1) {
+      column(stage.parallelCount - 1), packed(stage.output.getElementType()) {
   firstRow =
       column -
       getRowLoopCount(
@@ -30,13 +54,32 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
       width * (b.machine.vectorRegisters / 8),
       llvm::PowerOf2Ceil(std::max(estimate(stage.sizes[column]), width)));
 
+  if (b.machine.bf16 != Machine::Bf16::AsF32 && element.isF32() &&
+      stage.inputs[lhs].getElementType().isBF16() &&
+      getRhs(stage).getElementType().isBF16()) {
+    packed = getRhs(stage).getElementType();
+    depthUnit = 2;
+    if (b.machine.bf16 == Machine::Bf16::InTiles)
+      panelWidth = depthUnit = kMatrixBlock;
+  }
+
   // The microkernel walks two loops, the inner one through adjacent elements.
-  ArrayRef<Index> depths = stage.getReductionSizes();
   const View &view = stage.inputs[lhs];
+  DepthLoops loops(stage, view);
+  ArrayRef<Index> depths = loops.sizes;
   packsLhs =
       view.getElementType() != element || !view.strides.back().is(1) ||
       (depths.size() > 1 && !product(depths.drop_back()).getConstant()) ||
       (depths.size() > 2 && estimate(depths.take_back(2)) < kMinDepth);
+}
+
+int64_t Contraction::getTileRows() const {
+  return depthUnit == kMatrixBlock ? kMatrixBlock : kTileRows;
+}
+
+Index Contraction::getPackedDepth(const Stage &stage) const {
+  Index depth = product(stage.getReductionSizes());
+  return depthUnit == 1 ? depth : roundUp(max(depth, 1), depthUnit);
 }
 
 /// The parallel sizes of the packed operand, which has whole panels.
@@ -49,14 +92,14 @@ Indices Contraction::getPackedSizes(const Stage &stage) const {
 }
 
 Index Contraction::getPackedCount(const Stage &stage) const {
-  return product(getPackedSizes(stage)) * product(stage.getReductionSizes());
+  return product(getPackedSizes(stage)) * getPackedDepth(stage);
 }
 
 /// Its column stride holds for the first column of each panel.
 View Contraction::getPackedView(const Stage &stage, Value buffer) const {
   Indices sizes = getPackedSizes(stage);
   View view{buffer, 0, getDenseStrides(sizes)};
-  Index depth = product(stage.getReductionSizes());
+  Index depth = getPackedDepth(stage);
   for (auto [size, stride] : llvm::zip(sizes, view.strides))
     stride = size.is(1) ? 0 : stride * depth;
   for (Index stride : getDenseStrides(stage.getReductionSizes()))
@@ -69,29 +112,51 @@ void Contraction::usePacked(Stage &stage, Value buffer) {
   isPacked = true;
 }
 
+static void storeZeros(Emitter &b, Value buffer, Index position,
+                       int64_t count) {
+  Type element = getRegisterType(getElementTypeOrSelf(buffer));
+  storeVector(b, makeConstant(b, VectorType::get(count, element), 0), buffer,
+              position, 1, {count, count});
+}
+
+void Contraction::interleaveRows(Emitter &b, Value buffer, Index offset,
+                                 Index rows) const {
+  b.loop(rows / 2, [&](Index pair) {
+    Index position = offset + pair * 2 * panelWidth;
+    auto load = [&](Index start) -> Value {
+      return vector::LoadOp::create(b, VectorType::get(panelWidth, packed),
+                                    buffer, start.get(b));
+    };
+    Value even = load(position), odd = load(position + panelWidth);
+    vector::StoreOp::create(b, vector::InterleaveOp::create(b, even, odd),
+                            buffer, position.get(b));
+  });
+}
+
 /// `panel` has one point of the batch, and a panel's columns or fewer.
 void Contraction::packPanel(Emitter &b, const Stage &panel, Value buffer,
                             Index offset) const {
   Indices sizes(panel.getReductionSizes());
   sizes.push_back(panelWidth);
   View to{buffer, offset, getDenseStrides(sizes)};
-  // Spare columns are multiplied too, and a stray denormal would be slow.
-  b.branch(
-      compare(b, arith::CmpIPredicate::ne, panel.sizes[column], panelWidth),
-      [&] {
-        Value zeros = makeConstant(
-            b, VectorType::get(panelWidth, to.getElementType()), 0);
-        b.loop(product(panel.getReductionSizes()), [&](Index depth) {
-          storeVector(b, zeros, buffer, offset + depth * panelWidth, 1,
-                      {panelWidth, panelWidth});
-        });
-      });
+  // Spare columns and rows are multiplied too, and a stray denormal would be
+  // slow.
+  Index depth = getPackedDepth(panel);
+  Index first = select(
+      b, compare(b, arith::CmpIPredicate::eq, panel.sizes[column], panelWidth),
+      product(panel.getReductionSizes()), 0);
+  if (!first.is(depth))
+    b.loop(depth - first, [&](Index row) {
+      storeZeros(b, buffer, offset + (first + row) * panelWidth, panelWidth);
+    });
   sizes.back() = panel.sizes[column];
   const View &source = getRhs(panel);
   View from{source.buffer, source.offset,
             Indices(llvm::drop_begin(source.strides, panel.parallelCount))};
   from.strides.push_back(source.strides[column]);
   emitCopy(b, sizes, from, to);
+  if (depthUnit > 1)
+    interleaveRows(b, buffer, offset, depth);
 }
 
 void Contraction::emitPacking(Emitter &b, const Stage &stage,
@@ -108,12 +173,25 @@ void Contraction::emitPacking(Emitter &b, const Stage &stage,
            });
 }
 
-/// A dense copy of the block's rows.
+/// A copy of the block's rows, each of which is dense.
 View Contraction::packRows(Emitter &b, const Stage &block) const {
   Indices sizes = block.sizes;
   sizes[column] = 1;
-  View rows{b.allocateScratch(block.output.getElementType(), product(sizes)), 0,
-            getDenseStrides(sizes)};
+  Index depth = getPackedDepth(block), pitch = depth,
+        count = product(ArrayRef(sizes).take_front(column));
+  // An odd number of cache lines keeps the rows of an AMX tile in different
+  // sets.
+  if (depthUnit == kMatrixBlock)
+    pitch = depth / (2 * depthUnit) * (2 * depthUnit) + depthUnit;
+  View rows{b.allocateScratch(packed, roundUp(count, getTileRows()) * pitch), 0,
+            getDenseStrides(ArrayRef(sizes).take_front(column + 1))};
+  for (Index &stride : rows.strides)
+    stride = stride * pitch;
+  rows.strides.append(getDenseStrides(block.getReductionSizes()));
+  if (depthUnit > 1 && !depth.is(product(block.getReductionSizes())))
+    b.loop(count, [&](Index row) {
+      storeZeros(b, rows.buffer, row * pitch + depth - depthUnit, depthUnit);
+    });
   emitCopy(b, sizes, block.inputs[lhs], rows);
   return rows;
 }
@@ -121,12 +199,11 @@ View Contraction::packRows(Emitter &b, const Stage &block) const {
 /// `block` has one point of the batch.
 void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
   View left = packsLhs ? packRows(b, block) : block.inputs[lhs];
-  Indices depths(block.getReductionSizes());
-  Indices depthStrides(llvm::drop_begin(left.strides, block.parallelCount));
-  Index depth = product(depths);
+  auto [depths, depthStrides] = DepthLoops(block, left);
+  Index depth = getPackedDepth(block);
   if (packsLhs || depths.size() == 1) {
     depths = {1, depth};
-    depthStrides = {0, 1};
+    depthStrides = {packsLhs ? left.strides[column] : 0, 1};
   }
 
   ArrayRef<Index> rowSizes =
@@ -143,8 +220,7 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
   });
 
   Value panels = isPacked ? getRhs(block).buffer
-                          : b.allocateScratch(block.output.getElementType(),
-                                              depth * panelWidth);
+                          : b.allocateScratch(packed, depth * panelWidth);
   ArrayRef<Index> outer = ArrayRef(depths).drop_back(2);
   Index runs = depths[outer.size()], runLength = depths.back();
   View outerView{{}, 0, Indices(ArrayRef(depthStrides).drop_back(2))};
@@ -186,12 +262,24 @@ void Contraction::emit(Emitter &b, const Stage &stage) const {
         for (auto [loop, index] : llvm::enumerate(point))
           matrix = matrix.slice(loop, index, 1);
 
+        // Padding would fall inside a reduction that is cut.
+        if (depthUnit > 1)
+          return emitBlock(b, matrix, 0);
         unsigned first = stage.parallelCount;
         Index length = stage.sizes[first];
         Index rowBytes = product(stage.getReductionSizes().drop_front()) *
                          panelWidth *
                          getByteSize(stage.output.getElementType());
-        Index block = getEvenBlock(length, kMaxPanelBytes / max(rowBytes, 1));
+        Index block = getEvenBlock(length, b.machine.l2Bytes / kPanelsInCache /
+                                               max(rowBytes, 1));
+        // A copy of the rows stays in the L2 cache too.
+        if (packsLhs) {
+          Index rows =
+              product(ArrayRef(stage.sizes).slice(firstRow, column - firstRow));
+          Index columnBytes = max(rowBytes / panelWidth * rows, 1);
+          block = getEvenBlock(length,
+                               min(block, b.machine.l2Bytes / 2 / columnBytes));
+        }
         // An empty reduction still has zeros to store.
         b.loop(max(ceilDiv(length, block), 1), [&](Index number) {
           Index begin = number * block;

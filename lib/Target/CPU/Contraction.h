@@ -15,6 +15,8 @@ public:
   unsigned getFirstRowLoop() const { return firstRow; }
   unsigned getColumnLoop() const { return column; }
   int64_t getPanelWidth() const { return panelWidth; }
+  int64_t getTileRows() const;
+  mlir::Type getPackedType() const { return packed; }
   bool copiesLhs() const { return packsLhs; }
   const View &getRhs(const Stage &stage) const { return stage.inputs[rhs]; }
 
@@ -28,15 +30,21 @@ public:
   void emit(Emitter &b, const Stage &stage) const;
 
 private:
+  Index getPackedDepth(const Stage &stage) const;
   Indices getPackedSizes(const Stage &stage) const;
   View getPackedView(const Stage &stage, mlir::Value buffer) const;
   void packPanel(Emitter &b, const Stage &panel, mlir::Value buffer,
                  Index offset) const;
+  void interleaveRows(Emitter &b, mlir::Value buffer, Index offset,
+                      Index rows) const;
   View packRows(Emitter &b, const Stage &block) const;
   void emitBlock(Emitter &b, const Stage &block, Index adds) const;
 
   unsigned lhs, rhs, firstRow, column;
+  mlir::Type packed;
   int64_t panelWidth;
+  /// Both operands are padded with zeros to a multiple of this depth.
+  int64_t depthUnit = 1;
   bool packsLhs, isPacked = false;
 };
 

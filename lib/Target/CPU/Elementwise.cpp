@@ -1,9 +1,16 @@
 #include "Stages.h"
 #include "Vectorizer.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 
 namespace tenon::cpu {
+
+/// One running total is accurate enough for so many terms.
+static constexpr int64_t kMaxJammedTerms = 128;
+static constexpr int64_t kUnrolling = 4;
+static constexpr size_t kMaxUnrolledOps = 40;
 
 static bool isStrided(Index stride) { return !stride.is(0) && !stride.is(1); }
 
@@ -33,6 +40,21 @@ static double getCost(const Stage &stage, const VectorPlan &plan,
   return plan.loop < stage.parallelCount ? cost : cost + 8 * stores;
 }
 
+static std::optional<unsigned> findJammedLoop(const Stage &stage,
+                                              unsigned lanes) {
+  std::optional<int64_t> terms =
+      product(stage.getReductionSizes()).getConstant();
+  if (!stage.combiner || lanes >= stage.parallelCount || !terms ||
+      *terms > kMaxJammedTerms)
+    return std::nullopt;
+  for (unsigned loop : llvm::reverse(llvm::seq(stage.parallelCount)))
+    for (const View &input : stage.inputs)
+      if (loop != lanes && estimate(stage.sizes[loop]) >= kJammedPoints &&
+          input.strides[loop].is(0) && input.strides[lanes].is(1))
+        return loop;
+  return std::nullopt;
+}
+
 VectorPlan VectorPlan::choose(const Emitter &b, const Stage &stage) {
   auto count = unsigned(stage.sizes.size());
   VectorPlan best{count};
@@ -51,7 +73,22 @@ VectorPlan VectorPlan::choose(const Emitter &b, const Stage &stage) {
       if (!stage.combiner && across != loop && isLong(loop) && isLong(across))
         consider({loop, across});
   }
+  best.jammed = findJammedLoop(stage, best.loop);
   return best;
+}
+
+int64_t getUnrolledWidth(const Emitter &b, const Stage &stage, unsigned loop) {
+  auto isSlow = [&](const View &view) {
+    return view.strides[loop].getConstant() ? isStrided(view.strides[loop])
+                                            : true;
+  };
+  // What goes element by element would only get longer.
+  bool pays =
+      llvm::none_of(stage.inputs, isSlow) &&
+      (loop >= stage.parallelCount || !isSlow(stage.output)) &&
+      (!stage.body || (stage.body->getOperations().size() <= kMaxUnrolledOps &&
+                       stage.body->getOps<memref::LoadOp>().empty()));
+  return b.getWidth() * (pays ? kUnrolling : 1);
 }
 
 static void emitVectors(Emitter &b, const Stage &stage, unsigned loop) {
@@ -62,14 +99,14 @@ static void emitVectors(Emitter &b, const Stage &stage, unsigned loop) {
   };
   if (stage.sizes.empty())
     return emit({}, 1, {});
+  int64_t width = getUnrolledWidth(b, stage, loop);
   Indices outer = stage.sizes;
   outer[loop] = 1;
   b.loops(outer, [&](Indices point) {
-    b.vectors(stage.sizes[loop], b.getWidth(),
-              [&](Index start, const Lanes &lanes) {
-                point[loop] = start;
-                emit(point, stage.output.strides[loop], lanes);
-              });
+    b.vectors(stage.sizes[loop], width, [&](Index start, const Lanes &lanes) {
+      point[loop] = start;
+      emit(point, stage.output.strides[loop], lanes);
+    });
   });
 }
 

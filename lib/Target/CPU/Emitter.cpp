@@ -29,12 +29,14 @@ void Emitter::vectors(Index size, int64_t width,
   if (size.isMultipleOf(width))
     return;
   Index begin = whole * width, rest = size - begin;
-  int64_t narrow = std::min(width, getWidth());
+  if (width > getWidth())
+    return vectors(rest, getWidth(), [&](Index start, const Lanes &lanes) {
+      body(begin + start, lanes);
+    });
   if (std::optional<int64_t> known = rest.getConstant())
-    narrow = std::min<int64_t>(narrow, llvm::PowerOf2Ceil(*known));
-  blocks(rest, narrow, [&](Index start, Index active) {
-    body(begin + start, getLanes(narrow, active));
-  });
+    width = std::min<int64_t>(width, llvm::PowerOf2Ceil(*known));
+  branch(compare(*this, arith::CmpIPredicate::ne, rest, 0),
+         [&] { body(begin, getLanes(width, rest)); });
 }
 
 Value Emitter::allocateScratch(Type element, Index count) {

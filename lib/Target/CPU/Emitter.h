@@ -27,7 +27,7 @@ public:
   int64_t getWidth() const { return machine.vectorBytes / 4; }
 
   /// Covers `size` iterations with vectors of `width`, and those left over with
-  /// masked ones of at most one register.
+  /// single registers, the last of them masked.
   void vectors(Index size, int64_t width,
                llvm::function_ref<void(Index, const Lanes &)> body);
 

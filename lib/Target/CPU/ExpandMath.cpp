@@ -1,7 +1,9 @@
-// f32 exp, log, tanh and erf as straight-line arithmetic. The polynomials are
-// minimax fits of the relative error, listed from the constant term up.
+// The common f32 functions as straight-line arithmetic. Polynomials are listed
+// from the constant term up, and are minimax fits of the relative error unless
+// they are written as Taylor's.
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tenon/Support/Term.h"
 #include "tenon/Target/CPU/Passes.h"
@@ -33,6 +35,10 @@ public:
   Term log(Term x) const;
   Term tanh(Term x) const;
   Term erf(Term x) const;
+  Term expm1(Term x) const;
+  Term log1p(Term x) const;
+  Term sin(Term x) const { return wave<math::SinOp>(x, 0); }
+  Term cos(Term x) const { return wave<math::CosOp>(x, 0.5); }
 
 private:
   /// `x * y + z`, fused where the processor can.
@@ -58,6 +64,8 @@ private:
   /// NaN stays.
   static Term limit(Term x, double most) { return (x > most).choose(most, x); }
   Term exp2MinusOne(Term x) const;
+  template <typename Op>
+  Term wave(Term x, double halfTurns) const;
 
   ImplicitLocOpBuilder &b;
 };
@@ -86,6 +94,63 @@ Term Expander::exp2MinusOne(Term x) const {
   Term series = r * evaluate(r, {6.931472e-01, 2.4022649e-01, 5.5503674e-02,
                                  9.618309e-03, 1.3387388e-03, 1.538284e-04});
   return mad(power, series, power - 1);
+}
+
+/// exp(x) - 1 = 2^n (exp(r) - 1) + 2^n - 1, with the power halved until the
+/// end.
+Term Expander::expm1(Term x) const {
+  Term limited = limit((x < -20).choose(-20, x), 89);
+  Term rounded = mad(limited, x.like(log2e), x.like(kRounder - 1));
+  Term n = rounded - (kRounder - 1), half = getPower(rounded);
+  Term r = mad(n, x.like(-kLn2Low), mad(n, x.like(-kLn2High), limited));
+  Term series = mad(r * r,
+                    evaluate(r, {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720,
+                                 1. / 5040, 1. / 40320}),
+                    r);
+  return n.eq(0)
+      .choose(series, mad(half, series, half - 0.5) * 2)
+      .apply<math::CopySignOp>(x);
+}
+
+/// log(1 + x), and what the rounding of that sum has lost.
+Term Expander::log1p(Term x) const {
+  Term sum = x + 1;
+  Term lost = ((sum > 0) & (sum < kInfinity)).choose((x - (sum - 1)) / sum, 0);
+  return (log(sum) + lost).apply<math::CopySignOp>(x);
+}
+
+/// sin(x + pi halfTurns) = ±sin(r), with |r| <= pi / 2 found in f64. Where that
+/// has too few digits, `Op` stays, and becomes calls of libm.
+template <typename Op>
+Term Expander::wave(Term x, double halfTurns) const {
+  constexpr double piHigh = 0x1.921fb5p1, piLow = 0x1.110b4611a6263p-25;
+  constexpr double rounder = 0x1.8p52;
+  Term wide = x.convert<arith::ExtFOp>(b.getF64Type());
+  Term rounded = (wide * std::numbers::inv_pi + halfTurns) + rounder;
+  Term n = (rounded - rounder) - halfTurns;
+  Term r = mad(n, wide.like(-piLow), mad(n, wide.like(-piHigh), wide))
+               .convert<arith::TruncFOp>(b.getF32Type());
+  Term square = r * r;
+  Term series = evaluate(square, {-1. / 6, 1. / 120, -1. / 5040, 1. / 362880,
+                                  -1. / 39916800, 1. / 6227020800});
+  Term sign = rounded.convert<arith::BitcastOp>(b.getI64Type())
+                  .convert<arith::TruncIOp>(b.getI32Type())
+              << 31;
+  Term near = fromBits(toBits(mad(r * square, series, r)) ^ sign);
+  if (halfTurns == 0)
+    near = x.eq(0).choose(x, near);
+
+  Term isFar = x.abs() > 0x1p24;
+  Value anyIsFar = isFar;
+  if (isa<VectorType>(x.getType()))
+    anyIsFar = vector::ReductionOp::create(b, vector::CombiningKind::OR, isFar);
+  auto choice = scf::IfOp::create(b, x.getType(), anyIsFar, true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(choice.thenBlock());
+  scf::YieldOp::create(b, Value(isFar.choose(x.apply<Op>(), near)));
+  b.setInsertionPointToStart(choice.elseBlock());
+  scf::YieldOp::create(b, Value(near));
+  return {b, choice.getResult(0)};
 }
 
 /// tanh(x) = t / (t + 2), with t = exp(2x) - 1.
@@ -131,6 +196,10 @@ struct CPUExpandMathPass : impl::CPUExpandMathPassBase<CPUExpandMathPass> {
                         .Case([](math::LogOp) { return &Expander::log; })
                         .Case([](math::TanhOp) { return &Expander::tanh; })
                         .Case([](math::ErfOp) { return &Expander::erf; })
+                        .Case([](math::ExpM1Op) { return &Expander::expm1; })
+                        .Case([](math::Log1pOp) { return &Expander::log1p; })
+                        .Case([](math::SinOp) { return &Expander::sin; })
+                        .Case([](math::CosOp) { return &Expander::cos; })
                         .Default([](Operation *) { return nullptr; });
       if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
         return;

@@ -1,11 +1,14 @@
 #include "tenon/Target/CPU/Machine.h"
 
+#include "tenon/Runtime/ABI.h"
 #include "tenon/Support/NativeCode.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
+
+#include <unistd.h>
 
 using namespace llvm;
 
@@ -51,25 +54,52 @@ Error checkRunsHere(StringRef name) {
   return Error::success();
 }
 
+static int64_t getHostL2Bytes() {
+  long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return bytes > 0 ? std::clamp<int64_t>(bytes, 256 << 10, 2 << 20)
+                   : Machine().l2Bytes;
+}
+
 std::string describeHost() {
-  std::vector<std::string> parts{sys::getHostCPUName().str()};
+  std::vector<std::string> parts{sys::getHostCPUName().str(),
+                                 std::to_string(getHostL2Bytes())};
   for (const auto &[feature, isPresent] : sys::getHostCPUFeatures())
-    if (isPresent)
+    if (isPresent && (feature != "amx-bf16" || runtime::enableMatrixTiles()))
       parts.push_back(feature.str());
   sort(parts);
   return join(parts, ",");
 }
 
-Expected<Machine> Machine::get(StringRef name) {
+Expected<Machine> Machine::get(StringRef name, StringRef instructions) {
+  instructions = instructions.empty() ? name : instructions;
   auto target = createTargetMachine(name);
   if (!target)
     return target.takeError();
-  if (!(*target)->getTargetTriple().isX86())
-    return Machine{16, 32};
-  const MCSubtargetInfo &features = *(*target)->getMCSubtargetInfo();
-  if (features.checkFeatures("+avx512bw"))
-    return Machine{64, 32};
-  return Machine{features.checkFeatures("+avx2") ? 32 : 16, 16};
+  auto runner = createTargetMachine(instructions);
+  if (!runner)
+    return runner.takeError();
+  Machine machine;
+  if (name == "host")
+    machine.l2Bytes = getHostL2Bytes();
+  if (!(*target)->getTargetTriple().isX86()) {
+    machine.vectorRegisters = 32;
+    return machine;
+  }
+  const MCSubtargetInfo &shape = *(*target)->getMCSubtargetInfo(),
+                        &usable = *(*runner)->getMCSubtargetInfo();
+  if (!shape.checkFeatures("+avx512bw")) {
+    machine.vectorBytes = shape.checkFeatures("+avx2") ? 32 : 16;
+    return machine;
+  }
+  machine.vectorBytes = 64;
+  machine.vectorRegisters = 32;
+  machine.hasPairProduct = usable.checkFeatures("+avx512bf16");
+  if (shape.checkFeatures("+amx-bf16") && usable.checkFeatures("+amx-bf16") &&
+      (instructions != "host" || runtime::enableMatrixTiles()))
+    machine.bf16 = Bf16::InTiles;
+  else if (shape.checkFeatures("+avx512bf16"))
+    machine.bf16 = Bf16::InPairs;
+  return machine;
 }
 
 } // namespace tenon::cpu

@@ -2,6 +2,7 @@
 
 #include "Vectorizer.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tenon/Support/Term.h"
@@ -34,6 +35,7 @@ public:
         element(getElementTypeOrSelf(product.result)),
         width(b.machine.vectorBytes / getByteSize(element)),
         vectors(product.panelWidth / width),
+        group(getElementTypeOrSelf(product.panel).isBF16() ? 2 : 1),
         type(VectorType::get(width, element)) {}
 
   /// Prefetches from `ahead` on, `pace` elements further at each step.
@@ -42,6 +44,8 @@ public:
 private:
   Values step(ArrayRef<Index> starts, Index index, Index depth,
               ValueRange totals);
+  Value load(Value buffer, Index position, int64_t lanes);
+  Value multiplyAdd(Value lhs, Value rhs, Value total);
   void store(ValueRange totals, bool isPartial, bool adds);
 
   Emitter &b;
@@ -50,9 +54,45 @@ private:
   int64_t rows;
   Type element;
   int64_t width, vectors;
+  /// The elements of an operand in each lane.
+  int64_t group;
   VectorType type;
 };
 } // namespace
+
+/// A pair of bf16 is one i32.
+Value Tile::load(Value buffer, Index position, int64_t lanes) {
+  Value loaded = vector::LoadOp::create(
+      b, VectorType::get(lanes * group, getElementTypeOrSelf(buffer)), buffer,
+      position.get(b));
+  if (group == 1)
+    return loaded;
+  return vector::BitCastOp::create(b, VectorType::get(lanes, b.getI32Type()),
+                                   loaded);
+}
+
+Value Tile::multiplyAdd(Value lhs, Value rhs, Value total) {
+  if (group == 1)
+    return vector::FMAOp::create(b, lhs, rhs, total);
+  if (b.machine.hasPairProduct) {
+    auto halves = [&](Value pairs) -> Value {
+      return LLVM::BitcastOp::create(
+          b, VectorType::get(2 * width, b.getBF16Type()), pairs);
+    };
+    return LLVM::CallIntrinsicOp::create(
+               b, type, b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
+               ValueRange{total, halves(lhs), halves(rhs)})
+        .getResult(0);
+  }
+  for (bool isHigh : {true, false}) {
+    auto widen = [&](Term pairs) {
+      return (isHigh ? pairs & -0x10000 : pairs << 16)
+          .convert<arith::BitcastOp>(element);
+    };
+    total = vector::FMAOp::create(b, widen({b, lhs}), widen({b, rhs}), total);
+  }
+  return total;
+}
 
 /// Adds the outer product of column `index` of A and row `depth` of the panel.
 Values Tile::step(ArrayRef<Index> starts, Index index, Index depth,
@@ -60,15 +100,14 @@ Values Tile::step(ArrayRef<Index> starts, Index index, Index depth,
   Index position = product.panelOffset + depth * product.panelWidth;
   Values columns, updated;
   for (int64_t vector = 0; vector < vectors; ++vector)
-    columns.push_back(loadVector(b, product.panel, position + vector * width, 1,
-                                 {width, width}));
+    columns.push_back(
+        load(product.panel, position + vector * width * group, width));
   for (Index start : starts) {
-    Value factor = vector::BroadcastOp::create(
-        b, type,
-        memref::LoadOp::create(b, product.lhs, (start + index).get(b)));
+    Value lane =
+        vector::ExtractOp::create(b, load(product.lhs, start + index, 1), 0);
+    Value factor = vector::BroadcastOp::create(b, columns[0].getType(), lane);
     for (Value column : columns)
-      updated.push_back(
-          vector::FMAOp::create(b, factor, column, totals[updated.size()]));
+      updated.push_back(multiplyAdd(factor, column, totals[updated.size()]));
   }
   return updated;
 }
@@ -103,15 +142,15 @@ void Tile::emit(Index ahead, Index pace) {
           return start + run * product.runStride;
         });
         Index first = run * product.runLength;
-        return b.loop(
-            0, product.runLength, 1, sofar, [&](Index index, ValueRange now) {
-              Index depth = first + index;
-              memref::PrefetchOp::create(b, product.panel,
-                                         (ahead + depth * pace).get(b),
-                                         /*isWrite=*/false, /*localityHint=*/2,
-                                         /*isDataCache=*/true);
-              return step(runStarts, index, depth, now);
-            });
+        return b.loop(0, product.runLength, group, sofar,
+                      [&](Index index, ValueRange now) {
+                        Index depth = first + index;
+                        memref::PrefetchOp::create(
+                            b, product.panel, (ahead + depth * pace).get(b),
+                            /*isWrite=*/false, /*localityHint=*/2,
+                            /*isDataCache=*/true);
+                        return step(runStarts, index, depth, now);
+                      });
       });
 
   auto storeAs = [&](bool isPartial) {
@@ -152,7 +191,7 @@ void PanelProduct::emit(Emitter &b) const {
 
   bool isFull = columns.is(panelWidth);
   std::string name =
-      llvm::formatv("panel_product_{0}x{1}{2}", getElementTypeOrSelf(result),
+      llvm::formatv("panel_product_{0}x{1}{2}", getElementTypeOrSelf(panel),
                     panelWidth, isFull ? "" : "_masked");
   auto function = b.symbols.lookup<func::FuncOp>(name);
   if (!function) {
@@ -167,7 +206,9 @@ void PanelProduct::emit(Emitter &b) const {
       *index = Index(b, Value(*argument++));
     if (isFull)
       inside.columns = panelWidth;
-    emitBody(b, inside);
+    bool usesTiles = getElementTypeOrSelf(panel).isBF16() &&
+                     b.machine.bf16 == Machine::Bf16::InTiles;
+    (usesTiles ? emitMatrixKernel : emitBody)(b, inside);
   }
   func::CallOp::create(b, function, operands);
 }

@@ -9,7 +9,11 @@ namespace tenon::cpu {
 /// vectors of the panel and a broadcast fit in 16 registers; with four, in 32.
 inline constexpr int64_t kTileRows = 6;
 
-/// Multiplies some rows of A by one packed panel of B.
+/// The rows, the columns and the depth that AMX's microkernel takes at a time.
+inline constexpr int64_t kMatrixBlock = 32;
+
+/// Multiplies some rows of A by one packed panel of B. If they are bf16, the
+/// panel has its rows interleaved in pairs.
 struct PanelProduct {
   /// A row starts at `lhsOffset + rowStarts[row]`. It is `runs` runs of
   /// `runLength` adjacent elements, which start `runStride` apart.
@@ -28,6 +32,10 @@ struct PanelProduct {
   /// Calls a function that all products of this kind in the module share.
   void emit(Emitter &b) const;
 };
+
+/// The body of that function for AMX. A's rows are one run each, `runStride`
+/// apart, and there is memory for whole blocks of them. It never adds.
+void emitMatrixKernel(Emitter &b, const PanelProduct &product);
 
 } // namespace tenon::cpu
 

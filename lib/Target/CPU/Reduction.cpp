@@ -2,6 +2,7 @@
 // which keeps the rounding error of a sum far below that of one running total.
 
 #include "Stages.h"
+
 #include "Vectorizer.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -16,13 +17,6 @@ static constexpr int64_t kBlockLength = 4096;
 static constexpr int64_t kBlockRows = 32;
 /// About the most times that a column's total in memory is added to.
 static constexpr int64_t kMaxSweeps = 128;
-
-/// A short body needs several totals in flight to hide the combiner's latency.
-static int64_t getUnrolledWidth(const Emitter &b, const Stage &stage) {
-  bool isShort = stage.body->getOperations().size() <= 12 &&
-                 stage.body->getOps<math::ExpOp>().empty();
-  return b.getWidth() * (isShort ? 4 : 1);
-}
 
 /// Combines the halves of `totals` until it has `width` lanes.
 static Value foldLanes(Emitter &b, const Stage &stage, Value totals,
@@ -76,7 +70,8 @@ static Value reduceRun(Emitter &b, const Stage &stage, Indices point,
     return arith::SelectOp::create(b, lanes.mask, value,
                                    getIdentity(b, stage, lanes.width));
   };
-  int64_t wide = width == b.getWidth() ? getUnrolledWidth(b, stage) : width;
+  int64_t wide =
+      width == b.getWidth() ? getUnrolledWidth(b, stage, loop) : width;
   Index count = length / wide, done = count * wide;
   Value totals = accumulate(b, stage, count, wide, [&](Index number) {
     return term(number * wide, {wide, wide});
@@ -137,7 +132,7 @@ static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
       });
     };
     auto sweepBlock = [&](const Stage &block) {
-      sweep(getUnrolledWidth(b, stage), [&](const Lanes &lanes) {
+      sweep(getUnrolledWidth(b, stage, loop), [&](const Lanes &lanes) {
         Index length = block.sizes[first];
         Value totals = accumulate(
             b, stage, ceilDiv(length, kBlockRows), lanes.width,
@@ -174,8 +169,67 @@ static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
   });
 }
 
+/// Adds the terms from reduction loop `loop` on to the totals of adjacent
+/// points of the jammed loop.
+static Values accumulateJammed(Emitter &b, const Stage &stage,
+                               const VectorPlan &plan, unsigned jammed,
+                               Indices point, unsigned loop, const Lanes &lanes,
+                               ValueRange totals) {
+  if (loop < stage.sizes.size())
+    return b.loop(0, stage.sizes[loop], 1, totals,
+                  [&](Index index, ValueRange sofar) {
+                    point[loop] = index;
+                    return accumulateJammed(b, stage, plan, jammed, point,
+                                            loop + 1, lanes, sofar);
+                  });
+  Values updated;
+  for (Value total : totals) {
+    updated.push_back(
+        combine(b, stage, total, evaluate(b, stage, point, plan.loop, lanes)));
+    point[jammed] = point[jammed] + 1;
+  }
+  return updated;
+}
+
+/// The lanes are outside the jammed loop, so their part of a filter stays in
+/// cache.
+static void reduceJammed(Emitter &b, const Stage &stage, const VectorPlan &plan,
+                         unsigned jammed) {
+  Indices outer(stage.getParallelSizes());
+  outer[plan.loop] = outer[jammed] = 1;
+  Index length = stage.sizes[jammed];
+  b.loops(outer, [&](Indices point) {
+    point.resize(stage.sizes.size());
+    b.vectors(stage.sizes[plan.loop], 2 * b.getWidth(),
+              [&](Index start, const Lanes &lanes) {
+                point[plan.loop] = start;
+                auto emit = [&](Index first, int64_t count) {
+                  point[jammed] = first;
+                  Values identities(count, getIdentity(b, stage, lanes.width));
+                  for (Value total : accumulateJammed(
+                           b, stage, plan, jammed, point, stage.parallelCount,
+                           lanes, identities)) {
+                    storeVector(b, total, stage.output.buffer,
+                                stage.output.locate(point),
+                                stage.output.strides[plan.loop], lanes);
+                    point[jammed] = point[jammed] + 1;
+                  }
+                };
+                Index whole = length / kJammedPoints;
+                b.loop(whole, [&](Index number) {
+                  emit(number * kJammedPoints, kJammedPoints);
+                });
+                b.loop(length % kJammedPoints, [&](Index number) {
+                  emit(whole * kJammedPoints + number, 1);
+                });
+              });
+  });
+}
+
 void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan) {
-  if (plan.loop < stage.parallelCount)
+  if (plan.jammed)
+    reduceJammed(b, stage, plan, *plan.jammed);
+  else if (plan.loop < stage.parallelCount)
     reduceAcrossLanes(b, stage, plan.loop);
   else
     reduceAlongLanes(b, stage, plan.loop);

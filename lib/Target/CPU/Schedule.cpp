@@ -1,5 +1,7 @@
 #include "Tiling.h"
+#include "Triangle.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -62,7 +64,7 @@ void KernelScheduler::packAhead(PlannedStage &planned) {
   bool hoists = isInvariant(source.buffer) && count.getConstant() &&
                 source.offset.getConstant() &&
                 llvm::all_of(source.strides, std::mem_fn(&Index::getConstant));
-  MemRefType type = getBufferType(stage.output.getElementType());
+  MemRefType type = getBufferType(contraction.getPackedType());
   unsigned position = kernel.getNumArguments();
 
   // The packing kernel takes the operand, the sizes, and the packed buffer.
@@ -121,7 +123,9 @@ void KernelScheduler::packAhead(PlannedStage &planned) {
 /// A local buffer shrinks to one tile of scratch memory.
 void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
   DenseMap<Value, View> scratch;
-  for (const auto &[whole, plan] : stages) {
+  std::optional<Triangle> triangle = Triangle::find(stages, sharedCount);
+  for (auto [position, planned] : llvm::enumerate(stages)) {
+    const auto &[whole, plan] = planned;
     Value written = whole.output.buffer;
     if (written.getDefiningOp<memref::AllocOp>()) {
       Indices sizes(tile);
@@ -132,6 +136,10 @@ void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
           getDenseStrides(sizes)};
     }
     Stage stage = box.cut(whole);
+    if (triangle)
+      stage = triangle->trim(
+          stage, position, box,
+          std::get<Contraction>(stages.front().plan).getPanelWidth());
     for (View &view :
          llvm::concat<View>(stage.inputs, MutableArrayRef(stage.output))) {
       auto found = scratch.find(view.buffer);
@@ -201,7 +209,7 @@ struct CPUSchedulePass : impl::CPUSchedulePassBase<CPUSchedulePass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    llvm::Expected<Machine> machine = Machine::get(cpu);
+    llvm::Expected<Machine> machine = Machine::get(cpu, instructions);
     if (!machine) {
       emitError(module.getLoc(), toString(machine.takeError()));
       return signalPassFailure();

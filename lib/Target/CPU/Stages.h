@@ -7,6 +7,8 @@
 
 namespace tenon::cpu {
 
+inline constexpr int64_t kJammedPoints = 4;
+
 /// How the loops of a stage that is no contraction meet the vector unit.
 struct VectorPlan {
   /// The loop that runs across lanes, or the loop count if there is none.
@@ -15,9 +17,17 @@ struct VectorPlan {
   /// them. Those are transposed in registers.
   std::optional<unsigned> across;
 
+  /// For a short reduction across lanes: a loop along which an input stays put,
+  /// as a filter does. A few of its iterations share each load of that input.
+  std::optional<unsigned> jammed;
+
   static VectorPlan choose(const Emitter &b, const Stage &stage);
   bool transposes(const View &input) const;
 };
+
+/// The lanes that an iteration of `loop` takes. Several vectors at once hide
+/// the latency of a polynomial, or of a reduction's combiner.
+int64_t getUnrolledWidth(const Emitter &b, const Stage &stage, unsigned loop);
 
 void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan);
 void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan);

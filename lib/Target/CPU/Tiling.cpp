@@ -13,10 +13,12 @@ namespace tenon::cpu {
 static constexpr int64_t kTaskWork = 32768;
 /// The elements of a tile, whose few buffers then fit in the L1 cache.
 static constexpr int64_t kTileElements = 2048;
-/// The rows of a product's tile, over which a panel's loading is spread.
-static constexpr int64_t kProductRows = 256;
-/// The elements of a tile of whole rows between products, for the L2 cache.
-static constexpr int64_t kChainElements = 24 << 10;
+/// The most adjacent elements that a column reduction takes from each row.
+static constexpr int64_t kMaxRun = 2048;
+/// The L2 cache that goes to each element of a tile of whole rows between
+/// products, whose several buffers share it with the panels.
+static constexpr int64_t kChainBytesPerElement = 32;
+static constexpr int64_t kMaxChainRows = 128;
 /// Products are cut in at least this many tiles, if they can be.
 static constexpr int64_t kMinProductTiles = 16;
 
@@ -40,14 +42,21 @@ static Indices tileRows(const Stage &stage, const Contraction &product,
     Index size = max(stage.sizes[loop], 1);
     tile[loop] = getEvenBlock(size, limit);
     if (loop + 1 == tile.size())
-      tile[loop] = min(roundUp(tile[loop], kTileRows), size);
+      tile[loop] = min(roundUp(tile[loop], product.getTileRows()), size);
     limit = limit / size;
   }
   return tile;
 }
 
-static Indices tileProduct(const Stage &stage, const Contraction &product) {
-  Indices tile = tileRows(stage, product, kProductRows);
+/// The rows of a product's tile, over which a panel's loading is spread. At a
+/// usual depth they stay in the L2 cache from one panel to the next.
+static int64_t getProductRows(const Emitter &b) {
+  return std::clamp<int64_t>(b.machine.l2Bytes / 4096, 128, 256);
+}
+
+static Indices tileProduct(const Emitter &b, const Stage &stage,
+                           const Contraction &product) {
+  Indices tile = tileRows(stage, product, getProductRows(b));
   int64_t rowTiles = std::max<int64_t>(
       estimate(stage.getParallelSizes().drop_back()) / estimate(tile), 1);
   // Copied rows are copied again for each tile of columns.
@@ -95,7 +104,9 @@ static Indices tileLoops(const Emitter &b, ArrayRef<PlannedStage> stages,
         uint64_t(planned.stage.sizes[plan.loop].getConstant().value_or(1024)) /
         4));
     require(plan.loop, std::clamp<int64_t>(planned.stage.combiner ? quarter : 0,
-                                           4 * b.getWidth(), 256));
+                                           4 * b.getWidth(), kMaxRun));
+    if (plan.jammed)
+      require(*plan.jammed, 16 * kJammedPoints);
     if (plan.across) {
       require(plan.loop, 128);
       require(*plan.across, 64);
@@ -125,10 +136,11 @@ Indices chooseTile(const Emitter &b, ArrayRef<PlannedStage> stages,
   if (!product)
     return tileLoops(b, stages, sharedCount);
   if (sharedCount == first.parallelCount)
-    return tileProduct(first, *product);
-  Index rows = kChainElements / max(first.sizes[product->getColumnLoop()], 1);
+    return tileProduct(b, first, *product);
+  Index rows = b.machine.l2Bytes / kChainBytesPerElement /
+               max(first.sizes[product->getColumnLoop()], 1);
   return tileRows(first, *product,
-                  min(max(rows, 4 * kTileRows), kProductRows / 2));
+                  min(max(rows, 4 * kTileRows), kMaxChainRows));
 }
 
 Index getWork(ArrayRef<PlannedStage> stages, unsigned sharedCount) {

@@ -43,13 +43,8 @@ static SmallVector<std::string> hideFunctions(ModuleOp module) {
     // What is left of the attributes is for the caller, who has the signature.
     function.removeArgAttrsAttr();
     function.removeResAttrsAttr();
-    if (function->hasAttr(kKernelAttr)) {
-      for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
-        if (isa<MemRefType>(type))
-          function.setArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName(),
-                              b.getUnitAttr());
+    if (function->hasAttr(kKernelAttr))
       continue;
-    }
     if (function.isPublic())
       entries.push_back(function.getSymName().str());
     StringAttr name = b.getStringAttr(kHostPrefix + function.getSymName());
@@ -61,6 +56,15 @@ static SmallVector<std::string> hideFunctions(ModuleOp module) {
       call.setCallee(name);
   });
   return entries;
+}
+
+/// No kernel writes memory that it also reaches through another argument.
+static void markDistinctBuffers(ModuleOp module) {
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+    for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
+      if (function->hasAttr(kKernelAttr) && isa<LLVM::LLVMPointerType>(type))
+        function.setArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName(),
+                            UnitAttr::get(module.getContext()));
 }
 
 /// The ops that LLVM has no exact counterpart of.
@@ -133,6 +137,7 @@ struct CPUToLLVMPass : impl::CPUToLLVMPassBase<CPUToLLVMPass> {
     config.allowPatternRollback = false;
     if (failed(expandOps(module, config)) || failed(convertOps(module, config)))
       return signalPassFailure();
+    markDistinctBuffers(module);
     cpu::launchParallelCalls(module);
     SymbolTable symbols(module);
     for (const std::string &name : entries)

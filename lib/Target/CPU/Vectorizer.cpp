@@ -143,6 +143,7 @@ private:
   Spread gather(memref::LoadOp op);
   void check(cf::AssertOp op);
   std::optional<Spread> computeLinear(Operation *op);
+  std::optional<Spread> compareIndices(arith::CmpIOp op);
   Spread compute(Operation *op);
 
   Emitter &b;
@@ -218,6 +219,37 @@ std::optional<Spread> Vectorizer::computeLinear(Operation *op) {
   return Spread{(x * y).get(b), lhs.step * y + rhs.step * x};
 }
 
+std::optional<unsigned> getLoopOf(Value value) {
+  if (auto cast = value.getDefiningOp<arith::IndexCastOp>();
+      cast && cast.getType().isInteger(64))
+    value = cast.getIn();
+  auto index = value.getDefiningOp<linalg::IndexOp>();
+  return index ? std::optional<unsigned>(index.getDim()) : std::nullopt;
+}
+
+/// A triangular mask, from 32-bit lanes and the distance to the diagonal.
+std::optional<Spread> Vectorizer::compareIndices(arith::CmpIOp op) {
+  std::optional<unsigned> lhs = getLoopOf(op.getLhs()),
+                          rhs = getLoopOf(op.getRhs());
+  if (!lhs || !rhs || (lhs == loop) == (rhs == loop) ||
+      op.getPredicate() > arith::CmpIPredicate::sge)
+    return std::nullopt;
+  unsigned other = *lhs == loop ? *rhs : *lhs;
+  Index distance =
+      stage.origin[other] + point[other] - (stage.origin[loop] + point[loop]);
+  Value steps = arith::ConstantOp::create(
+      b, b.getI32VectorAttr(llvm::to_vector(llvm::seq(int32_t(lanes.width)))));
+  Value diagonal =
+      splat(b,
+            b.createOrFold<arith::IndexCastOp>(
+                b.getI32Type(), min(max(distance, -1), lanes.width).get(b)),
+            lanes.width);
+  if (*rhs == loop)
+    std::swap(steps, diagonal);
+  return Spread{
+      {}, 0, arith::CmpIOp::create(b, op.getPredicate(), steps, diagonal)};
+}
+
 /// `op` on registers that hold its operands.
 static Value apply(Emitter &b, Operation *op, ValueRange operands,
                    std::optional<int64_t> width) {
@@ -249,6 +281,9 @@ Spread Vectorizer::compute(Operation *op) {
     return gather(indirect);
   if (std::optional<Spread> linear = computeLinear(op))
     return *linear;
+  if (auto comparison = dyn_cast<arith::CmpIOp>(op))
+    if (std::optional<Spread> mask = compareIndices(comparison))
+      return *mask;
 
   bool isUniform = llvm::all_of(op->getOperands(), [&](Value value) {
     return lookup(value).isUniform();

@@ -1,5 +1,6 @@
 """Transposed convolution, and the gradients of convolution, as plain convolutions."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,17 @@ def _convolve(
     return result
 
 
+def _pad(x: Tensor, dim: int, before: int, after: int) -> Tensor:
+    """A negative amount crops."""
+    inner = [0, 0] * (x.dim() - dim - 1)
+    x = (
+        torch.constant_pad_nd(x, [*inner, max(before, 0), max(after, 0)])
+        if max(before, after) > 0
+        else x
+    )
+    return x.narrow(dim, max(-before, 0), x.size(dim) + min(before, 0) + min(after, 0))
+
+
 def _transposed(
     x: Tensor,
     weight: Tensor,
@@ -32,25 +44,37 @@ def _transposed(
     sizes: Sizes,
     groups: int,
 ) -> Tensor:
-    """Spreads the input out by the stride, and runs the mirrored filters over it."""
+    """Runs the mirrored filters over the input.
+
+    Along a dimension with a stride, each phase of the result meets only every so many taps. The
+    phases become features, and are then interleaved. With a dilation the input is spread out instead.
+    """
     stride, padding, dilation = geometry
-    margins: list[int] = []
-    for dim, (step, margin, gap, size) in enumerate(
-        zip(stride, padding, dilation, sizes, strict=True), 2
-    ):
-        if step > 1:
-            x = torch.constant_pad_nd(
-                x.unsqueeze(dim + 1), [0, 0] * (x.dim() - dim - 1) + [0, step - 1]
-            )
-            x = x.flatten(dim, dim + 1)
-        reach = gap * (weight.size(dim) - 1)
-        margins[:0] = reach - margin, size + margin - x.size(dim)
-    x = torch.constant_pad_nd(x, [max(margin, 0) for margin in margins])
-    x = torch.constant_pad_nd(x, [min(margin, 0) for margin in margins])
     filters = weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
-    return _convolve(
-        x, filters.flip(list(range(2, x.dim()))), bias, [1], [0], dilation, groups=groups
-    )
+    phases = [step if gap == 1 else 1 for step, gap in zip(stride, dilation, strict=True)]
+    for dim, (step, margin, gap, size, count) in enumerate(
+        zip(*geometry, sizes, phases, strict=True), 2
+    ):
+        if step > count:
+            x = _pad(x.unsqueeze(dim + 1), dim + 1, 0, step - 1).flatten(dim, dim + 1)
+        filters = _pad(filters, dim, 0, -filters.size(dim) % count).unflatten(dim, (-1, count))
+        filters = filters.movedim(dim + 1, 1).flatten(0, 1)
+        reach, first, end = (
+            gap * (filters.size(dim) - 1),
+            margin // count,
+            (margin + size + count - 1) // count,
+        )
+        x = _pad(x, dim, reach - first, end - x.size(dim))
+    spatial = range(2, x.dim())
+    if bias is not None:
+        bias = bias[:, None].expand(-1, math.prod(phases)).flatten()
+    result = _convolve(x, filters.flip(list(spatial)), bias, [1], [0], dilation, groups=groups)
+    for dim, margin, size, count in reversed(
+        list(zip(spatial, padding, sizes, phases, strict=True))
+    ):
+        result = result.unflatten(1, (-1, count)).movedim(2, dim + 1).flatten(dim, dim + 1)
+        result = result.narrow(dim, margin % count, size)
+    return result
 
 
 @decomposes(aten.convolution.default)
@@ -73,7 +97,7 @@ def convolution(
         for dim, (step, margin, gap, extra) in enumerate(zip(*lists, strict=True), 2)
     ]
     result = _transposed(x, weight, bias, lists[:3], sizes, groups)
-    return result.contiguous(memory_format=suggest_memory_format(x))
+    return result.clone(memory_format=suggest_memory_format(x))
 
 
 def _correlate(
@@ -115,9 +139,6 @@ def convolution_backward(
         of_weight = _correlate(wide, narrow, geometry, weight.shape[2:], groups)
     pairs = (of_input, x), (of_weight, weight)
     return (
-        *(
-            g if g is None else g.contiguous(memory_format=suggest_memory_format(of))
-            for g, of in pairs
-        ),
+        *(g if g is None else g.clone(memory_format=suggest_memory_format(of)) for g, of in pairs),
         grad.sum([0, *range(2, grad.dim())]) if wanted[2] else None,
     )

@@ -45,6 +45,21 @@ decomposes(aten.median.default)(_of_all(median))
 decomposes(aten.nanmedian.default)(_of_all(nanmedian))
 
 
+@decomposes(aten.topk.default)
+def topk(x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    """The k greatest are in the k chunks with the greatest maxima, so far less is sorted."""
+    size = x.size(dim) if x.dim() else 1
+    is_static = isinstance(size, int) and isinstance(k, int)
+    if not (is_static and largest and x.is_floating_point() and 0 < 64 * k <= size):
+        return NotImplemented
+    width, rows = 1 << (math.isqrt(size // k).bit_length() - 1), x.movedim(dim, -1)
+    padded = torch.constant_pad_nd(rows, [0, -size % width], -math.inf)
+    chunks = padded.unflatten(-1, (-1, width)).amax(-1).topk(k).indices.sort().values
+    places = (chunks[..., None] * width + torch.arange(width, device=x.device)).flatten(-2)
+    values, chosen = padded.gather(-1, places).topk(k)
+    return tuple(each.movedim(-1, dim).contiguous() for each in (values, places.gather(-1, chosen)))
+
+
 def _scan(
     tensors: list[Tensor], dim: int, combine: Callable[[list[Tensor], list[Tensor]], list[Tensor]]
 ) -> list[Tensor]:

@@ -54,7 +54,7 @@ def rsub(b: Builder, lhs: Operand, rhs: Operand, alpha: Number = 1) -> Tensor:
     return sub(b, rhs, lhs, alpha)
 
 
-@imports(aten.div)
+@imports(aten.div, aten.true_divide)
 def div(b: Builder, lhs: Operand, rhs: Operand, rounding_mode: str | None = None) -> Tensor:
     return b.elementwise(_DIVISIONS[rounding_mode], lhs, rhs)
 

@@ -23,10 +23,26 @@ std::string describeHost();
 
 /// What schedules need to know of a processor.
 struct Machine {
+  /// How bf16 matrices are multiplied.
+  enum class Bf16 : uint8_t {
+    AsF32,
+    /// A lane adds two products at once, as with AVX512-BF16.
+    InPairs,
+    /// In AMX's registers.
+    InTiles,
+  };
+
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
+  Bf16 bf16 = Bf16::AsF32;
+  /// Whether one instruction does what `InPairs` needs.
+  bool hasPairProduct = false;
+  /// Of one core.
+  int64_t l2Bytes = 512 << 10;
 
-  static llvm::Expected<Machine> get(llvm::StringRef name);
+  /// With the shape of `name`, and the `instructions` of that or another one.
+  static llvm::Expected<Machine> get(llvm::StringRef name,
+                                     llvm::StringRef instructions = {});
 };
 
 } // namespace tenon::cpu

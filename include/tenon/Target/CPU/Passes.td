@@ -12,17 +12,18 @@ def CPUSchedulePass : Pass<"tenon-cpu-schedule", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"host"}], "An LLVM processor name, such as x86-64-v3">,
+    Option<"instructions", "instructions", "std::string", "", "The processor that will run the code, if not `cpu`">,
   ];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::arith::ArithDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
   ];
 }
 
 def CPUExpandMathPass : Pass<"tenon-cpu-expand-math", "::mlir::func::FuncOp"> {
-  let summary = "Expands f32 exp, log, tanh and erf into vector arithmetic";
+  let summary = "Expands f32 exp, expm1, log, log1p, sin, cos, tanh and erf into vector arithmetic";
   let description = "The expansions are right on NaN, infinities, signed zeros and denormals.";
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::vector::VectorDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
 def CPUToLLVMPass : Pass<"tenon-cpu-to-llvm", "::mlir::ModuleOp"> {

@@ -1,0 +1,23 @@
+// A bf16 product uses the best instructions that the processor has.
+// DEFINE: %{cpu} = cooperlake
+// DEFINE: %{lower} = tensor-opt %s --tenon-to-llvm=cpu=%{cpu} | mlir-translate --mlir-to-llvmir
+// RUN: %{lower} | llc -mcpu=%{cpu} | FileCheck %s --check-prefix=PAIRS --implicit-check-not=tmm
+// PAIRS-COUNT-24: vdpbf16ps {{.*}}%zmm
+
+// REDEFINE: %{cpu} = sapphirerapids
+// RUN: %{lower} | llc -mcpu=%{cpu} | FileCheck %s --check-prefix=TILES
+// TILES: ldtilecfg
+// TILES-COUNT-4: tdpbf16ps
+// TILES: tilerelease
+
+// The same code runs here, with all but AMX in the oldest instructions.
+// RUN: %{lower} | llc -mattr=+amx-bf16 -relocation-model=pic -filetype=obj -o %t.o
+// RUN: %cxx %S/Inputs/run-with-amx.cpp %t.o %library -Wl,--wrap=syscall -o %t
+// RUN: %t | FileCheck %s
+// CHECK-COUNT-5: {{^}}0 wrong
+
+!t = tensor<?x?xbf16>
+func.func @main(%x: !t, %y: !t) -> tensor<?x?xf32> {
+  %0 = tenon.matmul %x, %y accumulator : (!t, !t) -> tensor<?x?xf32>
+  return %0 : tensor<?x?xf32>
+}
