@@ -31,7 +31,8 @@ class Promotion:
         return "f64" in self.result or ("f16" in self.source and "f32" in self.result)
 
     def __str__(self) -> str:
-        return f"{self.line}: {self.op} promotes {self.source} to {self.result}{' (widens)' * self.widens}"
+        flag = " (widens)" if self.widens else ""
+        return f"{self.line}: {self.op} promotes {self.source} to {self.result}{flag}"
 
 
 @dataclasses.dataclass

@@ -25,7 +25,7 @@ class _Convention:
 
     inputs: pytree.TreeSpec
     outputs: pytree.TreeSpec
-    #: By position among the leaves: what the program is specialized for, and what it always returns.
+    #: By position among the leaves: what the program is specialized for, and always returns.
     fixed_inputs: dict[int, Any]
     fixed_outputs: dict[int, Any]
     #: The buffers that the model updates, as they were at the export.
@@ -71,7 +71,8 @@ def _decompose(program: ExportedProgram) -> ExportedProgram:
     """Export keeps whole the composite ops that its table lacks, where `torch.compile` does not."""
     composite = torch.export.default_decompositions().materialize()
     kept = {op: function for op, function in composite.items() if op not in IMPORTERS}
-    return program.run_decompositions(kept | decompositions())
+    decomposed: ExportedProgram = program.run_decompositions(kept | decompositions())
+    return decomposed
 
 
 def _fixed(specs: Sequence[Any]) -> dict[int, Any]:

@@ -67,7 +67,7 @@ def test_constants():
 
 def operators(x, y, m):
     arithmetic = x + 1, 1 - x, x * y, 2 / y, x // y, x % 3, x**2, -x, abs(x), m @ m
-    return *arithmetic, x < y, 2 >= x, x == y, x != 2, x & y, x | 1, x ^ y, ~x, x << 1, 64 >> y
+    return *arithmetic, x < y, x <= 2, x == y, x != 2, x & y, x | 1, x ^ y, ~x, x << 1, 64 >> y
 
 
 def test_operators():
@@ -126,9 +126,10 @@ def test_layers():
         )  # fmt: skip
 
     want = (
-        F.conv2d(x, w, padding=1, groups=2), *F.max_pool2d_with_indices(x, 2), F.avg_pool2d(x, 3, 1),
-        F.layer_norm(x, [6], m[0]), F.scaled_dot_product_attention(x, x, x, is_causal=True),
-        m.addmm(m, m, beta=0.5), x.softmax(1), x.var([0, -1]), x.sum(), x.argmax(1, True), F.gelu(x),
+        F.conv2d(x, w, padding=1, groups=2), *F.max_pool2d_with_indices(x, 2),
+        F.avg_pool2d(x, 3, 1), F.layer_norm(x, [6], m[0]),
+        F.scaled_dot_product_attention(x, x, x, is_causal=True), m.addmm(m, m, beta=0.5),
+        x.softmax(1), x.var([0, -1]), x.sum(), x.argmax(1, True), F.gelu(x),
     )  # fmt: skip
     assert_same(build(program, x, w, m)(x, w, m), want, strides=False)
 

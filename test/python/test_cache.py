@@ -1,4 +1,4 @@
-"""The cache of machine code on disk. A hit leaves its entry's inode, and a miss writes a new one."""
+"""The cache of machine code on disk. A hit keeps its entry's inode; a miss writes a new one."""
 
 import os
 import resource

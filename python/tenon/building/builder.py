@@ -19,7 +19,7 @@ _SIZE_OPS = {"add": "addi", "sub": "subi", "mul": "muli"}
 
 
 class Builder(Elementwise, Shapes, Layers, ControlFlow):
-    """Builds one function. Each op of the dialect is a method, whose result type the dialect infers.
+    """Builds one function. Each op is a method, whose result type the dialect infers.
 
     A mistake raises `tenon.CompileError` with the line that made it, and adds nothing.
     """

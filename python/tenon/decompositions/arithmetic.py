@@ -154,7 +154,7 @@ def lcm(x: Tensor, y: Tensor) -> Tensor:
 def linspace(
     start: Any, end: Any, steps: int, *, dtype: torch.dtype | None = None, **options: Any
 ) -> Any:
-    """PyTorch's formula gives other integers than its kernel, which steps in f64 from the nearer end."""
+    """PyTorch's kernel steps in f64 from the nearer end; its formula gives other integers."""
     if dtype is None or dtype.is_floating_point or dtype.is_complex or steps < 2:
         return torch._refs.linspace(start, end, steps, dtype=dtype, **options)
     counts = torch.arange(steps, dtype=torch.double, **options)
@@ -188,10 +188,11 @@ def _for_each(op: Any, single: Callable[..., Tensor]) -> Callable[..., list[Tens
 
 
 _SINGLE = {"norm": aten.linalg_vector_norm, "maximum": aten.clamp_min, "minimum": aten.clamp_max}
-for _name in """
-    abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp log maximum minimum mul neg norm
-    pow reciprocal rsqrt sigmoid sign sqrt sub tanh
-    """.split():
+_FOR_EACH = (
+    "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp log maximum minimum mul neg "
+    "norm pow reciprocal rsqrt sigmoid sign sqrt sub tanh"
+)
+for _name in _FOR_EACH.split():
     for _op in getattr(aten, f"_foreach_{_name}").op_overloads():
         if not _op._schema.is_mutable and not (
             _name[:4] == "addc" and _op._overloadname == "Tensor"

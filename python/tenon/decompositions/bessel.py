@@ -100,7 +100,7 @@ def spherical_j0(x: Tensor) -> Tensor:
 
 @decomposes_in_f64(aten.special_airy_ai.default, takes_f64=False)
 def airy(x: Tensor) -> Tensor:
-    """Its power series up to 4, and then a Gaussian integral, which left of 0 is turned by 60 degrees."""
+    """A power series up to 4, then a Gaussian integral, which left of 0 is turned by 60 degrees."""
     even, odd = [0.3550280538878172], [-0.2588194037928068]
     for k in range(3, 60, 3):
         even.append(even[-1] / (k * (k - 1)))

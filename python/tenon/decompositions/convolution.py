@@ -14,6 +14,11 @@ from tenon.importer.registry import aten
 Sizes = Sequence[int]
 
 
+def _crop(x: Tensor, sizes: Sizes) -> Tensor:
+    corner: tuple[Any, ...] = (..., *map(slice, sizes))
+    return x[corner]
+
+
 def _each(rank: int, *lists: Sizes) -> list[list[int]]:
     return [list(values) * (rank // len(values)) for values in lists]
 
@@ -47,7 +52,7 @@ def _transposed(
     """Runs the mirrored filters over the input.
 
     Along a dimension with a stride, each phase of the result meets only every so many taps. The
-    phases become features, and are then interleaved. With a dilation the input is spread out instead.
+    phases become features, and are then interleaved. A dilation spreads the input out instead.
     """
     stride, padding, dilation = geometry
     filters = weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
@@ -103,13 +108,13 @@ def convolution(
 def _correlate(
     x: Tensor, grad: Tensor, geometry: Sequence[Sizes], window: Sizes, groups: int
 ) -> Tensor:
-    """The weight's gradient: the batch takes the place of the channels, and `grad` of the filters."""
+    """The weight's gradient: the batch stands for the channels, and `grad` for the filters."""
     stride, padding, dilation = geometry
     batches = x.unflatten(1, (groups, -1)).transpose(0, 2).flatten(1, 2)
     result = _convolve(
         batches, grad.transpose(0, 1), None, dilation, padding, stride, groups=groups
     )
-    return result.transpose(0, 1)[(..., *map(slice, window))]
+    return _crop(result.transpose(0, 1), window)
 
 
 @decomposes(aten.convolution_backward.default)
@@ -129,9 +134,7 @@ def convolution_backward(
     geometry = _each(x.dim() - 2, stride, padding, dilation)
     of_input = of_weight = None
     if wanted[0] and transposed:
-        of_input = _convolve(grad, weight, None, *geometry, groups=groups)[
-            (..., *map(slice, x.shape[2:]))
-        ]
+        of_input = _crop(_convolve(grad, weight, None, *geometry, groups=groups), x.shape[2:])
     elif wanted[0]:
         of_input = _transposed(grad, weight, None, geometry, x.shape[2:], groups)
     if wanted[1]:

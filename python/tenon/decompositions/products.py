@@ -57,7 +57,7 @@ def complex_var(x: Tensor, dim: Sequence[int] | None = None, **options: Any) -> 
 
 
 @decomposes(aten.var_mean.correction)
-def complex_var_mean(x: Tensor, dim: Sequence[int] | None = None, **options: Any) -> Any:
+def complex_var_mean(x: Tensor, dim: list[int] | None = None, **options: Any) -> Any:
     if not x.is_complex():
         return NotImplemented
     return complex_var(x, dim, **options), x.mean(dim, options.get("keepdim", False))

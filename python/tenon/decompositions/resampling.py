@@ -26,7 +26,7 @@ def _cubic(x: Tensor) -> Tensor:
 
 def _antialiased(weigh: Callable[[Tensor], Tensor]) -> Callable[..., Any]:
     def resize(x: Tensor, sizes: Sequence[int], align_corners: bool, *scales: float | None) -> Any:
-        """Each dimension is a product with a banded matrix, whose band widens as the image shrinks."""
+        """Each dimension is a product with a band matrix, which widens as the image shrinks."""
         if not x.is_floating_point():
             return NotImplemented
         result = widen(x)
@@ -92,5 +92,6 @@ def sample_volume(x: Tensor, grid: Tensor, mode: int, padding: int, align_corner
         values = widen(x).movedim(1, -1)[
             (batch, *(where(inside, place, 0).long() for place in places))
         ]
-        total = total + where(inside[..., None], values * math.prod(weights)[..., None], 0)
+        weight: Any = math.prod(weights)
+        total = total + where(inside[..., None], values * weight[..., None], 0)
     return total.movedim(-1, 1).to(x.dtype).contiguous()

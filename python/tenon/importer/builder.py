@@ -18,7 +18,7 @@ from tenon.importer.types import Size
 
 Number = bool | int | float | complex | torch.SymInt | torch.SymFloat | torch.SymBool
 
-_DTYPES = {name: dtype for dtype, name in types.ELEMENT_TYPES.items()}
+_DTYPES: dict[str, torch.dtype] = {name: dtype for dtype, name in types.ELEMENT_TYPES.items()}
 
 
 @dataclasses.dataclass(eq=False)
@@ -82,11 +82,7 @@ class Builder:
     @property
     def shape_env(self) -> Any:
         traced = torch.utils._pytree.tree_leaves(self.traced)[0]
-        return (
-            traced.fake_mode.shape_env
-            if isinstance(traced, torch.Tensor)
-            else traced.node.shape_env
-        )
+        return traced.fake_mode.shape_env if hasattr(traced, "fake_mode") else traced.node.shape_env
 
     def nest(self, block: Block) -> "Builder":
         """A builder for a region, which may use the sizes that are known here."""
@@ -97,9 +93,9 @@ class Builder:
     def bind(self, traced: object, value: Value) -> None:
         """Lets the new symbols in a traced tensor's shape, or in a traced int, stand for it."""
         known = self.sizes.known
-        if isinstance(traced, torch.SymInt | torch.SymFloat | torch.SymBool):
-            if traced.node.expr.free_symbols:
-                known.setdefault(traced.node.expr, value)
+        symbolic = (torch.SymInt, torch.SymFloat, torch.SymBool)
+        if isinstance(traced, symbolic) and traced.node.expr.free_symbols:
+            known.setdefault(traced.node.expr, value)
         for dim, size in enumerate(traced.shape if isinstance(traced, torch.Tensor) else ()):
             if isinstance(size, torch.SymInt) and size.node.expr not in known:
                 known[size.node.expr] = self.emit(

@@ -1,5 +1,7 @@
 """What traced strides say of a tensor's memory."""
 
+from typing import Any
+
 import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
@@ -14,10 +16,8 @@ def _example(size: Size) -> int:
     if isinstance(size, int):
         return size
     # Any size above 1 serves for one that the data decides.
-    hint: int | None = size.node.hint
-    return (
-        hint if hint is not None else int(size.node.shape_env.optimization_hint(size.node.expr, 7))
-    )
+    node: Any = size.node
+    return int(node.shape_env.optimization_hint(node.expr, 7) if node.hint is None else node.hint)
 
 
 def _same_in_example(lhs: Size, rhs: Size) -> bool:

@@ -6,7 +6,7 @@
 // CHECK-LABEL: @small_with_a_tail
 // CHECK-NOT: scf.forall
 // CHECK: vector.load {{.*}} vector<[[#mul(WIDTH, 4)]]xf32>
-// CHECK: math.exp {{.*}} vector<[[#WIDTH]]xf32>
+// CHECK: math.exp {{.*}} vector<[[#mul(WIDTH, 4)]]xf32>
 // CHECK: vector.maskedload
 // CHECK: vector.maskedstore
 func.func @small_with_a_tail(%x: tensor<99xf32>) -> tensor<99xf32> {
