@@ -2,36 +2,36 @@ add_subdirectory(Runtime)
 
 # The compiler spends its time in LLVM, which is built already: -O1 costs users
 # nothing, and the build much less.
-add_library(Tenon SHARED)
-target_compile_options(Tenon PRIVATE -fno-exceptions $<$<CONFIG:Release>:-O1>)
+add_library(TenonObjects OBJECT)
+target_compile_options(TenonObjects PRIVATE -fno-exceptions $<$<CONFIG:Release>:-O1>)
+target_precompile_headers(TenonObjects PRIVATE Precompiled.h)
+add_dependencies(TenonObjects TenonGenerated TenonModelRuntime)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^Runtime/")
+target_sources(TenonObjects PRIVATE ${sources})
 # The stable_sort of libstdc++ 12 calls what that library itself deprecates.
 set_source_files_properties(Codegen/Fusion/Nest.cpp Codegen/Fusion/Schedule.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
-# A build finds IREE's tools beside the Python that it is for.
-get_filename_component(scripts "${Python_EXECUTABLE}" DIRECTORY)
-set_source_files_properties(Target/IREE/Tools.cpp
-  PROPERTIES COMPILE_DEFINITIONS TENON_PYTHON_SCRIPTS="${scripts}")
-target_precompile_headers(Tenon PRIVATE Precompiled.h)
-add_dependencies(Tenon TenonGenerated)
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "^Runtime/")
-target_sources(Tenon PRIVATE ${sources})
+set_source_files_properties(Standalone/Embedded.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  OBJECT_DEPENDS "${TENON_MODEL_RUNTIME};${PROJECT_SOURCE_DIR}/include/tenon/Runtime/Value.h")
+if(TENON_SANITIZE)
+  # What the fuzzers in test/fuzz steer by.
+  list(FILTER sources INCLUDE REGEX "^(Dialect|Tools)/|Source.cpp")
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+endif()
 
-# LLVM is linked statically and hidden, so that Tenon can share a process with
-# other copies of it. MLIR's targets would bring in the shared LLVM, so the
-# linker gets their archives instead, and takes what it needs.
-get_property(mlir_libraries GLOBAL PROPERTY MLIR_ALL_LIBS)
-foreach(library IN LISTS mlir_libraries)
-  get_target_property(type ${library} TYPE)
-  if(type STREQUAL STATIC_LIBRARY AND NOT library MATCHES "^MLIRCAPI")
-    list(APPEND mlir_archives $<TARGET_FILE:${library}>)
-  endif()
-endforeach()
-llvm_map_components_to_libnames(llvm_libraries native NVPTX orcjit passes frontendopenmp)
+# For programs in C++, which use MLIR themselves.
+add_library(TenonCompiler STATIC $<TARGET_OBJECTS:TenonObjects>)
+target_link_libraries(TenonCompiler PUBLIC TenonRuntime Tenon::Upstream)
+target_compile_features(TenonCompiler INTERFACE cxx_std_20)
+set_target_properties(TenonCompiler PROPERTIES EXPORT_NAME Compiler)
+
+# For the tools, Python and programs in C.
+add_library(Tenon SHARED $<TARGET_OBJECTS:TenonObjects>)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/CAPI/Exports.map)
 target_link_libraries(Tenon PRIVATE TenonRuntime
-  "$<LINK_LIBRARY:WHOLE_ARCHIVE,$<TARGET_FILE:MLIRCAPIIR>>" ${mlir_archives} ${llvm_libraries})
+  "$<LINK_LIBRARY:WHOLE_ARCHIVE,$<TARGET_FILE:MLIRCAPIIR>>" Tenon::Upstream)
 target_link_options(Tenon PRIVATE
-  LINKER:--version-script=${exports} LINKER:--build-id=sha1 LINKER:--gc-sections LINKER:--as-needed
+  LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--as-needed
   $<$<NOT:$<BOOL:${TENON_SANITIZE}>>:LINKER:--no-undefined>)
 set_target_properties(Tenon PROPERTIES LINK_DEPENDS ${exports})

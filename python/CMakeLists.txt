@@ -7,4 +7,6 @@ nanobind_add_module(_native NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN tenon
   native/Call.cpp native/IR.cpp native/Iree.cpp native/Module.cpp)
 target_link_libraries(_native PRIVATE Tenon)
 # Beside the package's sources, where an editable install finds it.
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tenon)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/tenon
+  INSTALL_RPATH $ORIGIN/lib)
+install(TARGETS _native DESTINATION . COMPONENT Python EXCLUDE_FROM_ALL)

@@ -8,6 +8,7 @@ import lit.formats
 config.name = "Tenon"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
+config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.environment["PATH"] = os.pathsep.join(
     [
@@ -31,6 +32,7 @@ config.substitutions.append(("%run", f"tensor-run %s --target {target} --functio
 config.substitutions.append(("%python", sys.executable))
 include = os.path.join(config.test_source_root, "..", "include")
 config.substitutions.append(("%cxx", f"{config.cxx} -std=c++20 -O1 -I {include}"))
+config.substitutions.append(("%cc", config.cxx.replace("clang++", "clang")))
 config.substitutions.append(("%library", config.tenon_runtime))
 config.recursiveExpansionLimit = 2
 for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES"):

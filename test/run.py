@@ -13,8 +13,7 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).parent.parent
 LIT = [sys.executable, "-c", "from lit.main import main; main()", "-sv"]
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
-if importlib.util.find_spec("xdist"):
-    PYTEST += ["--numprocesses=auto", "--maxprocesses=8"]
+WORKERS = ["--numprocesses=auto", "--maxprocesses=8"] if importlib.util.find_spec("xdist") else []
 
 
 def run(command, target):
@@ -42,7 +41,11 @@ def main():
     for target in [chosen] if chosen else ["cpu", "cuda-emulated", "iree-cpu"]:
         folder = "build/test" if target == "cpu" and not chosen else "build/test/Execution"
         total += run([*LIT, folder, f"--param=target={target}", "--xunit-xml-output"], target)
-        total += run([*PYTEST, "--junit-xml"], target)
+        total += run([*PYTEST, *WORKERS, "--junit-xml"], target)
+    if not chosen:
+        execution = ["build/test/Execution", "--param=target=interpreter"]
+        total += run([*LIT, *execution, "--xunit-xml-output"], "interpreter")
+        total += run([*PYTEST, "test/packaging", "--junit-xml"], "cpu")
     print(f"{total['skipped']} skipped or expected to fail")
     print(f"{total['passed']} passed, {total['failed']} failed")
     return bool(total["failed"])

@@ -5,6 +5,7 @@
 #include "mlir/Parser/Parser.h"
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Compiler/Source.h"
+#include "tenon/Standalone/Library.h"
 #include "tenon/Target/IREE/Program.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -28,10 +29,9 @@ MlirContext tenonContextCreate() {
   return wrap(context);
 }
 
-MlirModule tenonModuleParse(MlirContext context, MlirStringRef source,
-                            MlirStringRef name) {
-  auto buffer = prepareSource(
-      llvm::MemoryBuffer::getMemBufferCopy(unwrap(source), unwrap(name)));
+static MlirModule
+parse(MlirContext context,
+      llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> buffer) {
   if (!buffer) {
     emitError(mlir::UnknownLoc::get(unwrap(context)),
               toString(buffer.takeError()));
@@ -43,18 +43,54 @@ MlirModule tenonModuleParse(MlirContext context, MlirStringRef source,
                   .release());
 }
 
-TenonExecutable *tenonCompile(MlirModule module, const TenonOption *given,
-                              size_t count) {
+MlirModule tenonModuleParse(MlirContext context, MlirStringRef source,
+                            MlirStringRef name) {
+  return parse(context, prepareSource(llvm::MemoryBuffer::getMemBufferCopy(
+                            unwrap(source), unwrap(name))));
+}
+
+MlirModule tenonModuleRead(MlirContext context, MlirStringRef path) {
+  return parse(context, readSource(unwrap(path)));
+}
+
+void tenonRegisterPasses() { registerPasses(); }
+
+static std::optional<CompileOptions>
+readOptions(MlirModule module, llvm::ArrayRef<TenonOption> given) {
   CompileOptions options;
-  for (auto [name, value] : llvm::ArrayRef(given, count)) {
+  for (auto [name, value] : given) {
     if (options.set(unwrap(name), unwrap(value)))
       continue;
     emitError(mlir::UnknownLoc::get(unwrap(module).getContext()))
         << "there is no option " << unwrap(name) << "=" << unwrap(value);
-    return nullptr;
+    return std::nullopt;
   }
+  return options;
+}
+
+TenonExecutable *tenonCompile(MlirModule module, const TenonOption *given,
+                              size_t count) {
+  std::optional<CompileOptions> options = readOptions(module, {given, count});
+  if (!options)
+    return nullptr;
   return reinterpret_cast<TenonExecutable *>(
-      Executable::compile(unwrap(module), options).release());
+      Executable::compile(unwrap(module), *options).release());
+}
+
+bool tenonWriteLibrary(MlirModule module, const TenonOption *given,
+                       size_t count, MlirStringRef path) {
+  std::optional<CompileOptions> options = readOptions(module, {given, count});
+  return options && succeeded(standalone::writeLibrary(unwrap(module), *options,
+                                                       unwrap(path)));
+}
+
+const char *tenonOpenLibrary(MlirStringRef path, TenonExecutable **executable) {
+  static thread_local std::string error;
+  auto opened = Executable::open(unwrap(path));
+  if (!opened)
+    return error.assign(toString(opened.takeError())).c_str();
+  *executable = reinterpret_cast<TenonExecutable *>(opened->release());
+  return nullptr;
 }
 
 void tenonExecutableDestroy(TenonExecutable *executable) {

@@ -4,11 +4,15 @@
 #include "Signature.h"
 
 #include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
+#include "tenon/Interpreter/Interpreter.h"
 #include "tenon/Runtime/CUDA/Program.h"
+#include "tenon/Standalone/Library.h"
 #include "tenon/Support/NativeCode.h"
 #include "tenon/Target/CPU/Machine.h"
 #include "tenon/Target/CUDA/Chip.h"
 #include "tenon/Target/IREE/Program.h"
+#include "tenon/Transforms/Passes.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
 using namespace mlir;
@@ -87,10 +91,41 @@ LogicalResult Executable::compileWithIree(ModuleOp source,
   if (failed(lower(*module, buildToIREEPipeline, options)) ||
       failed(report(source, (*created)->compile(*module))))
     return failure();
-  delegate = std::move(*created);
+  delegateTo(std::move(*created), std::move(signatures));
+  return success();
+}
+
+LogicalResult Executable::interpret(ModuleOp source,
+                                    const CompileOptions &options) {
+  std::vector<runtime::Signature> signatures;
+  auto checkDevices = [](OpPassManager &passes, const CompileOptions &) {
+    passes.addPass(createVerifyDevicesPass());
+  };
+  if (failed(getSignatures(source, signatures)) ||
+      failed(lower(source, checkDevices, options)))
+    return failure();
+  std::unique_ptr<runtime::Delegate> created = interpreter::create(source);
+  if (!created)
+    return failure();
+  delegateTo(std::move(created), std::move(signatures));
+  return success();
+}
+
+void Executable::delegateTo(std::unique_ptr<runtime::Delegate> other,
+                            std::vector<runtime::Signature> signatures) {
+  delegate = std::move(other);
   for (runtime::Signature &signature : signatures)
     functions.emplace_back(std::move(signature), *delegate);
-  return success();
+}
+
+llvm::Expected<std::unique_ptr<Executable>> Executable::open(StringRef path) {
+  std::vector<runtime::Signature> signatures;
+  auto library = standalone::openLibrary(path, signatures);
+  if (!library)
+    return library.takeError();
+  std::unique_ptr<Executable> executable(new Executable);
+  executable->delegateTo(std::move(*library), std::move(signatures));
+  return executable;
 }
 
 std::unique_ptr<Executable> Executable::compile(ModuleOp source,
@@ -98,7 +133,7 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
   CompileOptions options = given;
   if (options.dump.empty())
     options.dump = StringRef(std::getenv("TENON_DUMP"));
-  SmallVector<StringRef> targets{"cpu", "cuda", "cuda-emulated"};
+  SmallVector<StringRef> targets{"cpu", "cuda", "cuda-emulated", "interpreter"};
   targets.append(iree::getTargetNames());
   if (!llvm::is_contained(targets, options.target)) {
     emitError(UnknownLoc::get(source.getContext()))
@@ -109,12 +144,12 @@ std::unique_ptr<Executable> Executable::compile(ModuleOp source,
   if (failed(verify(source)))
     return nullptr;
   std::unique_ptr<Executable> executable(new Executable);
-  auto method = options.target.starts_with("iree-")
-                    ? &Executable::compileWithIree
-                    : &Executable::compileNatively;
-  return succeeded(std::invoke(method, *executable, source, options))
-             ? std::move(executable)
-             : nullptr;
+  LogicalResult compiled = options.target == "interpreter"
+                               ? executable->interpret(source, options)
+                           : options.target.starts_with("iree-")
+                               ? executable->compileWithIree(source, options)
+                               : executable->compileNatively(source, options);
+  return succeeded(compiled) ? std::move(executable) : nullptr;
 }
 
 } // namespace tenon

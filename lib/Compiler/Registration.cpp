@@ -90,7 +90,7 @@ static void registerPipeline(StringRef name, StringRef summary,
       });
 }
 
-void registerPasses() {
+static void registerOnce() {
   tenon::registerTransformsPasses();
   tenon::registerConversionPasses();
   registerCodegenPasses();
@@ -113,6 +113,11 @@ void registerPasses() {
   memref::registerMemRefPasses();
   registerLinalgPasses();
   registerSCFPasses();
+}
+
+void registerPasses() {
+  static std::once_flag once;
+  std::call_once(once, registerOnce);
 }
 
 } // namespace tenon

@@ -7,6 +7,7 @@ using namespace mlir;
 namespace tenon {
 
 static_assert(runtime::kDynamic == ShapedType::kDynamic &&
+              runtime::kMaxElements == kMaxElements &&
               TenonMaxRank == kMaxRank);
 
 static std::optional<runtime::Parameter> describe(Type type,

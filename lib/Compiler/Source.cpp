@@ -1,7 +1,9 @@
 #include "tenon/Compiler/Source.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/FileSystem.h"
 
 using namespace llvm;
 
@@ -56,10 +58,52 @@ prepareSource(std::unique_ptr<MemoryBuffer> source) {
   return source;
 }
 
-Expected<std::unique_ptr<MemoryBuffer>> readSource(StringRef path) {
-  auto file = MemoryBuffer::getFileOrSTDIN(path);
+static Expected<std::unique_ptr<MemoryBuffer>>
+readOpenFile(sys::fs::file_t file, StringRef name) {
+  sys::fs::file_status status;
+  if (std::error_code error = sys::fs::status(file, status))
+    return errorCodeToError(error);
+  if (status.getSize() > kMaxFileBytes)
+    return createStringError("it is larger than " + Twine(kMaxFileBytes >> 30) +
+                             " GiB");
+  if (is_regular_file(status) && file != sys::fs::getStdinHandle())
+    return errorOrToExpected(
+        MemoryBuffer::getOpenFile(file, name, status.getSize()));
+
+  // Pages that are never touched cost nothing.
+  auto room = WritableMemoryBuffer::getNewUninitMemBuffer(
+      std::max(kMaxStreamBytes, status.getSize()) + 1);
+  if (!room)
+    return createStringError("there is no memory to read it");
+  for (size_t size = 0; size < room->getBufferSize();) {
+    Expected<size_t> count =
+        sys::fs::readNativeFile(file, room->getBuffer().drop_front(size));
+    if (!count)
+      return count.takeError();
+    if (*count == 0)
+      return MemoryBuffer::getMemBufferCopy({room->getBufferStart(), size},
+                                            name);
+    size += *count;
+  }
+  return createStringError("it is a stream of more than " +
+                           Twine(kMaxStreamBytes >> 20) +
+                           " MiB; pass a file instead");
+}
+
+Expected<std::unique_ptr<MemoryBuffer>> readFile(StringRef path) {
+  if (path == "-")
+    return readOpenFile(sys::fs::getStdinHandle(), "<stdin>");
+  Expected<sys::fs::file_t> file = sys::fs::openNativeFileForRead(path);
   if (!file)
-    return createFileError(path, file.getError());
+    return file.takeError();
+  scope_exit close([&] { (void)sys::fs::closeFile(*file); });
+  return readOpenFile(*file, path);
+}
+
+Expected<std::unique_ptr<MemoryBuffer>> readSource(StringRef path) {
+  auto file = readFile(path);
+  if (!file)
+    return createFileError(path, file.takeError());
   return prepareSource(std::move(*file));
 }
 

@@ -1,5 +1,7 @@
 #include "tenon/Dialect/Dialect.h"
 
+#include "Bytecode.h"
+
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -38,7 +40,7 @@ void TenonDialect::initialize() {
 #define GET_ATTRDEF_LIST
 #include "tenon/Dialect/Attributes.cpp.inc"
       >();
-  addInterfaces<Inliner>();
+  addInterfaces<BytecodeInterface, Inliner>();
 }
 
 Operation *TenonDialect::materializeConstant(OpBuilder &builder,

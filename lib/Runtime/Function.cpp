@@ -36,6 +36,21 @@ static std::string formatType(TenonDtype dtype, bool isNumber,
                   : "a tensor<" + format(sizes, "x") + name + ">";
 }
 
+std::string describe(const Parameter &parameter) {
+  return formatType(parameter.dtype, parameter.isNumber, parameter.shape);
+}
+
+/// A caller in C can fill a value with anything.
+static bool isWellFormed(const TenonValue &value) {
+  double count = 1;
+  for (int64_t size : getSizes(value))
+    count *= double(size);
+  return std::bit_cast<uint32_t>(value.dtype) <= TenonComplex128 &&
+         value.rank >= TenonNumberRank && value.rank <= TenonMaxRank &&
+         count <= double(kMaxElements) &&
+         (value.rank == TenonNumberRank || value.data || count == 0);
+}
+
 static bool matches(const Parameter &parameter, const TenonValue &value) {
   // As in Python, a bool is an int, and either serves as a float.
   if (parameter.isNumber)
@@ -158,11 +173,14 @@ Function::check(std::span<const TenonValue> arguments,
   for (size_t index = 0; index < arguments.size(); ++index) {
     const Parameter &parameter = signature.arguments[index];
     const TenonValue &value = arguments[index];
-    if (!matches(parameter, value))
+    if (!isWellFormed(value))
       return complain(reject(
-          index,
-          formatType(parameter.dtype, parameter.isNumber, parameter.shape),
-          formatType(value.dtype, value.rank < 0, getSizes(value))));
+          index, describe(parameter),
+          "one with no data, over 2^48 elements, or a bad dtype or rank"));
+    if (!matches(parameter, value))
+      return complain(
+          reject(index, describe(parameter),
+                 formatType(value.dtype, value.rank < 0, getSizes(value))));
     if (!parameter.strides.empty() &&
         !hasStrides(value, parameter.strides.data()))
       return complain(rejectStrides(index, parameter.strides.data(), value));
@@ -179,7 +197,8 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
   FrozenState fresh;
   FrozenState &state = given ? *given : fresh;
   if (delegate)
-    return delegate->call(signature, arguments, results, state.delegated);
+    return delegate->call(signature, arguments, results, state.delegated,
+                          stream);
   std::optional<cuda::Staging> staging;
   cuda::Staging *gpu = program ? &staging.emplace(*program, stream) : nullptr;
   if (gpu && !gpu->call.getError().empty())
@@ -198,7 +217,9 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
     std::array<int64_t, TenonMaxRank> dense;
     int64_t count = getDenseStrides(parameter.dimOrder, value, dense.data());
     const TenonValue *ready = &value;
-    if (parameter.strides.empty() && !hasStrides(value, dense.data())) {
+    // A copy puts the argument on guard pages too.
+    if (parameter.strides.empty() &&
+        (!hasStrides(value, dense.data()) || (usesGuardPages() && !gpu))) {
       if (gpu && gpu->isCallersOnGpu(parameter))
         return complain(rejectStrides(index, dense.data(), value));
       OwnedMemory memory(allocate(count * getByteSize(value.dtype)));

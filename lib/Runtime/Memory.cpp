@@ -9,6 +9,7 @@
 #include <mutex>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unordered_map>
 #include <utility>
 
 namespace tenon::runtime {
@@ -32,6 +33,7 @@ struct Pool {
   std::mutex mutex;
   std::array<Header *, 64 << kStepBits> lists{};
   int64_t cached = 0, inUse = 0;
+  std::unordered_map<void *, std::function<void(void *)>> releasers;
 
   Header *&getList(int64_t bytes) {
     int shift = std::bit_width(uint64_t(bytes)) - 1 - kStepBits;
@@ -80,6 +82,8 @@ int64_t roundToSizeClass(int64_t bytes) {
 void *allocate(int64_t bytes) {
   if (bytes < 0 || bytes > kMaxBlockBytes)
     return nullptr;
+  if (usesGuardPages())
+    return allocateGuarded(bytes);
   bytes = roundToSizeClass(bytes + int64_t(sizeof(Header)) + 1);
 
   Pool &pool = getPool();
@@ -107,13 +111,23 @@ void release(void *memory) {
     return;
   Header *block = static_cast<Header *>(memory) - 1;
   Pool &pool = getPool();
-  std::scoped_lock lock(pool.mutex);
+  std::unique_lock lock(pool.mutex);
+  if (auto foreign = pool.releasers.extract(memory)) {
+    lock.unlock();
+    return foreign.mapped()(memory);
+  }
   pool.inUse -= block->bytes;
   if (block->bytes > kMaxCachedBytes)
     return std::free(block);
   pool.trim(kMaxCachedBytes - block->bytes);
   pool.cached += block->bytes;
   block->next = std::exchange(pool.getList(block->bytes), block);
+}
+
+void setReleaser(void *memory, std::function<void(void *)> releaser) {
+  Pool &pool = getPool();
+  std::scoped_lock lock(pool.mutex);
+  pool.releasers.emplace(memory, std::move(releaser));
 }
 
 void trim() {

@@ -1,16 +1,13 @@
+#include "CompilerFlags.h"
 #include "HostTensor.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/Diagnostics.h"
-#include "mlir/Parser/Parser.h"
 #include "tenon/CAPI/Tenon.h"
 #include "tenon/Codegen/Callees.h"
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Compiler/Source.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/SourceMgr.h"
 
 #include <chrono>
 
@@ -18,46 +15,24 @@ using namespace llvm;
 using namespace tenon;
 
 namespace {
-struct Options {
-  cl::OptionCategory category{"Options"};
-  cl::opt<std::string> path{cl::Positional, cl::init("-"),
-                            cl::desc("<.mlir file>"), cl::cat(category)};
+struct Options : CompilerFlags {
   cl::opt<std::string> function{
-      "function", cl::cat(category),
+      "function", listed,
       cl::desc("The function to run (default: the only public one, or main)")};
   cl::list<std::string> inputs{
-      "input", cl::cat(category),
+      "input", listed,
       cl::desc("An argument: a .npy file, or a literal such as 2xf32=1,2")};
   cl::list<std::string> outputs{
-      "output", cl::cat(category),
+      "output", listed,
       cl::desc("A .npy file for each result, then for each mutated argument "
                "(default: print them)")};
-  cl::opt<std::string> target{
-      "target", cl::init("cpu"), cl::cat(category),
-      cl::desc("Where to run: cpu, cuda, cuda-emulated, iree-cpu, iree-vulkan, "
-               "iree-cuda, iree-hip or iree-metal")};
-  cl::opt<std::string> cpu{"cpu", cl::init("host"), cl::cat(category),
-                           cl::desc("The LLVM processor name to compile for")};
-  cl::opt<std::string> tune{
-      "tune", cl::cat(category),
-      cl::desc("The processor to schedule for (default: --cpu)")};
-  cl::opt<bool> fastMath{"fast-math", cl::cat(category),
-                         cl::desc("Opt in to the inexact identities")};
-  cl::opt<std::string> chip{
-      "chip", cl::cat(category),
-      cl::desc("sm_80 or sm_90 (default: the GPU that is present)")};
-  cl::opt<bool> tf32{"tf32", cl::cat(category),
-                     cl::desc("Let f32 products on a GPU use TF32")};
-  cl::opt<std::string> libdevice{
-      "libdevice", cl::cat(category),
-      cl::desc("The path of libdevice.10.bc (default: the CUDA toolkit's)")};
-  cl::opt<std::string> keep{"keep", cl::cat(category),
+  cl::opt<std::string> keep{"keep", listed,
                             cl::desc("A folder to keep IREE's module in")};
   cl::opt<std::string> ireeTools{
-      "iree-tools", cl::cat(category),
+      "iree-tools", listed,
       cl::desc("The folder of IREE's tools (default: the PATH)")};
   cl::opt<bool> time{
-      "time", cl::cat(category),
+      "time", listed,
       cl::desc("Call repeatedly for a second, and report the median time")};
 };
 
@@ -82,9 +57,9 @@ private:
 static Expected<HostTensor> readInput(StringRef input) {
   if (input.contains('=') && !input.ends_with_insensitive(".npy"))
     return parseLiteral(input);
-  auto file = MemoryBuffer::getFile(input);
+  auto file = readFile(input);
   if (!file)
-    return errorCodeToError(file.getError());
+    return file.takeError();
   return parseNpy((*file)->getBuffer());
 }
 
@@ -138,21 +113,14 @@ std::vector<const HostTensor *> Invocation::getMutated() const {
   return mutated;
 }
 
-/// Leaves one public function, and what it calls.
-static Error choose(mlir::ModuleOp module, StringRef name) {
-  auto all =
-      filter_to_vector(module.getOps<mlir::func::FuncOp>(),
-                       [](mlir::func::FuncOp each) { return each.isPublic(); });
-  auto names = map_to_vector(
-      all, [](mlir::func::FuncOp each) { return each.getSymName(); });
+static Expected<StringRef> choose(ArrayRef<StringRef> names, StringRef name) {
   if (name.empty())
     name = names.size() == 1 ? names.front() : "main";
   if (!is_contained(names, name))
     return createStringError("no public function is named '" + name +
                              "'; the module has " +
                              (names.empty() ? "none" : join(names, ", ")));
-  keepOneEntry(module, name);
-  return Error::success();
+  return name;
 }
 
 static Error write(ArrayRef<const HostTensor *> values,
@@ -189,29 +157,45 @@ static Error run(const runtime::Function &function, const Options &options) {
   return options.time ? invocation.time() : Error::success();
 }
 
+static Error runLibrary(const Options &options) {
+  auto library = Executable::open(options.path);
+  if (!library)
+    return library.takeError();
+  SmallVector<StringRef> names;
+  for (const runtime::Function &function : (*library)->getFunctions())
+    names.push_back(function.getSignature().name);
+  Expected<StringRef> name = choose(names, options.function);
+  return name ? run(*(*library)->lookup(*name), options) : name.takeError();
+}
+
 int tenonRunMain(int argc, char **argv) {
   InitLLVM initialization(argc, argv);
   Options options;
+  options.target.setDescription(
+      "Where to run: cpu, cuda, cuda-emulated, interpreter, iree-cpu, "
+      "iree-vulkan, iree-cuda, iree-hip or iree-metal");
   cl::HideUnrelatedOptions(options.category);
   cl::ParseCommandLineOptions(
       argc, argv, "Compiles and runs a function of a Tenon module\n");
   ExitOnError check("tensor-run: error: ");
 
-  SourceMgr sources;
-  sources.AddNewSourceBuffer(check(readSource(options.path)), {});
-  mlir::DialectRegistry registry;
-  registerDialects(registry);
-  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
-  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  if (StringRef(options.path).ends_with(".so")) {
+    check(runLibrary(options));
+    return EXIT_SUCCESS;
+  }
+  InputModule input(check(readSource(options.path)));
+  mlir::ModuleOp module = input.get();
   if (!module)
     return EXIT_FAILURE;
-  check(choose(*module, options.function));
-  std::unique_ptr<Executable> executable = Executable::compile(
-      *module, {options.target, options.cpu, options.tune, options.fastMath,
-                options.chip, options.tf32, options.libdevice, options.keep,
-                options.ireeTools});
+  SmallVector<StringRef> names;
+  for (auto function : module.getOps<mlir::func::FuncOp>())
+    if (function.isPublic())
+      names.push_back(function.getSymName());
+  keepOneEntry(module, check(choose(names, options.function)));
+  CompileOptions chosen = options.getOptions();
+  chosen.keep = options.keep;
+  chosen.ireeTools = options.ireeTools;
+  std::unique_ptr<Executable> executable = Executable::compile(module, chosen);
   if (!executable)
     return EXIT_FAILURE;
   check(run(executable->getFunctions().front(), options));

@@ -19,6 +19,10 @@ struct ExecutionError : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+struct LoadError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 struct Executable {
   std::shared_ptr<TenonExecutable> handle;
 };

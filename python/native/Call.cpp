@@ -343,6 +343,13 @@ void bindCalls(nb::module_ &scope) {
       .def("__getitem__", [](const Executable &self, const std::string &name) {
         return Function(self, name);
       });
+  scope.def("open_library", [](const nb::bytes &path) -> Executable {
+    TenonExecutable *executable = nullptr;
+    if (const char *error =
+            tenonOpenLibrary({path.c_str(), path.size()}, &executable))
+      throw LoadError(error);
+    return {{executable, tenonExecutableDestroy}};
+  });
   scope.def("bytes_in_use", tenonGetBytesInUse);
   scope.def("trim_memory", tenonTrimMemory);
 }

@@ -17,6 +17,7 @@
 
 #include <array>
 #include <cstring>
+#include <mutex>
 
 namespace nb = nanobind;
 
@@ -32,6 +33,8 @@ struct Module : std::enable_shared_from_this<Module> {
   MlirContext context = tenonContextCreate();
   MlirModule module{};
   std::string diagnostics;
+  /// A context is for one thread at a time, and compiling gives up the GIL.
+  std::mutex compiling;
 
   Module() {
     mlirContextAttachDiagnosticHandler(context, record, this, nullptr);
@@ -173,19 +176,26 @@ static std::vector<Value> getValues(const Owned<Handle> &holder) {
   return values;
 }
 
-static Executable compile(Module &module,
-                          std::map<std::string, std::string> given) {
+using Options = std::map<std::string, std::string>;
+
+static std::vector<TenonOption> wrapAll(const Options &given) {
+  std::vector<TenonOption> options;
+  options.reserve(given.size());
+  for (const auto &[name, value] : given)
+    options.push_back({wrap(name), wrap(value)});
+  return options;
+}
+
+static Executable compile(Module &module, Options given) {
   if (auto target = given.find("target");
       target != given.end() && target->second.starts_with("iree-"))
     given.try_emplace(
         "iree_tools",
         nb::cast<std::string>(
             nb::module_::import_("tenon.iree").attr("find_tools")()));
-  std::vector<TenonOption> options;
-  options.reserve(given.size());
-  for (const auto &[name, value] : given)
-    options.push_back({wrap(name), wrap(value)});
+  std::vector<TenonOption> options = wrapAll(given);
   nb::gil_scoped_release release;
+  std::scoped_lock lock(module.compiling);
   TenonExecutable *executable =
       tenonCompile(module.module, options.data(), options.size());
   if (!executable)
@@ -193,8 +203,19 @@ static Executable compile(Module &module,
   return {{executable, tenonExecutableDestroy}};
 }
 
+static void writeLibrary(Module &module, const Options &given,
+                         const nb::bytes &path) {
+  std::vector<TenonOption> options = wrapAll(given);
+  MlirStringRef name{path.c_str(), path.size()};
+  nb::gil_scoped_release release;
+  std::scoped_lock lock(module.compiling);
+  if (!tenonWriteLibrary(module.module, options.data(), options.size(), name))
+    throw CompileError(std::exchange(module.diagnostics, {}));
+}
+
 /// With locations and the data of resources, if `whole`.
 static std::string print(Module &module, bool whole) {
+  std::scoped_lock lock(module.compiling);
   MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
   if (whole)
     mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
@@ -282,10 +303,19 @@ void bindIR(nb::module_ &scope) {
                                   mlirModuleGetBody(module.module)};
                    })
       .def("compile", compile, "options"_a = nb::dict())
+      .def("write_library", writeLibrary)
+      .def_static("read",
+                  [](const nb::bytes &path) {
+                    auto module = std::make_shared<Module>();
+                    module->module = module->check(tenonModuleRead(
+                        module->context, {path.c_str(), path.size()}));
+                    return module;
+                  })
       .def("take_diagnostics",
            [](Module &module) { return std::exchange(module.diagnostics, {}); })
       .def("to_bytecode",
            [](Module &module) {
+             std::scoped_lock lock(module.compiling);
              std::string bytes;
              mlirOperationWriteBytecode(mlirModuleGetOperation(module.module),
                                         append, &bytes);

@@ -10,6 +10,7 @@ NB_MODULE(_native, module) {
                                            PyExc_RuntimeError);
   nb::exception<ExecutionError> executionError(module, "ExecutionError",
                                                PyExc_RuntimeError);
+  nb::exception<LoadError> loadError(module, "LoadError", PyExc_RuntimeError);
   bindCalls(module);
   bindIR(module);
   lendIreeRuntime();

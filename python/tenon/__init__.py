@@ -3,10 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tenon._native import CompileError, ExecutionError
+from tenon._native import CompileError, ExecutionError, LoadError
 from tenon.building import Builder, Value
 from tenon.errors import FallbackWarning, UnsupportedError
-from tenon.module import Compiled, Module
+from tenon.module import Compiled, Module, load
 
 if TYPE_CHECKING:
     from tenon.explaining import explain
@@ -18,11 +18,13 @@ __all__ = [
     "Compiled",
     "ExecutionError",
     "FallbackWarning",
+    "LoadError",
     "Module",
     "UnsupportedError",
     "Value",
     "explain",
     "export",
+    "load",
 ]
 
 #: These import PyTorch, which the rest does not need.

@@ -53,7 +53,7 @@ def _adapt(options: Options, gpu: int | None) -> Options:
     """Fills in what PyTorch's tensors and settings decide."""
     if gpu is None:
         return options
-    if options.target == "cuda-emulated" or options.target.startswith("iree-"):
+    if options.target in ("cuda-emulated", "interpreter") or options.target.startswith("iree-"):
         raise UnsupportedError(
             f"the target lacks the device cuda: {options.target} takes CPU tensors"
         )

@@ -46,7 +46,9 @@ class Module:
     @staticmethod
     def read(path: StrPath) -> "Module":
         """From text or bytecode."""
-        return Module(_native.Module(Path(path).read_bytes(), os.fspath(path)))
+        # A missing file raises what Python's own functions do.
+        os.stat(path)
+        return Module(_native.Module.read(os.fsencode(path)))
 
     def __str__(self) -> str:
         return str(self._native)
@@ -72,3 +74,13 @@ class Module:
     def compile(self, target: str = "cpu", **options: Any) -> Compiled:
         """It takes the options of the `torch.compile` backend."""
         return Compiled(self._compile({"target": target, **options}))
+
+    def compile_library(self, path: StrPath, target: str = "cpu", **options: Any) -> None:
+        """Writes a .so that stands alone, and its C header, as `tensor-compile` does."""
+        parsed = Options.parse({"target": target, **options})
+        self._native.write_library(parsed.for_compiler(), os.fsencode(path))
+
+
+def load(path: StrPath) -> Compiled:
+    """Opens a library that `Module.compile_library` or `tensor-compile` wrote."""
+    return Compiled(_native.open_library(os.fsencode(path)))

@@ -31,7 +31,7 @@ func.func @not_quite(%n: tensor<3xi32>, %b: tensor<3xi1>, %z: !z) -> (!f, tensor
 }
 
 // RUN: %run plus_zero --input 3xf32=-0,0,1 | FileCheck %s --check-prefix=EXACT
-// RUN: %run plus_zero --input 3xf32=-0,0,1 --fast-math | FileCheck %s --check-prefix=FAST
+// RUN: %if !target=interpreter %{ %run plus_zero --input 3xf32=-0,0,1 --fast-math | FileCheck %s --check-prefix=FAST %}
 // EXACT: 3xf32=0,0,1
 // FAST: 3xf32=-0,0,1
 func.func @plus_zero(%x: !f) -> !f {

@@ -89,7 +89,8 @@ func.func @full(%size: index, %value: i64) -> tensor<?x?xi8> {
   return %0 : tensor<?x?xi8>
 }
 
-// RUN: not %run outer --input i64=4294967296 2>&1 | FileCheck %s --check-prefix=OUTER
+// The interpreter has no room for the operands.
+// RUN: %if !target=interpreter %{ not %run outer --input i64=4294967296 2>&1 | FileCheck %s --check-prefix=OUTER %}
 func.func @outer(%n: index) -> tensor<?x?xi64> {
   %rows = tenon.iota [%n, 1] : tensor<?x1xi64>
   %columns = tenon.iota [%n] : tensor<?xi64>

@@ -24,6 +24,12 @@ TENON_EXPORTED MlirModule tenonModuleParse(MlirContext context,
                                            MlirStringRef source,
                                            MlirStringRef name);
 
+/// The same for a file.
+TENON_EXPORTED MlirModule tenonModuleRead(MlirContext context,
+                                          MlirStringRef path);
+/// Lets `mlirParsePassPipeline` find what `tensor-opt` has.
+TENON_EXPORTED void tenonRegisterPasses(void);
+
 /// One of "target", "cpu", "tune", "fast_math", "chip", "tf32", "libdevice",
 /// "keep", "iree_tools", "explain" and "dump", with its value as text.
 typedef struct TenonOption {
@@ -33,6 +39,15 @@ typedef struct TenonOption {
 /// On failure it emits diagnostics in the module's context and returns null.
 TENON_EXPORTED TenonExecutable *
 tenonCompile(MlirModule module, const TenonOption *options, size_t count);
+/// Writes a standalone library, and a header beside it. On failure it emits
+/// diagnostics in the module's context and returns false.
+TENON_EXPORTED bool tenonWriteLibrary(MlirModule module,
+                                      const TenonOption *options, size_t count,
+                                      MlirStringRef path);
+/// Opens one. Returns null, or an error message that lasts until this thread's
+/// next call.
+TENON_EXPORTED const char *tenonOpenLibrary(MlirStringRef path,
+                                            TenonExecutable **executable);
 TENON_EXPORTED void tenonExecutableDestroy(TenonExecutable *executable);
 /// A public function, which lives as long as the executable, or null.
 TENON_EXPORTED const TenonFunction *
@@ -76,6 +91,7 @@ TENON_EXPORTED void tenonFrozenStateDestroy(TenonFrozenState *state);
 /// The command-line tools, whole.
 TENON_EXPORTED int tenonOptMain(int argc, char **argv);
 TENON_EXPORTED int tenonRunMain(int argc, char **argv);
+TENON_EXPORTED int tenonCompileMain(int argc, char **argv);
 
 #ifdef __cplusplus
 }

@@ -7,6 +7,7 @@
 #include "tenon/Compiler/Pipelines.h"
 #include "tenon/Runtime/CUDA/Driver.h"
 #include "tenon/Runtime/Function.h"
+#include "llvm/Support/Error.h"
 
 namespace llvm::orc {
 class LLJIT;
@@ -24,6 +25,8 @@ public:
   /// and returns null.
   static std::unique_ptr<Executable> compile(mlir::ModuleOp module,
                                              const CompileOptions &options);
+  /// Loads a library that `standalone::writeLibrary` made.
+  static llvm::Expected<std::unique_ptr<Executable>> open(llvm::StringRef path);
   ~Executable();
 
   llvm::ArrayRef<runtime::Function> getFunctions() const { return functions; }
@@ -36,6 +39,10 @@ private:
                                       CompileOptions options);
   llvm::LogicalResult compileWithIree(mlir::ModuleOp source,
                                       CompileOptions options);
+  llvm::LogicalResult interpret(mlir::ModuleOp source,
+                                const CompileOptions &options);
+  void delegateTo(std::unique_ptr<runtime::Delegate> other,
+                  std::vector<runtime::Signature> signatures);
   llvm::Error load(Artifact artifact, const runtime::cuda::Driver *driver);
 
   std::unique_ptr<llvm::orc::LLJIT> jit;

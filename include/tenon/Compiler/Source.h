@@ -9,6 +9,14 @@ namespace tenon {
 /// How deep brackets of any kind may nest in a .mlir file.
 inline constexpr unsigned kMaxNesting = 256;
 
+inline constexpr uint64_t kMaxFileBytes = uint64_t(256) << 30;
+/// A pipe tells no size, and is read into memory.
+inline constexpr uint64_t kMaxStreamBytes = 512 << 20;
+
+/// A file within those limits, or standard input as "-".
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readFile(llvm::StringRef path);
+
 /// Readies text or bytecode for MLIR's parser, which stumbles on a byte-order
 /// mark and recurses without a limit.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>

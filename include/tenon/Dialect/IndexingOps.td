@@ -31,6 +31,7 @@ def Tenon_ScatterOp : Tenon_IndexingOp<"scatter",
                                  "uint64_t":$dim, CArg<"bool", "false">:$accumulate), [{
     build($_builder, $_state, input, index, source, dim, accumulate, ::mlir::StringAttr());
   }]>];
+  let useCustomPropertiesEncoding = 1;
 }
 
 def Tenon_IndexSelectOp : Tenon_IndexingOp<"index_select", "$input `,` $index `dim` $dim"> {

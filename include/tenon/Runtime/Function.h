@@ -32,6 +32,9 @@ struct Parameter {
   Residence residence = Residence::Host;
 };
 
+/// "a tensor<?x3xf32>".
+std::string describe(const Parameter &parameter);
+
 struct Signature {
   std::string name;
   /// "model.py:12: ", or nothing.
@@ -57,7 +60,8 @@ public:
   virtual std::optional<std::string> call(const Signature &signature,
                                           std::span<const TenonValue> arguments,
                                           std::span<TenonValue> results,
-                                          std::shared_ptr<void> &state) = 0;
+                                          std::shared_ptr<void> &state,
+                                          const TenonStream *stream) = 0;
 };
 
 /// What a function has computed from one set of frozen arguments. The first

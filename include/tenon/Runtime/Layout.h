@@ -13,6 +13,7 @@
 namespace tenon::runtime {
 
 inline constexpr int64_t kDynamic = INT64_MIN;
+inline constexpr int64_t kMaxElements = int64_t(1) << 48;
 
 /// As the dialect spells it: "f32".
 std::string_view getName(TenonDtype dtype);

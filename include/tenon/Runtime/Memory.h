@@ -5,6 +5,7 @@
 #define TENON_RUNTIME_MEMORY_H
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace tenon::runtime {
@@ -19,10 +20,17 @@ int64_t roundToSizeClass(int64_t bytes);
 void *allocate(int64_t bytes);
 /// Takes a GPU's memory too.
 void release(void *memory);
+/// Lets `release` take a block that is not from `allocate`.
+void setReleaser(void *memory, std::function<void(void *)> releaser);
 /// Gives the freed blocks that wait for reuse back to the system.
 void trim();
 /// The bytes that are allocated and not released, in all threads.
 int64_t getBytesInUse();
+
+/// Whether TENON_GUARD_PAGES asks `allocate` for these blocks, which are not
+/// aligned, pooled or counted.
+bool usesGuardPages();
+void *allocateGuarded(int64_t bytes);
 
 struct Releaser {
   void operator()(void *memory) const { release(memory); }

@@ -40,6 +40,19 @@ typedef struct TenonValue {
   int64_t strides[TenonMaxRank];
 } TenonValue;
 
+/// A row-major tensor on the caller's memory.
+static inline TenonValue tenonTensor(TenonDtype dtype, int32_t rank,
+                                     const int64_t *sizes, void *data) {
+  TenonValue tensor = {dtype, rank, {data}, {0}, {0}};
+  int64_t stride = 1;
+  for (int32_t dim = rank; rank <= TenonMaxRank && dim-- > 0;) {
+    tensor.sizes[dim] = sizes[dim];
+    tensor.strides[dim] = stride;
+    stride *= sizes[dim] > 1 ? sizes[dim] : 1;
+  }
+  return tensor;
+}
+
 /// Where a call's work on a GPU is queued.
 typedef struct TenonStream {
   /// The index in `cuda:N`.

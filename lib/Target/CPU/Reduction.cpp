@@ -94,9 +94,10 @@ static void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop) {
   Index length = stage.sizes[loop];
   auto width = std::min<int64_t>(
       b.getWidth(), llvm::PowerOf2Ceil(std::max<int64_t>(estimate(length), 1)));
-  auto reduceRow = [&](Indices point) {
+  auto reduceRow = [&](const Indices &row) {
     return accumulate(
         b, stage, ceilDiv(length, kBlockLength), width, [&](Index number) {
+          Indices point = row;
           point[loop] = number * kBlockLength;
           return reduceRun(
               b, stage, point, loop,

@@ -72,7 +72,7 @@ void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
                               side * kStripLength),
             0, strides}});
 
-  b.loops(outer, [&](Indices point) {
+  b.loops(outer, [&](const Indices &point) {
     Stage plane = stage;
     for (auto [loop, index] : llvm::enumerate(point))
       if (loop != plan.loop && loop != across)

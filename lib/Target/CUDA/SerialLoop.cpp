@@ -14,7 +14,7 @@ using namespace mlir;
 
 namespace tenon::cuda {
 
-static constexpr int64_t kThreads = 128;
+static constexpr int64_t kLoopThreads = 128;
 static constexpr auto kRelaxed = LLVM::AtomicOrdering::monotonic;
 static constexpr StringLiteral kScope = "device";
 
@@ -117,8 +117,8 @@ void emitSerialLoop(Emitter &b, scf::ForOp outermost) {
   }
 
   Index total = product(counts);
-  b.launch(ceilDiv(total, kThreads), kThreads, /*isNarrow=*/false, [&] {
-    Index number = b.getBlock() * kThreads + b.getThread();
+  b.launch(ceilDiv(total, kLoopThreads), kLoopThreads, /*isNarrow=*/false, [&] {
+    Index number = b.getBlock() * kLoopThreads + b.getThread();
     b.branch(b.isLess(number, total), [&] {
       IRMapping values;
       for (auto [loop, index] : llvm::zip(spread, delinearize(number, counts)))

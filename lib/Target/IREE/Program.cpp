@@ -203,7 +203,8 @@ struct Exchange {
 std::optional<std::string> Program::call(const runtime::Signature &signature,
                                          std::span<const TenonValue> arguments,
                                          std::span<TenonValue> results,
-                                         std::shared_ptr<void> &state) {
+                                         std::shared_ptr<void> &state,
+                                         const TenonStream *) {
   std::scoped_lock lock(mutex);
   std::shared_ptr<void> &own = frozenPositions.empty() ? shared : state;
   Exchange exchange;

@@ -136,8 +136,7 @@ Expected<std::string> findTool(StringRef name, const CompileOptions &options) {
                    ? sys::findProgramByName(name)
                    : sys::findProgramByName(name, StringRef(options.ireeTools));
   if (!found && options.ireeTools.empty())
-    found = sys::findProgramByName(
-        name, {sys::path::parent_path(own), TENON_PYTHON_SCRIPTS});
+    found = sys::findProgramByName(name, sys::path::parent_path(own));
   if (!found)
     return createStringError("the target '" + options.target + "' needs " +
                              name + ", which is not " +

@@ -40,7 +40,8 @@ public:
   std::optional<std::string> call(const runtime::Signature &signature,
                                   std::span<const TenonValue> arguments,
                                   std::span<TenonValue> results,
-                                  std::shared_ptr<void> &state) override;
+                                  std::shared_ptr<void> &state,
+                                  const TenonStream *) override;
 
 private:
   explicit Program(CompileOptions options) : options(std::move(options)) {}

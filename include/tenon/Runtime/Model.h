@@ -1,0 +1,50 @@
+// What a standalone library exports, and what the compiler links into it. A
+// change to `Model`, `Manifest` or `TenonValue` needs another `kModelAbi`, and
+// a loader that still opens the earlier ones.
+
+#ifndef TENON_RUNTIME_MODEL_H
+#define TENON_RUNTIME_MODEL_H
+
+#include "tenon/Runtime/ABI.h"
+#include "tenon/Runtime/Value.h"
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tenon::runtime {
+
+inline constexpr int64_t kModelAbi = 1;
+inline constexpr const char *kModelSymbol = "tenon_model";
+
+/// The compiler writes it as the global `tenon_model_contents`.
+struct ModelContents {
+  const char *manifest;
+  size_t manifestSize;
+  /// In the order of the manifest's functions.
+  const EntryPoint *entries;
+  /// The processor's name, and the instruction sets that the code may use, each
+  /// followed by a space.
+  const char *cpu, *features;
+};
+
+struct Model {
+  int64_t abi;
+  const ModelContents *contents;
+  /// Why the library cannot run here, or null.
+  const char *(*check)();
+  const char *(*call)(const char *function, const TenonValue *arguments,
+                      size_t argumentCount, TenonValue *results,
+                      size_t resultCount, const TenonStream *stream);
+  void (*free)(void *data);
+};
+
+/// The first of `features`, by LLVM's names, that this processor or its system
+/// lacks. Those that generated code has no use for are passed over.
+std::optional<std::string_view> findMissingFeature(std::string_view features);
+
+} // namespace tenon::runtime
+
+#endif // TENON_RUNTIME_MODEL_H

@@ -1,0 +1,27 @@
+// A module as a shared library with a C header, which needs nothing of Tenon's
+// or LLVM's to run.
+
+#ifndef TENON_STANDALONE_LIBRARY_H
+#define TENON_STANDALONE_LIBRARY_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "tenon/Compiler/Pipelines.h"
+#include "tenon/Runtime/Function.h"
+#include "llvm/Support/Error.h"
+
+namespace tenon::standalone {
+
+/// Writes `path`, and beside it a header with the same stem. On failure it
+/// emits diagnostics.
+llvm::LogicalResult writeLibrary(mlir::ModuleOp module,
+                                 const CompileOptions &options,
+                                 llvm::StringRef path);
+
+/// Loads one for as long as the process lives, and gives what makes the calls
+/// of its `functions`.
+llvm::Expected<std::unique_ptr<runtime::Delegate>>
+openLibrary(llvm::StringRef path, std::vector<runtime::Signature> &functions);
+
+} // namespace tenon::standalone
+
+#endif // TENON_STANDALONE_LIBRARY_H

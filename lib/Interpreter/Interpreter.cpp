@@ -1,0 +1,123 @@
+// How the arguments and the results of a call enter and leave.
+
+#include "tenon/Interpreter/Interpreter.h"
+
+#include "ControlFlow.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/Parser/Parser.h"
+#include "tenon/Compiler/Pipelines.h"
+#include "tenon/Compiler/Source.h"
+#include "tenon/Dialect/TensorBuilder.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+namespace tenon::interpreter {
+
+static TenonValue view(const Tensor &tensor) {
+  return runtime::makeRowMajor(tensor.dtype, tensor.shape, tensor.data.get());
+}
+
+static Tensor copyIn(Evaluation &e, const runtime::Parameter &parameter,
+                     const TenonValue &value) {
+  Tensor tensor =
+      e.allocate(parameter.dtype, {value.sizes, parameter.shape.size()});
+  if (e.error)
+    return tensor;
+  if (parameter.isNumber)
+    tensor.set(0, Element::load(value.dtype, value.parts));
+  else
+    runtime::copyElements(value, view(tensor));
+  return tensor;
+}
+
+/// Its memory is null if there is none.
+static TenonValue copyOut(const runtime::Parameter &parameter,
+                          const Tensor &tensor, runtime::OwnedMemory &memory) {
+  TenonValue result{parameter.dtype, TenonNumberRank};
+  if (parameter.isNumber) {
+    tensor.item().store(result.parts);
+    return result;
+  }
+  TenonValue source = result = view(tensor);
+  runtime::getDenseStrides(parameter.dimOrder, source, result.strides);
+  memory.reset(result.data = runtime::allocate(runtime::getSpanBytes(source)));
+  if (memory)
+    runtime::copyElements(source, result);
+  return result;
+}
+
+namespace {
+struct Interpreter : runtime::Delegate {
+
+  std::optional<std::string> call(const runtime::Signature &signature,
+                                  std::span<const TenonValue> arguments,
+                                  std::span<TenonValue> results,
+                                  std::shared_ptr<void> &,
+                                  const TenonStream *) override;
+
+  std::mutex mutex;
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  OwningOpRef<ModuleOp> module;
+};
+} // namespace
+
+std::optional<std::string>
+Interpreter::call(const runtime::Signature &signature,
+                  std::span<const TenonValue> arguments,
+                  std::span<TenonValue> results, std::shared_ptr<void> &,
+                  const TenonStream *) {
+  std::scoped_lock lock(mutex);
+  auto function = module->lookupSymbol<func::FuncOp>(signature.name);
+  Environment none;
+  Evaluation e(function, none);
+  Tensors given, returned;
+  for (auto [parameter, value] : llvm::zip(signature.arguments, arguments))
+    given.push_back(copyIn(e, parameter, value));
+  if (e.error || (e.error = runFunction(function, given, returned)))
+    return e.error;
+
+  SmallVector<std::pair<Tensor, int64_t>> updates;
+  for (auto [index, position] : llvm::reverse(signature.writes)) {
+    if (returned[index].shape != given[position].shape)
+      return formatSourceLine(function.back().back().getLoc()) +
+             "a result has another shape than the argument that it updates";
+    updates.emplace_back(returned[index], position);
+    returned.erase(returned.begin() + index);
+  }
+  std::vector<runtime::OwnedMemory> memories(results.size());
+  for (auto [result, parameter, tensor, memory] :
+       llvm::zip(results, signature.results, returned, memories))
+    if (result = copyOut(parameter, tensor, memory);
+        !parameter.isNumber && !memory)
+      return runtime::kOutOfMemoryMessage;
+  for (const auto &[tensor, position] : updates)
+    runtime::copyElements(view(tensor), arguments[position]);
+  for (runtime::OwnedMemory &memory : memories)
+    (void)memory.release();
+  return std::nullopt;
+}
+
+std::unique_ptr<runtime::Delegate> create(ModuleOp module) {
+  std::string bytes;
+  llvm::raw_string_ostream out(bytes);
+  if (failed(writeBytecodeToFile(module, out)))
+    return nullptr;
+  auto buffer = prepareSource(llvm::MemoryBuffer::getMemBuffer(bytes));
+  if (!buffer)
+    return module.emitError(toString(buffer.takeError())), nullptr;
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(*buffer), {});
+  DialectRegistry registry;
+  registerDialects(registry);
+  auto interpreter = std::make_unique<Interpreter>();
+  interpreter->context.appendDialectRegistry(registry);
+  interpreter->module =
+      parseSourceFile<ModuleOp>(sources, &interpreter->context);
+  if (!interpreter->module)
+    return module.emitError("the interpreter cannot read this module"), nullptr;
+  return interpreter;
+}
+
+} // namespace tenon::interpreter

@@ -1,0 +1,23 @@
+#include "Embedded.h"
+
+// The assembler looks for each file where the compiler does for headers.
+#define TENON_EMBED(name, path)                                                \
+  asm(".pushsection .rodata\n" #name "Begin: .incbin \"" path "\"\n" #name     \
+      "End:\n.popsection");                                                    \
+  extern "C" [[gnu::visibility("hidden")]] const char name##Begin[], name##End[]
+
+TENON_EMBED(embeddedRuntime, "tenon/Standalone/Runtime.o");
+TENON_EMBED(embeddedValue, "tenon/Runtime/Value.h");
+
+namespace tenon::standalone {
+
+llvm::StringRef getRuntimeObject() {
+  return {embeddedRuntimeBegin,
+          size_t(embeddedRuntimeEnd - embeddedRuntimeBegin)};
+}
+
+llvm::StringRef getValueHeader() {
+  return {embeddedValueBegin, size_t(embeddedValueEnd - embeddedValueBegin)};
+}
+
+} // namespace tenon::standalone

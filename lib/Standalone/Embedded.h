@@ -1,0 +1,17 @@
+// The files that go into each library and header.
+
+#ifndef TENON_LIB_STANDALONE_EMBEDDED_H
+#define TENON_LIB_STANDALONE_EMBEDDED_H
+
+#include "llvm/ADT/StringRef.h"
+
+namespace tenon::standalone {
+
+/// The runtime with `Model.cpp`, as one object file.
+llvm::StringRef getRuntimeObject();
+/// The text of `Value.h`.
+llvm::StringRef getValueHeader();
+
+} // namespace tenon::standalone
+
+#endif // TENON_LIB_STANDALONE_EMBEDDED_H

@@ -1,0 +1,14 @@
+#ifndef TENON_LIB_STANDALONE_LINK_H
+#define TENON_LIB_STANDALONE_LINK_H
+
+#include "../Compiler/Artifact.h"
+
+namespace tenon::standalone {
+
+/// The bytes of a shared library with `artifact` and the runtime.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+link(const Artifact &artifact, llvm::StringRef cpu, llvm::StringRef fileName);
+
+} // namespace tenon::standalone
+
+#endif // TENON_LIB_STANDALONE_LINK_H

@@ -1,0 +1,87 @@
+"""Installs Tenon as users would, outside the checkout. These change the build, so they run alone."""
+
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+UV = Path(sys.executable).with_name("uv")
+SAMPLE = ROOT / "test/Compatibility/Inputs/sample.mlir"
+INPUTS = ["--input=2x4xf16=1,2,3,4,5,6,7,8", "--input=2x1xi64=3,0", "--input=f64=0.5"]
+#: Each of the two others uses its own LLVM before and after Tenon does.
+BESIDE_OTHER_COPIES_OF_LLVM = """
+import torch
+from iree.compiler import ir
+from triton._C import libtriton
+
+def use_the_others():
+    assert "@f" in str(ir.Module.parse("func.func private @f()", ir.Context()))
+    libtriton.llvm.init_targets()
+    libtriton.ir.load_dialects(libtriton.ir.context())
+
+use_the_others()
+x = torch.randn(64, 64)
+for target in ("cpu", "iree-cpu"):
+    options = {"target": target, "fallback": False}
+    compiled = torch.compile(lambda x: (x @ x).relu(), backend="tenon", options=options)
+    torch.testing.assert_close(compiled(x), (x @ x).relu(), atol=1e-4, rtol=1e-4)
+    use_the_others()
+import tenon
+print(tenon.__file__)
+"""
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+def check_install(requirement, folder):
+    scripts = folder / "env/bin"
+    run(UV, "venv", "--quiet", "--seed", "--python", sys.executable, scripts.parent)
+    # uv brings PyTorch from its cache, which pip would download again.
+    wanted = ["torch==2.14.1", "numpy", "iree-base-compiler<3.15", "iree-base-runtime<3.15"]
+    run(UV, "pip", "install", "--quiet", "--python", scripts / "python", *wanted)
+    run(scripts / "pip", "install", "--quiet", requirement, cwd=folder)
+
+    def use(program, *arguments):
+        """With no compiler or linker in reach."""
+        bare = {"PATH": "/nowhere", "HOME": str(folder)}
+        return run(scripts / program, *arguments, cwd=folder, env=bare)
+
+    assert use("python", "-c", BESIDE_OTHER_COPIES_OF_LLVM).startswith(str(folder))
+    assert "linalg.generic" in use("tensor-opt", SAMPLE, "--tenon-to-linalg")
+    use("tensor-compile", SAMPLE, "-o", "model.so")
+    for source in ([SAMPLE], ["model.so"], [SAMPLE, "--target=iree-cpu"]):
+        assert use("tensor-run", *source, *INPUTS).startswith("2x3xf16=5.5,7,8.5,")
+    (package,) = scripts.parent.glob("lib/*/site-packages/tenon")
+    libraries = run("ldd", *package.glob("*.so"), *package.glob("bin/*"))
+    assert not re.search(f"LLVM|MLIR|not found|{re.escape(str(ROOT))}", libraries)
+
+
+def test_wheel(tmp_path):
+    wheel = ROOT / run(ROOT / "dev", "wheel").split()[-1]
+    assert wheel.stat().st_size < 60_000_000
+    assert {"tenon/py.typed", "tenon/_native.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
+    check_install(f"{wheel}[iree]", tmp_path)
+
+
+@pytest.mark.skipif("TENON_TEST_GIT" not in os.environ, reason="it builds everything again")
+def test_git_url(tmp_path):
+    check_install(f"git+file://{ROOT}", tmp_path)
+
+
+def test_project_outside_the_tree(tmp_path):
+    run("cmake", "--install", ROOT / "build", "--prefix", tmp_path / "tenon")
+    options = f"-DCMAKE_PREFIX_PATH={tmp_path}/tenon", f"--toolchain={ROOT}/cmake/Toolchain.cmake"
+    run("cmake", "-S", ROOT / "examples/calculator", "-B", tmp_path, "-G", "Ninja", *options)
+    run("cmake", "--build", tmp_path)
+    assert run(tmp_path / "calculator", "(x + 1) / 2 - sum(x)") == "tensor<4xf32> -9 -8.5 -8 -7.5\n"
+    assert run(tmp_path / "calculator", "x * 2") == "tensor<4xi32> 2 4 6 8\n"
+    printed = run(tmp_path / "square", stderr=subprocess.STDOUT)
+    assert "linalg.generic" in printed and printed.endswith("1 4 9\n")
+    assert "--tenon-to-llvm" in run(tmp_path / "tenon/bin/tensor-opt", "--help")

@@ -1,0 +1,128 @@
+import re
+import runpy
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import numpy
+import pytest
+import tenon
+import torch
+from checks import ROOT, assert_same
+
+pytestmark = pytest.mark.targets("cpu")
+
+
+def scaling(factor):
+    b = tenon.Builder()
+    return b.finish(b.tensor([None]) * factor)
+
+
+@pytest.fixture
+def library(tmp_path):
+    scaling(2).compile_library(tmp_path / "model.so")
+    return tmp_path / "model.so"
+
+
+def test_exported_model_loads_and_runs(tmp_path):
+    model = torch.nn.Sequential(torch.nn.Linear(8, 300), torch.nn.GELU(), torch.nn.LayerNorm(300))
+    batch = torch.export.Dim("batch")
+    module = tenon.export(model, (torch.randn(4, 8),), dynamic_shapes=({0: batch},))
+    module.compile_library(tmp_path / "my model.so", cpu="x86-64")
+    loaded = tenon.load(tmp_path / "my model.so")
+    for x in (torch.randn(3, 8), torch.randn(8, 500).T):
+        assert_same(loaded(x), model(x))
+    with pytest.raises(tenon.ExecutionError, match=r"but got a tensor<3x8xf64>"):
+        loaded(torch.ones(3, 8).double())
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
+def test_oldest_processor_finds_its_helpers(dtype, tmp_path):
+    b = tenon.Builder()
+    value = b.tensor([5], dtype)
+    module = b.finish(value.atan() % 0.5, value.floor(), b.add(value, value, 3).cast("bfloat16"))
+    module.compile_library(tmp_path / "old.so", cpu="x86-64")
+    x = torch.randn(5).to(dtype)
+    want = x.atan() % 0.5, x.floor(), x.add(x, alpha=3).bfloat16()
+    assert_same(tenon.load(tmp_path / "old.so")(x), want)
+
+
+def test_it_is_small_and_needs_only_the_system(library):
+    assert library.stat().st_size < 500_000
+    needed = re.findall(
+        r"NEEDED.*\[(\w+)", subprocess.check_output(["readelf", "-d", library], text=True)
+    )
+    assert "libc" in needed and set(needed) <= {"libc", "libm", "libgcc_s", "libstdc"}
+
+
+def test_rewritten_library_gives_the_new_answer(library):
+    x, first = numpy.float32([1, 2]), tenon.load(library)
+    scaling(3).compile_library(library)
+    assert (tenon.load(library)(x).tolist(), first(x).tolist()) == ([3, 6], [2, 4])
+
+
+def test_results_are_freed(library):
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+    loaded, x = tenon.load(library), torch.ones(1 << 20)
+    loaded(x)
+    before = resident()
+    assert all(loaded(x)[-1] == 2 for _ in range(200))
+    assert resident() - before < 20 * x.nbytes
+
+
+def test_other_abi_is_refused(library):
+    symbols = subprocess.check_output(["readelf", "-Wl", "--dyn-syms", library], text=True)
+    address = int(re.search(r"(\w+) +\d+ OBJECT.* tenon_model$", symbols, re.MULTILINE)[1], 16)
+    segments = [[int(n, 16) for n in row] for row in re.findall(r"LOAD +(\w+) (\w+)", symbols)]
+    offset, start = max(segment for segment in segments if segment[1] <= address)
+    data = bytearray(library.read_bytes())
+    struct.pack_into("q", data, offset + address - start, 2)
+    library.write_bytes(data)
+    with pytest.raises(
+        tenon.LoadError, match="version 2 of the ABI, and this Tenon opens version 1"
+    ):
+        tenon.load(library)
+
+
+def test_processor_that_lacks_instructions_is_refused(tmp_path):
+    # No processor has both AMD's old XOP and AVX-512.
+    cpu = "bdver2" if "xop" not in Path("/proc/cpuinfo").read_text().split() else "x86-64-v4"
+    scaling(2).compile_library(tmp_path / "model.so", cpu=cpu)
+    with pytest.raises(tenon.LoadError, match=f"compiled for '{cpu}', and this processor lacks"):
+        tenon.load(tmp_path / "model.so")
+
+
+def test_other_files_are_refused(library, tmp_path):
+    (tmp_path / "short.so").write_bytes(library.read_bytes()[:20_000])
+    (tmp_path / "empty.so").touch()
+    for path in [
+        tmp_path / "short.so",
+        tmp_path / "empty.so",
+        tmp_path / "model.h",
+        shutil.which("ls"),
+    ]:
+        with pytest.raises(tenon.LoadError, match="no library of Tenon's, or is cut short"):
+            tenon.load(path)
+    with pytest.raises(tenon.LoadError, match="No such file"):
+        tenon.load(tmp_path / "absent.so")
+
+
+def test_minilm_runs_from_c(tmp_path, monkeypatch):
+    example = ROOT / "examples/minilm"
+    monkeypatch.chdir(tmp_path)
+    try:
+        model = runpy.run_path(str(example / "export.py"), run_name="__main__")["Embedder"]()
+    except OSError as error:
+        pytest.skip(f"the model could not be downloaded: {error}")
+    subprocess.run(
+        ["cc", "-I.", example / "embed.c", "minilm.so", "-Wl,-rpath,.", "-o", "embed"], check=True
+    )
+    tokens = [101, 7592, 2088, 999, 102]
+    printed = subprocess.check_output(["./embed", *map(str, tokens)], env={})
+    got = torch.tensor([list(map(float, printed.split()))])
+    torch.testing.assert_close(got, model(torch.tensor([tokens])), atol=1e-5, rtol=0)
+    failed = subprocess.run(["./embed", "101", "999999"], capture_output=True, text=True)
+    assert failed.returncode == 1 and "index that is out of range" in failed.stderr
