@@ -145,12 +145,14 @@ static LogicalResult lowerSlice(Lowering &b, SliceOp op) {
 static LogicalResult lowerSliceScatter(Lowering &b, SliceScatterOp op) {
   Planes result = b.get(op.getInput()), source = b.get(op.getSource());
   Slice slice = getSlice(b, op, result);
+  // Either side may know it where the other has a dynamic size.
+  bool isEmpty = slice.isEmpty();
   for (auto [size, own] : llvm::zip(slice.sizes, source.sizes)) {
     b.requireEqual(size, own, "has a source of another shape than its slice");
     size = own;
   }
-  if (!slice.isEmpty())
-    for (auto [part, piece] : llvm::zip(result.parts, source.parts))
+  if (!isEmpty && !slice.isEmpty())
+ for (auto [part, piece] : llvm::zip(result.parts, source.parts))
       part = tensor::InsertSliceOp::create(
           b, piece, part, foldAll(b, slice.offsets), foldAll(b, slice.sizes),
           foldAll(b, slice.steps));

@@ -171,6 +171,8 @@ class Eager:
         return x.item()
 
     def full_like(self, x, value):
+        # Eager checks the number's range only for more elements than one.
+        torch.full([2], value, dtype=x.dtype)
         return torch.full_like(x, value)
 
     def iota(self, shape):
@@ -190,6 +192,7 @@ class Eager:
         require(reduce != "sum" or x.element_size() != 2 or not is_float(x))
         if reduce == "sum":
             return self._sums(lambda *each: x.scatter_add(dim, index, source), x, source)
+        require(not x.is_complex())
         return x.scatter_reduce(dim, index, source, reduce)
 
     def index(self, x, indices):

@@ -51,6 +51,7 @@ class Generator:
     def program(self):
         kinds = [getattr(self, name) for name in dir(self) if name.startswith(("step_", "move_"))]
         kinds += [self.step_binary] * 7 + [self.step_unary, self.step_cast, self.step_reduce] * 2
+        kinds += [self.step_window] * 4 + [self.step_product, self.step_attention, self.step_along]
         length = self.random.randint(2, 12)
         for _ in range(8 * length):
             x, kind = self.pick(), self.random.choice(kinds)
