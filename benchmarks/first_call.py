@@ -10,6 +10,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import torch
 import workloads
@@ -23,13 +25,23 @@ def _read_status(field: str) -> float:
 
 def _measure(name: str, backend: str) -> dict[str, float]:
     from tenon import _native
+    from tenon import backend as tenons
 
     # Imports and other costs that a process has once.
     bind((torch.relu, (torch.ones(64),)), backend)()
     workload = workloads.find()[name]()
+    figures, compile_graph = {"own": 0.0}, tenons._compile
+
+    def timed(*args: Any, **options: Any) -> Any:
+        start = time.perf_counter()
+        compiled = compile_graph(*args, **options)
+        figures["own"] += time.perf_counter() - start
+        return compiled
+
     call, start = bind(workload, backend), time.perf_counter()
-    call()
-    figures = {"first": time.perf_counter() - start}
+    with mock.patch.object(tenons, "_compile", timed):
+        call()
+    figures["first"] = time.perf_counter() - start
     if backend == "tenon":
         for kind, each in ("eager", bind(workload)), ("tenon", call):
             each()
@@ -64,7 +76,9 @@ def _in_new_process(name: str, backend: str, caches: str) -> dict[str, float]:
 
 
 def first_calls(settings: argparse.Namespace) -> None:
-    """The compilers' seconds are what they take beyond `aot_eager`."""
+    """The compilers' seconds are what they take beyond `aot_eager`.
+
+    Tenon's own are from the traced graph to loaded code."""
     memory = {}
     header(
         "first call, s",
@@ -72,8 +86,9 @@ def first_calls(settings: argparse.Namespace) -> None:
         "Inductor",
         "Tenon",
         "share",
-        "Tenon, cache warm",
-        "share of cold",
+        "own, cold",
+        "own, warm",
+        "share",
     )
     for name in workloads.find(settings.k):
         if not name.startswith("model_"):
@@ -84,16 +99,10 @@ def first_calls(settings: argparse.Namespace) -> None:
                 for x in ("aot_eager", "inductor", "tenon", "tenon")
             ]
         base = runs[0]["first"]
-        inductor, cold, warm = (run["first"] - base for run in runs[1:])
-        row(
-            short := name.partition("_")[2],
-            base,
-            inductor,
-            cold,
-            cold / inductor,
-            warm,
-            warm / cold,
-        )
+        inductor, ours = (run["first"] - base for run in runs[1:3])
+        cold, warm = (run["own"] for run in runs[2:])
+        short = name.partition("_")[2]
+        row(short, base, inductor, ours, ours / inductor, cold, warm, warm / cold)
         memory[short] = runs[-1]["eager"], runs[-1]["tenon"]
     header("peak of a call, MiB", "eager", "Tenon")
     for name, peaks in memory.items():

@@ -152,7 +152,7 @@ static LogicalResult lowerSliceScatter(Lowering &b, SliceScatterOp op) {
     size = own;
   }
   if (!isEmpty && !slice.isEmpty())
- for (auto [part, piece] : llvm::zip(result.parts, source.parts))
+    for (auto [part, piece] : llvm::zip(result.parts, source.parts))
       part = tensor::InsertSliceOp::create(
           b, piece, part, foldAll(b, slice.offsets), foldAll(b, slice.sizes),
           foldAll(b, slice.steps));

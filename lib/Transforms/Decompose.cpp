@@ -236,14 +236,31 @@ static Value decompose(TensorBuilder &b, FullLikeOp op) {
   return op.getDevice() ? full : b.moveTo(full, op.getInput());
 }
 
+/// For a number that only the call knows. The other exponents below differ from
+/// `pow` only in rounding.
+static Value chooseRoot(TensorBuilder &b, PowOp op) {
+  Value x = b.cast(op.getLhs(), getDtype(op.getResult()));
+  auto is = [&](double number) -> Value {
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, op.getRhs(),
+                                 b.number(number));
+  };
+  Value other =
+      b.make<WhereOp>(is(-0.5), b.make<RsqrtOp>(x), b.clone(*op)->getResult(0));
+  return b.make<WhereOp>(is(0.5), b.make<SqrtOp>(x), other);
+}
+
 /// The exponents that eager computes without `pow`, with other results at the
 /// edges: pow(-inf, 0.5) is inf, and sqrt(-inf) is NaN.
 static Value decompose(TensorBuilder &b, PowOp op) {
   Attribute exponent = getSplatValue(op.getRhs());
   Type dtype = getDtype(op.getResult());
   bool inexact = contains(Domain::Inexact, dtype);
-  if (!exponent || !isNumber(op.getRhs().getType()))
+  if (!isNumber(op.getRhs().getType()))
     return {};
+  if (!exponent)
+    return isa<FloatType>(dtype) && op.getRhs().getType().isF64()
+               ? chooseRoot(b, op)
+               : Value();
   auto is = [&](double number) { return hasValue(exponent, number); };
   if (!is(1) && !is(2) && !is(3) &&
       !(inexact && (is(0.5) || is(-0.5) || is(-1) || is(-2))))

@@ -17,13 +17,31 @@ def test_reference_pages_are_current():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/pytorch.md", "docs/export.md", "docs/builder.md"]
+    "page",
+    ["README.md", "docs/pytorch.md", "docs/export.md", "docs/builder.md", "docs/standalone.md"],
 )
 def test_examples_run(page, tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert examples
     command = [sys.executable, "-W", "error::UserWarning:tenon.backend", "-c", "\n".join(examples)]
     subprocess.run(command, cwd=tmp_path, check=True)
+
+
+def test_guide_to_a_new_op_quotes_the_source():
+    page = (ROOT / "docs/new-op.md").read_text()
+    quotes = re.findall(r"^\d\. [^`]*`(.*?)`.*?```\n(.*?)\n", page, re.DOTALL | re.MULTILINE)
+    assert len(quotes) == 6
+    for path, line in quotes:
+        assert line.strip() in (ROOT / path).read_text(), path
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(#[\w-]+)?\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            title = re.escape(anchor[1:]).replace(r"\-", "[ -]")
+            assert not anchor or re.search(f"(?mi)^#+ {title}$", target.read_text()), anchor
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/placement.md"])
