@@ -41,6 +41,11 @@ bool CompileOptions::set(StringRef name, StringRef value) {
   return text;
 }
 
+/// These targets have no f64.
+static bool usesSPIRV(const CompileOptions &options) {
+  return options.target == "iree-vulkan" || options.target == "iree-metal";
+}
+
 /// `devices` are the device types that the target has, or none for all.
 static void lowerToLinalg(OpPassManager &passes, const CompileOptions &options,
                           SmallVector<std::string> devices) {
@@ -58,7 +63,7 @@ static void lowerToLinalg(OpPassManager &passes, const CompileOptions &options,
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());
   passes.addPass(createAnnotateDevicesPass());
-  passes.addPass(createConvertToLinalgPass());
+  passes.addPass(createConvertToLinalgPass({!usesSPIRV(options)}));
   passes.addPass(createCSEPass());
 }
 
@@ -104,8 +109,11 @@ void buildToIREEPipeline(OpPassManager &passes, const CompileOptions &options) {
   passes.addNestedPass<func::FuncOp>(createIREERaiseLoopsPass());
   passes.addNestedPass<func::FuncOp>(createIREEHoistChecksPass());
   passes.addPass(createIREEPlacePass());
-  passes.addNestedPass<func::FuncOp>(createIREENumericsPass(
-      {options.target != "iree-vulkan" && options.target != "iree-metal"}));
+  passes.addNestedPass<func::FuncOp>(createIREENumbersPass());
+  passes.addNestedPass<func::FuncOp>(
+      createIREENumericsPass({!usesSPIRV(options)}));
+  passes.addNestedPass<func::FuncOp>(
+      createIREEKernelsPass({usesSPIRV(options)}));
   passes.addNestedPass<func::FuncOp>(createIREEReshapesPass());
   passes.addPass(createIREEBoundaryPass({options.parameters, options.freezes}));
   passes.addNestedPass<func::FuncOp>(createIREEAliasingPass());

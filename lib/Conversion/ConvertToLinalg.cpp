@@ -82,6 +82,7 @@ struct Retype : OpConversionPattern<Op> {
 
 struct ConvertToLinalgPass
     : impl::ConvertToLinalgPassBase<ConvertToLinalgPass> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace
@@ -126,7 +127,7 @@ void ConvertToLinalgPass::runOnOperation() {
   });
 
   RewritePatternSet patterns(&getContext());
-  Lowering lowering(module.getLoc());
+  Lowering lowering(module.getLoc(), f64);
   LoweringSet set(patterns, converter, lowering);
   for (auto add :
        {addElementwiseLowerings, addFactoryLowerings, addShapeLowerings,

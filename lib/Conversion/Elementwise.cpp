@@ -172,8 +172,13 @@ static LogicalResult lowerPair(Lowering &b, ComplexOp op) {
 }
 
 static LogicalResult lowerItem(Lowering &b, ItemOp op) {
-  Planes input = b.cast(b.get(op.getInput()), op.getType());
-  Parts parts = fromStorage(b, b.extract(input, {}), op.getType());
+  // A host may lack the narrow types, and a device f64.
+  Type type = op.getType(),
+       read = isa<IntegerType>(type) ? type
+                                     : getComputeDtype(getDtype(op.getInput()));
+  Planes input = b.cast(b.get(op.getInput()), read);
+  Parts parts =
+      convertScalar(b, fromStorage(b, b.extract(input, {}), read), read, type);
   if (parts.size() == 1)
     return b.replace(parts.front());
   return b.replace(

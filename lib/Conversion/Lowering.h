@@ -50,8 +50,10 @@ mlir::RankedTensorType getLoweredType(mlir::RankedTensorType type);
 /// sizes, so that sizes with one origin are one value and need no check.
 class Lowering : public mlir::ImplicitLocOpBuilder {
 public:
-  explicit Lowering(mlir::Location loc)
-      : ImplicitLocOpBuilder(loc, loc.getContext()) {}
+  Lowering(mlir::Location loc, bool hasF64)
+      : ImplicitLocOpBuilder(loc, loc.getContext()), hasF64(hasF64) {}
+
+  const bool hasF64;
 
   /// Starts on `op`.
   void enter(mlir::Operation *op, mlir::ConversionPatternRewriter &rewriter);

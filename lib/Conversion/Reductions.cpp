@@ -78,7 +78,8 @@ static LogicalResult lowerScan(Lowering &b, Op op) {
   if (!sums && dtype != real)
     return b.refuse("for complex numbers");
   // As in eager, the running total of f32 is f64.
-  Type wide = real.isF32() ? b.getF64Type() : getArithmeticType(real);
+  Type wide =
+      real.isF32() && b.hasF64 ? b.getF64Type() : getArithmeticType(real);
   Planes input = b.cast(b.get(op.getInput()), dtype);
   Indices rows = input.sizes;
   rows.erase(rows.begin() + op.getDim());

@@ -32,6 +32,11 @@ static LogicalResult decomposeAlpha(Op op, PatternRewriter &rewriter) {
   auto read = [&](Value value) { return b.widen(b.cast(value, dtype)); };
   Value lhs = read(op.getLhs()), rhs = read(op.getRhs());
   Value alpha = b.widen(b.argument(op.getAlpha(), dtype));
+  // Eager adds the product with -alpha, and the integer 0 stays positive.
+  if (isa<SubOp>(op) && isa<FloatType>(dtype) &&
+      isa<IntegerType>(op.getAlpha().getType()) &&
+      (!known || hasValue(known, 0)))
+    alpha = b.make<NegOp>(b.make<SubOp>(b.number(0), alpha));
   Value product = MulOp::create(b, rhs, alpha, TypeAttr(), flags);
   Value sum = Op::create(b, lhs, product, Value(), TypeAttr(), flags);
   b.replace(rewriter, op, sum);

@@ -227,7 +227,10 @@ static Tensor evaluateSum(Evaluation &e, ElementwiseOp op, Value given) {
   Operands terms(e, op);
   Element alpha =
       (given ? e.getArgument(given, op.getCommonDtype()) : 1).to(terms.compute);
-  bool subtracts = isa<SubOp>(op);
+  // Eager negates the number as it is, and the integer 0 has no sign.
+  bool subtracts =
+      isa<SubOp>(op) &&
+      (!given || !isa<IntegerType>(given.getType()) || alpha.isTrue());
   std::optional<Operands> factors;
   if (MulOp product = findFusedProduct(op); product && !given)
     factors.emplace(e, product);

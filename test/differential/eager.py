@@ -146,7 +146,7 @@ class Eager:
         return self._math(torch.atan2, x, y)
 
     def copysign(self, x, y):
-        require(not reals(y).isnan().any())
+        require(not reals(y).isnan().any() and (not self.is_loose or reals(y).all()))
         return torch.copysign(x, y)
 
     def addcmul(self, x, y, z, value=1):
@@ -207,6 +207,14 @@ class Eager:
     def prod(self, x, dim, keepdim):
         require(not x.is_floating_point() and not x.is_complex())
         return x.prod(dim, keepdim)
+
+    def _extreme(self, function, x, *options):
+        # Eager refuses complex numbers too, unless there are none.
+        require(not x.is_complex())
+        return function(x, *options)
+
+    amax = functools.partialmethod(_extreme, torch.amax)
+    amin = functools.partialmethod(_extreme, torch.amin)
 
     def any(self, x, dims=None, keepdim=False):
         return x.bool().any(dims, keepdim)

@@ -20,7 +20,7 @@ def evaluate(expression, scope, target):
 
 
 def suits(value, target):
-    """IREE flushes denormals. Vulkan has no f64, and promises nothing of NaN and infinity."""
+    """IREE flushes denormals. Vulkan has no f64, and promises nothing of NaN, infinity and -0."""
     if not target.startswith("iree-"):
         return True
     dtype = value.dtype.to_real() if torch.is_tensor(value) else torch.float32
@@ -30,12 +30,12 @@ def suits(value, target):
     return target == "iree-cpu" or (dtype != torch.float64 and bool((parts < 2**24).all()))
 
 
-def assert_agrees(got, want, tolerance):
+def assert_agrees(got, want, tolerance, target):
     assert (got.dtype, got.shape) == (want.dtype, want.shape), f"{got!r} against {want!r}"
     error = TOLERANCES[want.dtype.to_real()] if tolerance != EXACT else 0
     floor = error if tolerance == ABSOLUTE else error and torch.finfo(want.dtype).tiny
     torch.testing.assert_close(got, want, rtol=error, atol=floor, equal_nan=True)
-    if want.is_floating_point() and tolerance == EXACT:
+    if want.is_floating_point() and tolerance == EXACT and target != "iree-vulkan":
         zeros = want == 0
         assert got[zeros].signbit().equal(want[zeros].signbit()), "zeros differ in sign"
 
@@ -43,7 +43,8 @@ def assert_agrees(got, want, tolerance):
 def spell(value):
     if not torch.is_tensor(value):
         return repr(value)
-    return f"torch.tensor({value.flatten().tolist()}, dtype={value.dtype}).reshape({list(value.shape)})"
+    flat = f"torch.tensor({value.flatten().tolist()}, dtype={value.dtype})"
+    return f"{flat}.reshape({list(value.shape)})"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Program:
                 results = scope["module"].compile(stage, **self.options)(*self.inputs.values())
                 results = results if isinstance(results, tuple) else [results]
                 for name, got in zip(self.outputs, results, strict=True):
-                    assert_agrees(torch.from_dlpack(got), values[name], tolerances[name])
+                    assert_agrees(torch.from_dlpack(got), values[name], tolerances[name], stage)
         except (AssertionError, tenon.CompileError, tenon.ExecutionError) as error:
             return f"{stage}: {error}"
         return None

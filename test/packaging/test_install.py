@@ -1,4 +1,4 @@
-"""Installs Tenon as users would, outside the checkout. These change the build, so they run alone."""
+"""Installs Tenon as users would, outside the checkout. They change the build, and run alone."""
 
 import os
 import re

@@ -39,6 +39,17 @@ def test_vulkan_runs():
     )
 
 
+@pytest.mark.parametrize("target", ["iree-cpu", "iree-vulkan"])
+def test_number_of_a_call_rounds_to_f32(target):
+    b = tenon.Builder()
+    number = b.number()
+    function = b.finish(b.full([2], number), b.tensor([2]) * number).compile(target)
+    ties = [1 + 2**-24, 1 + 3 * 2**-24, 2 - 2**-24, 2**-150, 3 * 2**-150, 2**-126 - 2**-151]
+    for value in [0.1, -0.0, -1e30, 1e-40, 1e-300, torch.inf, torch.nan, *ties]:
+        assert_same(function(value, torch.ones(2))[0], torch.full([2], value), exact=True)
+    assert_same(function(0.1, torch.ones(2))[1], torch.full([2], 0.1), exact=True)
+
+
 def test_frozen_weights_are_parameters(tmp_path):
     layer, x = torch.nn.Linear(64, 32), torch.randn(5, 64)
     compiled = compile_whole(layer, freezing=True, keep=str(tmp_path))

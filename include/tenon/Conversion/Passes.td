@@ -14,6 +14,9 @@ def ConvertToLinalgPass : Pass<"tenon-convert-to-linalg", "::mlir::ModuleOp"> {
     and results. Run-time checks are `cf.assert`. One inside a kernel is followed
     by a clamp, so that a target may carry on and report it later.
   }];
+  let options = [
+    Option<"f64", "f64", "bool", "true", "The target has f64, for the running totals of f32 scans">
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::complex::ComplexDialect", "::mlir::linalg::LinalgDialect",

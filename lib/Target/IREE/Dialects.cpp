@@ -1,5 +1,6 @@
 #include "tenon/Target/IREE/Dialects.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
 
 using namespace mlir;
@@ -34,6 +35,10 @@ Value createBarrier(ImplicitLocOpBuilder &b, Value value) {
   operands.front() = hidden;
   return createForeign(b, "flow.tensor.tie_shape", operands, type)
       ->getResult(0);
+}
+
+bool isOnHost(Operation *op) {
+  return isa<func::FuncOp, RegionBranchOpInterface>(op->getParentOp());
 }
 
 Attribute getForeignAttr(Builder &b, StringRef dialect, const Twine &text,

@@ -2,7 +2,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "tenon/Support/ErrorFunction.h"
 #include "tenon/Target/IREE/Dialects.h"
 #include "tenon/Target/IREE/Passes.h"
@@ -121,7 +120,7 @@ static void keepRounding(arith::TruncFOp op) {
   if (type.getIntOrFloatBitWidth() != 16)
     return;
   ImplicitLocOpBuilder b(op.getLoc(), op);
-  if (isa<func::FuncOp, RegionBranchOpInterface>(op->getParentOp())) {
+  if (iree::isOnHost(op)) {
     Value wide = iree::createBarrier(
         b, tensor::FromElementsOp::create(
                b, RankedTensorType::get({}, op.getIn().getType()), op.getIn()));
@@ -176,19 +175,6 @@ struct IREENumericsPass : impl::IREENumericsPassBase<IREENumericsPass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    // A number is converted on the host, which always has f64.
-    function.walk([](linalg::GenericOp op) {
-      moveLoopInvariantCode(
-          &op.getRegion(),
-          [](Value value, Region *region) {
-            return !region->isAncestor(value.getParentRegion());
-          },
-          [](Operation *inner, Region *) {
-            return isa<arith::TruncFOp, arith::ConstantOp>(inner) &&
-                   inner->getResult(0).getType().isF32();
-          },
-          [&](Operation *inner, Region *) { inner->moveBefore(op); });
-    });
     if (Operation *op = findF64(function)) {
       if (!f64) {
         emitError(op->getLoc(),

@@ -5,7 +5,9 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/PassManager.h"
 #include "tenon/Runtime/Layout.h"
+#include "tenon/Target/IREE/Passes.h"
 #include "llvm/Support/FileSystem.h"
 
 #include <deque>
@@ -48,6 +50,14 @@ Program::~Program() {
     (void)sys::fs::remove_directories(temporary);
 }
 
+/// Most of what IREE fails on, it has fused itself.
+static bool isolateKernels(mlir::ModuleOp module) {
+  mlir::PassManager passes(module.getContext());
+  passes.addNestedPass<mlir::func::FuncOp>(
+      createIREEKernelsPass({.isolateAll = true}));
+  return succeeded(passes.run(module));
+}
+
 Error Program::compile(mlir::ModuleOp module) {
   Expected<std::string> tool = findTool("iree-compile", options);
   if (!tool)
@@ -63,18 +73,16 @@ Error Program::compile(mlir::ModuleOp module) {
       frozenPositions.assign(positions.asArrayRef());
   });
 
-  std::string source;
-  raw_string_ostream stream(source);
-  module->print(stream, mlir::OpPrintingFlags().assumeVerified());
   Flags flags = getCompileFlags(options, devices);
   flags.append({stem + ".mlir", "-o", stem + ".vmfb"});
   std::string message;
+  bool isIsolated = false;
   do {
     std::string command = formatCommand("iree-compile", flags);
     if (Error error = writeToOutput(stem + ".mlir", [&](raw_ostream &out) {
           for (StringRef line : split(command, '\n'))
             out << "// " << line << "\n";
-          out << source;
+          module->print(out, mlir::OpPrintingFlags().assumeVerified());
           return Error::success();
         }))
       return error;
@@ -82,7 +90,8 @@ Error Program::compile(mlir::ModuleOp module) {
     if (!error)
       return error;
     message = toString(std::move(error));
-  } while (retreat(flags, message));
+  } while (retreat(flags, message) ||
+           (!std::exchange(isIsolated, true) && isolateKernels(module)));
   temporary.clear();
   return createStringError(
       "IREE cannot compile the module for '" + options.target + "'; " + stem +
@@ -128,6 +137,10 @@ std::string Program::explain(Error error) {
   message.resize(std::min(StringRef(message).rtrim().size(), kMaxMessage));
   if (StringRef(message).contains("RESOURCE_EXHAUSTED"))
     return runtime::kOutOfMemoryMessage + ("; IREE says: " + message);
+  if (StringRef(message).contains("empty buffer range"))
+    return "the target '" + options.target +
+           "' cannot pass a kernel a tensor of dynamic size that has no "
+           "elements";
   if (StringRef(message).contains("creating driver") ||
       StringRef(message).contains("creating device"))
     return "the target '" + options.target +

@@ -219,14 +219,14 @@ SmallVector<Value> Nest::raiseScan() {
                      {"inclusive", b.getBoolAttr(true)}},
                     /*regions=*/1);
   addCombiner(scan, combiner->getOperands(), after);
-  // Unused, the last totals would be put on the stack.
+  // A result that is unused would be put on the stack.
   createBarrier(b, scan->getResult(1));
-  Value result = tabulate(insert.getScalar().getType(), scan->getResult(0),
-                          [&](IRMapping &mapping, Value total) {
-                            mapping.map(after, total);
-                            return recompute(b, insert.getScalar(),
-                                             loops.front(), mapping);
-                          });
+  Value result = tabulate(
+      insert.getScalar().getType(), createBarrier(b, scan->getResult(0)),
+      [&](IRMapping &mapping, Value total) {
+        mapping.map(after, total);
+        return recompute(b, insert.getScalar(), loops.front(), mapping);
+      });
   return {b.createOrFold<tensor::CastOp>(loops.front().getResult(0).getType(),
                                          result)};
 }

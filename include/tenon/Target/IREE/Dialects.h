@@ -36,6 +36,9 @@ llvm::SmallVector<mlir::Value> withSizes(mlir::ImplicitLocOpBuilder &b,
 /// `value`, which IREE neither fuses nor folds with what made it.
 mlir::Value createBarrier(mlir::ImplicitLocOpBuilder &b, mlir::Value value);
 
+/// Whether `op` is outside all kernels, where IREE's virtual machine runs it.
+bool isOnHost(mlir::Operation *op);
+
 /// `#dialect.text : type`
 mlir::Attribute getForeignAttr(mlir::Builder &b, llvm::StringRef dialect,
                                const llvm::Twine &text, mlir::Type type = {});

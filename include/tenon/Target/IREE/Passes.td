@@ -36,6 +36,28 @@ def IREEPlacePass : Pass<"tenon-iree-place", "::mlir::ModuleOp"> {
   let dependentDialects = ["::tenon::iree::FlowDialect", "::mlir::tensor::TensorDialect"];
 }
 
+def IREENumbersPass : Pass<"tenon-iree-numbers", "::mlir::func::FuncOp"> {
+  let summary = "Moves the arithmetic on numbers from kernels to the host";
+  let description = [{
+    A Python float is f64, which IREE's host always has and a device may not.
+  }];
+  let dependentDialects = ["::tenon::iree::UtilDialect", "::mlir::math::MathDialect"];
+}
+
+def IREEKernelsPass : Pass<"tenon-iree-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Restates the kernels that IREE would fail on or miscompile";
+  let description = [{
+    An elementwise kernel gets one result, a window no more input than it reads, and a
+    read of an empty tensor a constant. Barriers go around what IREE must not fuse.
+  }];
+  let options = [
+    Option<"spirv", "spirv", "bool", "false",
+           "The target is SPIR-V, where fused reductions race or overflow shared memory">,
+    Option<"isolateAll", "isolate-all", "bool", "false", "Let IREE fuse no kernel">,
+  ];
+  let dependentDialects = ["::tenon::iree::FlowDialect", "::tenon::iree::UtilDialect", "::mlir::tensor::TensorDialect"];
+}
+
 def IREENumericsPass : Pass<"tenon-iree-numerics", "::mlir::func::FuncOp"> {
   let summary = "Makes up for what IREE computes differently";
   let description = [{

@@ -1,0 +1,104 @@
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "tenon/Support/Term.h"
+#include "tenon/Target/IREE/Dialects.h"
+#include "tenon/Target/IREE/Passes.h"
+
+using namespace mlir;
+
+namespace tenon {
+
+#define GEN_PASS_DEF_IREEKERNELSPASS
+#include "tenon/Target/IREE/Passes.h.inc"
+
+/// IREE drops results when it moves a transpose through a kernel.
+static void splitResults(linalg::GenericOp op) {
+  if (op->getNumResults() < 2 || op.getNumReductionLoops() > 0)
+    return;
+  IRRewriter rewriter(op);
+  for (OpResult result : op->getResults()) {
+    rewriter.setInsertionPoint(op);
+    auto own = cast<linalg::GenericOp>(rewriter.clone(*op));
+    result.replaceAllUsesWith(own->getResult(result.getResultNumber()));
+    rewriter.setInsertionPoint(own);
+    (void)linalg::deduplicateOperandsAndRemoveDeadResults(
+        rewriter, own, /*removeOutputs=*/true);
+  }
+  op.erase();
+}
+
+/// Where a window has one position, IREE takes the input's size for its own.
+static void trimWindows(linalg::LinalgOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(input);
+    if (map.isProjectedPermutation(/*allowZeroInResults=*/true))
+      continue;
+    // With the loops of one iteration gone, these indices are single loops.
+    auto loops = llvm::map_to_vector(llvm::seq<unsigned>(ranges.size()), [&](unsigned loop) {
+      return ranges[loop] == 1 ? b.getAffineConstantExpr(0)
+                               : b.getAffineDimExpr(loop);
+    });
+    Value tensor = input->get();
+    SmallVector<OpFoldResult> sizes =
+        tensor::getMixedSizes(b, b.getLoc(), tensor);
+    for (auto [index, size] : llvm::zip(map.getResults(), sizes)) {
+      AffineExpr simple = index.replaceDims(loops);
+      auto loop = dyn_cast<AffineDimExpr>(simple);
+      if (simple == 0)
+        size = b.getIndexAttr(1);
+      else if (loop && simple != index)
+        size = op.createLoopRanges(b, b.getLoc())[loop.getPosition()].size;
+    }
+    SmallVector<OpFoldResult> zeros(sizes.size(), b.getIndexAttr(0)),
+        ones(sizes.size(), b.getIndexAttr(1));
+    input->set(
+        b.createOrFold<tensor::ExtractSliceOp>(tensor, zeros, sizes, ones));
+  }
+}
+
+/// It never runs, but IREE would allocate the tensor.
+static void dropReadOfNothing(tensor::ExtractOp op) {
+  if (!llvm::is_contained(op.getTensor().getType().getShape(), 0))
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  op.replaceAllUsesWith(Value(makeConstant(b, op.getType(), 0)));
+  op.erase();
+}
+
+static void isolate(linalg::LinalgOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  for (OpOperand *input : op.getDpsInputOperands())
+    if (isa<TensorType>(input->get().getType()) &&
+        op.payloadUsesValueFromOperand(input))
+      input->set(iree::createBarrier(b, input->get()));
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults()) {
+    auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+    Value hidden = iree::createBarrier(b, result);
+    for (OpOperand *use : uses)
+      use->set(hidden);
+  }
+}
+
+namespace {
+struct IREEKernelsPass : impl::IREEKernelsPassBase<IREEKernelsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    function.walk(dropReadOfNothing);
+    function.walk(splitResults);
+    function.walk(trimWindows);
+    function.walk([&](linalg::LinalgOp op) {
+      if (!isa<linalg::FillOp>(op) &&
+          (isolateAll || (spirv && op.getNumReductionLoops() > 0)))
+        isolate(op);
+    });
+  }
+};
+} // namespace
+
+} // namespace tenon
