@@ -17,7 +17,8 @@ set_source_files_properties(Standalone/Embedded.cpp PROPERTIES SKIP_PRECOMPILE_H
 if(TENON_SANITIZE)
   # What the fuzzers in test/fuzz steer by.
   list(FILTER sources INCLUDE REGEX "^(Dialect|Tools)/|Source.cpp")
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
+    -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 endif()
 
 # For programs in C++, which use MLIR themselves.

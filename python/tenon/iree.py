@@ -27,6 +27,22 @@ def find_tools() -> str:
     return str(Path(found.submodule_search_locations[0]) / "_mlir_libs")
 
 
+class _Device:
+    """It closes with its last session: on Mesa's software device, an open one keeps cores busy."""
+
+    def __init__(self, uri: str) -> None:
+        from iree import runtime
+
+        try:
+            self.handle = runtime.get_device(uri, cache=False)
+        except Exception as error:
+            raise RuntimeError(f"{error}; creating device") from None
+
+
+#: By name, and by number among a session's devices of that name.
+_OPEN: weakref.WeakValueDictionary[tuple[str, int], _Device] = weakref.WeakValueDictionary()
+
+
 class Session:
     """What `iree-run-module` would load with the same `flags`."""
 
@@ -39,15 +55,11 @@ class Session:
         given: dict[str, list[str]] = {"--device": [], "--module": [], "--parameters": []}
         for name, _, value in (flag.partition("=") for flag in flags):
             given[name].append(value)
-        try:
-            # Two devices of one name are still two.
-            self._devices = [
-                runtime.get_device(uri, cache=uri not in given["--device"][:number])
-                for number, uri in enumerate(given["--device"])
-            ]
-        except Exception as error:
-            raise RuntimeError(f"{error}; creating device") from None
-        self._is_local = given["--device"][0].startswith("local")
+        uris = given["--device"]
+        keys = [(uri, uris[:number].count(uri)) for number, uri in enumerate(uris)]
+        self._held = [_OPEN.get(key) or _OPEN.setdefault(key, _Device(key[0])) for key in keys]
+        self._devices = [device.handle for device in self._held]
+        self._is_local = uris[0].startswith("local")
 
         instance = runtime.VmInstance()
         providers = []

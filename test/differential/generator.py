@@ -4,7 +4,7 @@ import math
 import random
 
 import torch
-from eager import EXACT, MATH, Unspecified, is_float
+from eager import EXACT, MATH, Unspecified, is_float, reals
 from program import NAME, Program, evaluate, suits
 
 DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float32 float32 float64"
@@ -63,6 +63,9 @@ class Generator:
         inputs = {name: value for name, value in self.inputs.items() if name in {*used, *outputs}}
         tunes = ["", "", "x86-64", "x86-64-v4"] if self.target == "cpu" else [""]
         options = {"tune": self.random.choice(tunes)}
+        # Vulkan refuses a tensor of dynamic size that is empty.
+        if self.target == "iree-vulkan" and not all(reals(x).numel() for x in self.values.values()):
+            self.dynamic = {}
         return Program(self.target, inputs, self.dynamic, self.steps, outputs, options)
 
     def attempt(self, kind, x):

@@ -1,6 +1,4 @@
 import pytest
-import tenon
-import torch
 from checks import TARGET
 from generator import Generator
 from shrink import shrink
@@ -13,19 +11,6 @@ COUNT = {"cpu": 300, "cuda-emulated": 60}.get(TARGET, 20)
 def test_programs_agree_with_eager_and_the_interpreter(first):
     failures = [check_seed(seed, TARGET) for seed in range(first, first + 10)]
     assert not any(failures), "\n".join(filter(None, failures))
-
-
-@pytest.mark.parametrize("exponent", [0.5, -0.5, 1.5])
-def test_exponent_that_only_the_call_knows(exponent):
-    b, x = tenon.Builder(), torch.tensor([-torch.inf, -0.0, 4.0])
-    power = b.finish(b.tensor([3]) ** b.number()).compile(TARGET)
-    torch.testing.assert_close(power(x, exponent), x**exponent, equal_nan=True)
-
-
-def test_slice_of_nothing_takes_a_dynamic_source():
-    b = tenon.Builder()
-    module = b.finish(b.slice_scatter(b.tensor([0, 4]), b.tensor([None, 2]), 1, 0, None, 2))
-    assert module.compile(TARGET)(torch.ones(0, 4), torch.ones(0, 2)).shape == (0, 4)
 
 
 @pytest.mark.targets("cpu")

@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ import tenon
 import torch
 import workloads
 from checks import assert_same, capture, check, compile_whole
-from tenon import _native
+from tenon import _native, iree
 
 pytestmark = pytest.mark.targets("iree-cpu")
 
@@ -48,6 +49,24 @@ def test_number_of_a_call_rounds_to_f32(target):
     for value in [0.1, -0.0, -1e30, 1e-40, 1e-300, torch.inf, torch.nan, *ties]:
         assert_same(function(value, torch.ones(2))[0], torch.full([2], value), exact=True)
     assert_same(function(0.1, torch.ones(2))[1], torch.full([2], 0.1), exact=True)
+
+
+def test_vulkan_refuses_an_empty_tensor_of_dynamic_size():
+    b = tenon.Builder()
+    function = b.finish(b.tensor([None]).sum()).compile("iree-vulkan")
+    with pytest.raises(tenon.ExecutionError, match="dynamic size that has no elements"):
+        function(torch.ones(0))
+    assert function(torch.ones(3)) == 3
+
+
+def test_device_closes_with_its_last_function():
+    b = tenon.Builder()
+    function = b.finish(-b.tensor([2])).compile("iree-vulkan")
+    function(torch.ones(2))
+    assert ("vulkan", 0) in iree._OPEN
+    del function
+    gc.collect()
+    assert ("vulkan", 0) not in iree._OPEN
 
 
 def test_frozen_weights_are_parameters(tmp_path):

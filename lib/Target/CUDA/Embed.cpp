@@ -65,11 +65,12 @@ void HostLowering::lowerLaunch(gpu::LaunchFuncOp op) {
   for (auto [index, operand] : llvm::enumerate(op.getKernelOperands())) {
     Value slot = LLVM::GEPOp::create(b, pointer, word, words,
                                      ArrayRef<LLVM::GEPArg>(int32_t(index)));
-    LLVM::StoreOp::create(b,
-                          operand.getType().isIndex()
-                              ? arith::IndexCastOp::create(b, word, operand)
-                              : operand,
-                          slot);
+    Value bits = operand;
+    if (bits.getType().isIndex())
+      bits = arith::IndexCastOp::create(b, word, bits);
+    else if (bits.getType().isBF16())
+      bits = arith::BitcastOp::create(b, b.getI16Type(), bits);
+    LLVM::StoreOp::create(b, bits, slot);
   }
   StringRef name = op.getKernelName();
   Value text = LLVM::AddressOfOp::create(

@@ -1,4 +1,6 @@
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tenon/Target/IREE/Dialects.h"
@@ -20,6 +22,18 @@ static void separateFromDestination(tensor::InsertSliceOp op) {
     op.getSourceMutable().assign(iree::createBarrier(b, op.getSource()));
 }
 
+/// IREE may write in place before an earlier kernel has read the old elements.
+/// A later use makes it copy.
+static void keepDestination(Operation *op, Value destination) {
+  Operation *source = destination.getDefiningOp();
+  if (isa_and_present<tensor::EmptyOp>(source) ||
+      (isa_and_present<linalg::FillOp, tensor::InsertSliceOp>(source) &&
+       destination.hasOneUse()))
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op->getNextNode());
+  iree::createBarrier(b, destination);
+}
+
 /// IREE scatters into an argument in place, unless it is used later.
 static void protectArguments(func::ReturnOp exit) {
   auto function = exit->getParentOfType<func::FuncOp>();
@@ -38,17 +52,39 @@ static void fixOffsets(Operation *branch) {
       operand.set(iree::createBarrier(b, operand.get()));
 }
 
+/// IREE's host gives a block's argument the register of a value whose last use
+/// is the block's first op. So that op is one that uses none.
+static void padMerge(Operation *first) {
+  ImplicitLocOpBuilder b(first->getLoc(), first);
+  Value holds = iree::createBarrier(b, arith::ConstantIntOp::create(b, 1, 1));
+  cf::AssertOp::create(b, holds, "paths have merged");
+}
+
 namespace {
 struct IREEAliasingPass : impl::IREEAliasingPassBase<IREEAliasingPass> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op))
+    auto hasTensors = [](TypeRange types) {
+      return llvm::any_of(types, llvm::IsaPred<TensorType>);
+    };
+    getOperation().walk([&](Operation *op) {
+      if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op)) {
         separateFromDestination(insertion);
-      else if (auto exit = dyn_cast<func::ReturnOp>(op))
+        keepDestination(op, insertion.getDest());
+      } else if (op->getName().getStringRef() == "iree_linalg_ext.scatter") {
+        keepDestination(op, op->getOperands().back());
+      } else if (auto exit = dyn_cast<func::ReturnOp>(op)) {
         protectArguments(exit);
-      else if (isa<BranchOpInterface, scf::YieldOp, scf::ForOp, scf::WhileOp>(
-                   op))
+      } else if (isa<BranchOpInterface, scf::YieldOp, scf::ForOp, scf::WhileOp>(
+                     op)) {
         fixOffsets(op);
+      }
+    });
+    getOperation().walk([&](Block *block) {
+      for (Operation &op : *block)
+        if (isa<RegionBranchOpInterface>(op) && hasTensors(op.getResultTypes()))
+          padMerge(op.getNextNode());
+      if (!block->isEntryBlock() && hasTensors(block->getArgumentTypes()))
+        padMerge(&block->front());
     });
   }
 };

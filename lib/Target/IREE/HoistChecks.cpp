@@ -1,5 +1,6 @@
 #include "Slices.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -112,8 +113,13 @@ struct IREEHoistChecksPass
       if (!op)
         return advance(check);
       ImplicitLocOpBuilder b(check.getLoc(), op);
-      cf::AssertOp::create(b, holdsEverywhere(b, op, check.getArg()),
-                           check.getMsg());
+      // The condition may need only some of the loops, and another be empty.
+      Term passes(b, holdsEverywhere(b, op, check.getArg()));
+      for (const Range &loop : op.createLoopRanges(b, b.getLoc()))
+        passes = passes | Term(b, getValueOrCreateConstantIndexOp(b, b.getLoc(),
+                                                                  loop.size))
+                              .eq(0);
+      cf::AssertOp::create(b, passes, check.getMsg());
       check.erase();
     });
   }

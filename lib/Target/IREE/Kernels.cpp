@@ -34,13 +34,15 @@ static void trimWindows(linalg::LinalgOp op) {
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
   for (OpOperand *input : op.getDpsInputOperands()) {
     AffineMap map = op.getMatchingIndexingMap(input);
-    if (map.isProjectedPermutation(/*allowZeroInResults=*/true))
+    if (map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+        llvm::is_contained(ranges, 0))
       continue;
     // With the loops of one iteration gone, these indices are single loops.
-    auto loops = llvm::map_to_vector(llvm::seq<unsigned>(ranges.size()), [&](unsigned loop) {
-      return ranges[loop] == 1 ? b.getAffineConstantExpr(0)
-                               : b.getAffineDimExpr(loop);
-    });
+    auto loops = llvm::map_to_vector(
+        llvm::seq<unsigned>(ranges.size()), [&](unsigned loop) {
+          return ranges[loop] == 1 ? b.getAffineConstantExpr(0)
+                                   : b.getAffineDimExpr(loop);
+        });
     Value tensor = input->get();
     SmallVector<OpFoldResult> sizes =
         tensor::getMixedSizes(b, b.getLoc(), tensor);
@@ -68,6 +70,19 @@ static void dropReadOfNothing(tensor::ExtractOp op) {
   op.erase();
 }
 
+/// For SPIR-V, IREE cannot load a vector of bf16 that is then widened.
+static void widenByHand(arith::ExtFOp op) {
+  if (!op.getIn().getType().isBF16())
+    return;
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Term bits = Term(b, op.getIn())
+                  .convert<arith::BitcastOp>(b.getI16Type())
+                  .convert<arith::ExtUIOp>(b.getI32Type());
+  op.replaceAllUsesWith(
+      Value((bits << 16).convert<arith::BitcastOp>(op.getType())));
+  op.erase();
+}
+
 static void isolate(linalg::LinalgOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   for (OpOperand *input : op.getDpsInputOperands())
@@ -92,6 +107,8 @@ struct IREEKernelsPass : impl::IREEKernelsPassBase<IREEKernelsPass> {
     function.walk(dropReadOfNothing);
     function.walk(splitResults);
     function.walk(trimWindows);
+    if (spirv)
+      function.walk(widenByHand);
     function.walk([&](linalg::LinalgOp op) {
       if (!isa<linalg::FillOp>(op) &&
           (isolateAll || (spirv && op.getNumReductionLoops() > 0)))

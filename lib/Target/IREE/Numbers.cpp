@@ -16,12 +16,13 @@ namespace tenon {
 #include "tenon/Target/IREE/Passes.h.inc"
 
 static Term getBits(Term x) {
-  return x.convert<arith::BitcastOp>(IntegerType::get(x.getType().getContext(), 64));
+  return x.convert<arith::BitcastOp>(
+      IntegerType::get(x.getType().getContext(), 64));
 }
 
 /// IREE's host has f64, but converts it to nothing. This rounds to f32.
 static Value narrowByHand(ImplicitLocOpBuilder &b, Term x) {
-Term bits = getBits(x.abs()), infinite = bits.likeBits(0x7f800000);
+  Term bits = getBits(x.abs()), infinite = bits.likeBits(0x7f800000);
   Term rebiased = bits - bits.likeBits(int64_t(1023 - 127) << 52);
   Term normal = (rebiased + 0x0fffffff + ((bits >> 29) & 1)) >> 29;
   // The last place of this sum is the least f32.
@@ -38,7 +39,8 @@ Term bits = getBits(x.abs()), infinite = bits.likeBits(0x7f800000);
 static Value truncateByHand(Term x, Type type) {
   Term bits = getBits(x), exponent = ((bits >> 52) & 0x7ff) - 1023;
   Term top = (bits << 11) | bits.likeBits(INT64_MIN);
-  Term size = (exponent < 0).choose(0, top.apply<arith::ShRUIOp>((-exponent + 63) & 63));
+  Term size = (exponent < 0)
+                  .choose(0, top.apply<arith::ShRUIOp>((-exponent + 63) & 63));
   Term whole = (bits < 0).choose(-size, size);
   return type.isInteger(64) ? whole : whole.convert<arith::TruncIOp>(type);
 }
@@ -87,8 +89,9 @@ static void hoistNumbers(IRRewriter &rewriter, linalg::GenericOp op) {
   if (!hasSpareInputs)
     return;
   rewriter.setInsertionPoint(op);
-  (void)linalg::deduplicateOperandsAndRemoveDeadResults(rewriter, op,
-                                                        /*removeOutputs=*/false);
+  (void)linalg::deduplicateOperandsAndRemoveDeadResults(
+      rewriter, op,
+      /*removeOutputs=*/false);
 }
 
 /// A barrier keeps IREE from moving `op` back into a kernel.
@@ -96,7 +99,9 @@ static void keepOnHost(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   Value old = op->getResult(0);
   Term x(b, op->getOperand(0));
-Value own = isa<arith::TruncFOp>(op) ? narrowByHand(b, x) : isa<arith::FPToSIOp>(op) ? truncateByHand(x, old.getType()) : b.clone(*op)->getResult(0);
+  Value own = isa<arith::TruncFOp>(op)   ? narrowByHand(b, x)
+              : isa<arith::FPToSIOp>(op) ? truncateByHand(x, old.getType())
+                                         : b.clone(*op)->getResult(0);
   old.replaceAllUsesWith(iree::createBarrier(b, own));
   op->erase();
 }

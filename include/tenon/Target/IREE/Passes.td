@@ -81,9 +81,11 @@ def IREEAliasingPass : Pass<"tenon-iree-aliasing", "::mlir::func::FuncOp"> {
   let summary = "Adds barriers where IREE would let tensors share memory that they must not";
   let description = [{
     They go on arguments, on a slice that is written to the tensor that it may come
-    from, and on each tensor that control flow passes on.
+    from, after a write on the old tensor, and wherever control flow passes tensors on.
   }];
-  let dependentDialects = ["::tenon::iree::FlowDialect", "::tenon::iree::UtilDialect", "::mlir::tensor::TensorDialect"];
+  let dependentDialects = [
+    "::tenon::iree::FlowDialect", "::tenon::iree::UtilDialect", "::mlir::cf::ControlFlowDialect", "::mlir::tensor::TensorDialect"
+  ];
 }
 
 def IREEBoundaryPass : Pass<"tenon-iree-boundary", "::mlir::ModuleOp"> {
