@@ -53,12 +53,16 @@ std::optional<TenonValue> HostTensor::asNumber() const {
 int64_t HostTensor::getCount() const { return product_of(getSizes()); }
 
 void HostTensor::forEach(function_ref<void(char *)> visit) const {
-  for (int64_t position = 0, count = getCount(); position < count; ++position) {
-    int64_t offset = 0, rest = position;
-    for (int32_t dim = value.rank; dim-- > 0; rest /= value.sizes[dim])
-      offset += rest % value.sizes[dim] * value.strides[dim];
-    visit(static_cast<char *>(value.data) +
-          offset * runtime::getByteSize(value.dtype));
+  std::array<int64_t, kMaxRank> point{};
+  int64_t bytes = runtime::getByteSize(value.dtype), offset = 0;
+  for (int64_t left = getCount(); left > 0; --left) {
+    visit(static_cast<char *>(value.data) + offset * bytes);
+    for (int32_t dim = value.rank; dim-- > 0; point[dim] = 0) {
+      offset += value.strides[dim];
+      if (++point[dim] < value.sizes[dim])
+        break;
+      offset -= value.sizes[dim] * value.strides[dim];
+    }
   }
 }
 

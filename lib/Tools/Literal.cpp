@@ -98,15 +98,17 @@ Expected<HostTensor> parseLiteral(StringRef text) {
                                StringRef(runtime::getName(scalar.dtype)));
     words.push_back(*word);
   }
-  size_t needed = tensor->getCount() * scalar.parts, next = 0;
+  size_t needed = tensor->getCount() * scalar.parts;
   if (words.size() != needed && words.size() != scalar.parts)
     return createStringError("it needs " + Twine(needed) + " values, but has " +
                              Twine(words.size()));
-  tensor->forEach([&](char *element) {
-    for (unsigned part = 0; part < scalar.parts; ++part)
-      std::memcpy(element + part * scalar.bits / 8,
-                  &words[next++ % words.size()], scalar.bits / 8);
-  });
+  auto *data = static_cast<char *>(tensor->value.data);
+  size_t bytes = scalar.bits / 8, done = 0;
+  for (; done < std::min(needed, words.size()); ++done)
+    std::memcpy(data + done * bytes, &words[done], bytes);
+  for (; done < needed; done *= 2)
+    std::memcpy(data + done * bytes, data,
+                std::min(done, needed - done) * bytes);
   return tensor;
 }
 

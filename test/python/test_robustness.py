@@ -31,19 +31,20 @@ def layer(x, factor):
 def test_eight_threads_call_and_compile(tmp_path):
     shared = build(lambda x: layer(x, 1), [None, None])
     compiled, traced = shared.compile(), compile_whole(layer, dynamic=True)
-    traced(torch.ones(3, 3), 2.5)
 
     def work(number):
         module = build(lambda x: layer(x, number), [None, None])
         module.compile_library(tmp_path / f"{number}.so")
         own = module.compile(), tenon.load(tmp_path / f"{number}.so")
-        common = compiled, shared.compile(), lambda x: traced(x, 1.0)
+        common = compiled, shared.compile(), lambda x: traced(x, 1)
         for size in range(100 + number, 200, 8):
             x = torch.rand(size, size) * 0.1
             assert_same([each(x) for each in own], [layer(x, number)] * 2)
             assert_same([each(x) for each in common], [layer(x, 1)] * 3)
 
     with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        # Dynamo would trace it once for each thread that finds no trace, up to a limit.
+        pool.submit(traced, torch.ones(3, 3), 1).result()
         list(pool.map(work, range(8)))
 
 

@@ -59,6 +59,11 @@ EVERYWHERE = {
     "product of bf16": case("b.matmul(a0, a0)", a0=ramp(8, 8).bfloat16()),
     "dynamic reduction of f16": case("b.softmax(a0, 0)", a0=ramp(3, 5).half(), dynamic=["a0"]),
     "window with one position": case("b.max_pool(a0, [3, 3], 2, 1)[1]", a0=ramp(2, 7, 2)),
+    "broadcast of a strided slice": case(
+        "b.slice(b.add(b.cast(a0, 'float32'), 0.5), 1, -1, 2, 2)",
+        "b.permute(b.expand(v0, [4, 2, 7]), [0, 2, 1])",
+        a0=ramp(2, 2).bool(),
+    ),
     "write to what is still to be read": case(
         "b.logical_not(a0)",
         "b.clamp(b.cast(b.permute(v0, [1, 0]), 'int32'), None, a1)",

@@ -83,12 +83,22 @@ static void widenByHand(arith::ExtFOp op) {
   op.erase();
 }
 
+/// IREE would compute the source in the kernel that reads the slice, and race.
+static void isolateSource(tensor::ExtractSliceOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  if (!op.hasUnitStride())
+    op.getSourceMutable().assign(iree::createBarrier(b, op.getSource()));
+}
+
 static void isolate(linalg::LinalgOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   for (OpOperand *input : op.getDpsInputOperands())
     if (isa<TensorType>(input->get().getType()) &&
         op.payloadUsesValueFromOperand(input))
       input->set(iree::createBarrier(b, input->get()));
+  op->walk([&](tensor::ExtractOp read) {
+    read.getTensorMutable().assign(iree::createBarrier(b, read.getTensor()));
+  });
   b.setInsertionPointAfter(op);
   for (Value result : op->getResults()) {
     auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
@@ -107,8 +117,10 @@ struct IREEKernelsPass : impl::IREEKernelsPassBase<IREEKernelsPass> {
     function.walk(dropReadOfNothing);
     function.walk(splitResults);
     function.walk(trimWindows);
-    if (spirv)
+    if (spirv) {
       function.walk(widenByHand);
+      function.walk(isolateSource);
+    }
     function.walk([&](linalg::LinalgOp op) {
       if (!isa<linalg::FillOp>(op) &&
           (isolateAll || (spirv && op.getNumReductionLoops() > 0)))
