@@ -75,7 +75,9 @@ Interpreter::call(const runtime::Signature &signature,
   Tensors given, returned;
   for (auto [parameter, value] : llvm::zip(signature.arguments, arguments))
     given.push_back(copyIn(e, parameter, value));
-  if (e.error || (e.error = runFunction(function, given, returned)))
+  if (!e.error)
+    e.error = runFunction(function, given, returned);
+  if (e.error)
     return e.error;
 
   SmallVector<std::pair<Tensor, int64_t>> updates;

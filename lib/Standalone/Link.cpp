@@ -15,8 +15,8 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <climits>
 #include <dlfcn.h>
-#include <link.h>
 
 LLD_HAS_DRIVER(elf)
 
@@ -70,11 +70,10 @@ static SmallVector<std::string> findSystemLibraries() {
   SmallVector<std::string> paths;
   for (const char *name :
        {"libstdc++.so.6", "libm.so.6", "libgcc_s.so.1", "libc.so.6"}) {
-    link_map *library = nullptr;
+    std::array<char, PATH_MAX> folder{};
     if (void *handle = dlopen(name, RTLD_LAZY);
-        handle &&
-        dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void *>(&library)) == 0)
-      paths.emplace_back(library->l_name);
+        handle && dlinfo(handle, RTLD_DI_ORIGIN, folder.data()) == 0)
+      paths.push_back(std::string(folder.data()) + "/" + name);
   }
   return paths;
 }

@@ -21,9 +21,9 @@ int tenonCompileMain(int argc, char **argv) {
   ExitOnError check("tensor-compile: error: ");
   InputModule input(check(readSource(flags.path)));
   // The linker resets every flag in the process.
-  std::string path = output;
-  return input.get() && succeeded(standalone::writeLibrary(
-                            input.get(), flags.getOptions(), path))
+  return input.get() &&
+                 succeeded(standalone::writeLibrary(
+                     input.get(), flags.getOptions(), std::string(output)))
              ? EXIT_SUCCESS
              : EXIT_FAILURE;
 }

@@ -15,7 +15,7 @@ def _become(name: str) -> NoReturn:
     # IREE's tools are beside these commands, in an environment that may not be active.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     program = next((folder for folder in _FOLDERS if folder.is_dir()), _FOLDERS[0]) / name
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 def tensor_opt() -> NoReturn:

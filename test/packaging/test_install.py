@@ -70,7 +70,7 @@ def test_wheel(tmp_path):
     check_install(f"{wheel}[iree]", tmp_path)
 
 
-@pytest.mark.skipif("TENON_TEST_GIT" not in os.environ, reason="it builds everything again")
+@pytest.mark.skipif("TENON_TEST_LONG" not in os.environ, reason="it builds everything again")
 def test_git_url(tmp_path):
     check_install(f"git+file://{ROOT}", tmp_path)
 

@@ -10,6 +10,8 @@ from checks import compile_whole
 BOUNDS = {torch.exp: 1.5, torch.log: 1.5, torch.tanh: 4, torch.erf: 4} | dict.fromkeys(
     [torch.expm1, torch.log1p, torch.sin, torch.cos], 3
 )
+DIFFERS = pytest.mark.iree_differs("denormals, polynomials")
+FUNCTIONS = [each if each is torch.log1p else pytest.param(each, marks=DIFFERS) for each in BOUNDS]
 
 
 def worst_error(function, compiled, x):
@@ -28,17 +30,15 @@ def floats(first, last, step):
     return torch.arange(first, last, step).to(torch.int32).view(torch.float32)
 
 
-@pytest.mark.iree_differs("denormals, polynomials")
 @pytest.mark.parametrize("cpu", ["host", pytest.param("x86-64", marks=pytest.mark.targets("cpu"))])
-@pytest.mark.parametrize("function", BOUNDS)
+@pytest.mark.parametrize("function", FUNCTIONS)
 def test_error_bound(function, cpu):
     x = floats(-(2**31), 2**31, 1021)
     compiled = compile_whole(lambda x: function(x), cpu=cpu)
     assert worst_error(function, compiled, x) <= BOUNDS[function]
 
 
-@pytest.mark.iree_differs("denormals, polynomials")
-@pytest.mark.parametrize("function", BOUNDS)
+@pytest.mark.parametrize("function", FUNCTIONS)
 def test_special_values(function):
     x = torch.tensor(
         [0.0, -0.0, math.inf, -math.inf, math.nan, 1e-45, -1e-45, 1e-39, -103.9, 88.72]

@@ -1,15 +1,18 @@
 """Every pair of operand kinds gives eager's dtype and eager's values, or eager's refusal."""
 
 import itertools
+import os
 
 import pytest
 import torch
-from checks import assert_same, load
+from checks import TARGET, assert_same, load
 from tenon import CompileError, _native
 from tenon.importer.types import ELEMENT_TYPES, tensor_type
 
 # Long enough for a whole vector and a tail.
 LENGTH = 19
+# IREE takes two minutes to compile all pairs of one op.
+EVERY = 5 if TARGET.startswith("iree-") and "TENON_TEST_LONG" not in os.environ else 1
 MASK = torch.arange(LENGTH) % 3 == 0
 OPS = {
     "add": torch.add,
@@ -74,9 +77,9 @@ def test_sweep_of_operand_pairs(op):
             )
             cases.append((args, want))
 
-    executable = load("\n".join(functions))
     assert len(cases) > 550
-    for number, (args, want) in enumerate(cases):
+    executable = load("\n".join(functions[::EVERY]))
+    for number, (args, want) in list(enumerate(cases))[::EVERY]:
         (got,) = executable[f"f{number}"](args)
         try:
             assert got.dtype == want.dtype

@@ -24,14 +24,18 @@ static void separateFromDestination(tensor::InsertSliceOp op) {
 
 /// IREE may write in place before an earlier kernel has read the old elements.
 /// A later use makes it copy.
-static void keepDestination(Operation *op, Value destination) {
-  Operation *source = destination.getDefiningOp();
+static void keepDestination(OpOperand &destination) {
+  Operation *op = destination.getOwner(),
+            *source = destination.get().getDefiningOp();
   if (isa_and_present<tensor::EmptyOp>(source) ||
       (isa_and_present<linalg::FillOp, tensor::InsertSliceOp>(source) &&
-       destination.hasOneUse()))
+       source->hasOneUse()))
     return;
-  ImplicitLocOpBuilder b(op->getLoc(), op->getNextNode());
-  iree::createBarrier(b, destination);
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  // It fails on that use if it can see a constant.
+  destination.set(iree::createBarrier(b, destination.get()));
+  b.setInsertionPointAfter(op);
+  iree::createBarrier(b, destination.get());
 }
 
 /// IREE scatters into an argument in place, unless it is used later.
@@ -69,9 +73,9 @@ struct IREEAliasingPass : impl::IREEAliasingPassBase<IREEAliasingPass> {
     getOperation().walk([&](Operation *op) {
       if (auto insertion = dyn_cast<tensor::InsertSliceOp>(op)) {
         separateFromDestination(insertion);
-        keepDestination(op, insertion.getDest());
+        keepDestination(insertion.getDestMutable());
       } else if (op->getName().getStringRef() == "iree_linalg_ext.scatter") {
-        keepDestination(op, op->getOperands().back());
+        keepDestination(op->getOpOperands().back());
       } else if (auto exit = dyn_cast<func::ReturnOp>(op)) {
         protectArguments(exit);
       } else if (isa<BranchOpInterface, scf::YieldOp, scf::ForOp, scf::WhileOp>(
