@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-import transformers
 from checks import compile_whole
+
+transformers = pytest.importorskip("transformers")
 
 SMALL = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
 CONFIGS = {

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from tenon.decompositions.table import decomposes, widen
-from tenon.importer.registry import aten
+from tenon.importer.registry import aten, pure_overloads
 
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -193,8 +193,6 @@ _FOR_EACH = (
     "norm pow reciprocal rsqrt sigmoid sign sqrt sub tanh"
 )
 for _name in _FOR_EACH.split():
-    for _op in getattr(aten, f"_foreach_{_name}").op_overloads():
-        if not _op._schema.is_mutable and not (
-            _name[:4] == "addc" and _op._overloadname == "Tensor"
-        ):
+    for _op in pure_overloads([getattr(aten, f"_foreach_{_name}")]):
+        if not (_name[:4] == "addc" and _op._overloadname == "Tensor"):
             decomposes(_op)(_for_each(_op, _SINGLE.get(_name) or getattr(aten, _name)))

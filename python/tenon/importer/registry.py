@@ -21,7 +21,8 @@ def pure_overloads(ops: Iterable[OpOverload | OpOverloadPacket]) -> Iterator[OpO
         if isinstance(op, OpOverload):
             yield op
         else:
-            yield from (each for each in op.op_overloads() if not each._schema.is_mutable)
+            overloads = (getattr(op, name) for name in op.overloads())
+            yield from (each for each in overloads if not each._schema.is_mutable)
 
 
 def imports(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Function]:
