@@ -37,7 +37,8 @@ def test_guide_to_a_new_op_quotes_the_source():
 
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\(([\w./-]*)(#[\w-]+)?\)", page.read_text()):
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(#[\w-]+)?\)", prose):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
             title = re.escape(anchor[1:]).replace(r"\-", "[ -]")

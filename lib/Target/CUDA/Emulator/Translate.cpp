@@ -271,6 +271,11 @@ Expected<std::unique_ptr<Module>> translate(StringRef bitcode,
   auto target = cpu::createTargetMachine("host");
   if (!target)
     return target.takeError();
+  // x86's instructions that round to bf16 flush denormals, which a GPU keeps.
+  if ((*target)->getTargetTriple().isX86())
+    (*target)->setTargetFeatureString(
+        ((*target)->getTargetFeatureString() + ",-avx512bf16,-avxneconvert")
+            .str());
   (*source)->setTargetTriple((*target)->getTargetTriple());
   (*source)->setDataLayout((*target)->createDataLayout());
   auto module = std::make_unique<Module>();
