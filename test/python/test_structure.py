@@ -44,7 +44,8 @@ def test_long_sums_stay_accurate(shape, dynamic):
 
 def test_empty_tensors():
     def function(x, w):
-        return [x + 1, x.sum(0), x.sum(1), x.mean(0), x.softmax(0), x @ w, x.T @ x, x.cumsum(0)]
+        scans = x.cumsum(0), x.cumsum(1), x.flatten().cumprod(0)
+        return [x + 1, x.sum(0), x.sum(1), x.mean(0), x.softmax(0), x @ w, x.T @ x, *scans]
 
     check(function, torch.zeros(0, 8), torch.randn(8, 5))
 

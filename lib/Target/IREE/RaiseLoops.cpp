@@ -193,6 +193,9 @@ SmallVector<Value> Nest::raiseScan() {
       return {};
     ordered.push_back(sizes[llvm::find(point, index) - point.begin()]);
   }
+  // IREE crashes on a scan of nothing.
+  if (product(sizes).is(0))
+    return loops.front().getInitArgs();
   point = insert.getIndices();
   sizes = ordered;
   int64_t dim = llvm::find(point, inner.getInductionVar()) - point.begin();
