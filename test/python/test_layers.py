@@ -37,6 +37,32 @@ def test_matmul(m, k, n, processor):
     check(function, *(torch.randn(s) for s in [(m, k), (k, n), (k, m), (n, k)]), **processor)
 
 
+@pytest.mark.targets("cpu")
+@processors
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.double])
+def test_few_deep_rows(dtype, processor):
+    def function(x, w, batch):
+        return F.linear(x, w).relu(), F.linear(x[0], w), F.linear(x[:2], w), x @ batch.mT
+
+    compiled = compile_whole(function, dynamic=None, **processor)
+    weights = torch.randn(71, 301, dtype=dtype), torch.randn(3, 6, 301, dtype=dtype)
+    # The rows are static at first, and then dynamic.
+    for rows in (7, 3, 24, 25):
+        x = torch.randn(rows, 301, dtype=dtype)
+        assert_same(compiled(x, *weights), function(x, *weights))
+
+
+@pytest.mark.targets("cpu")
+@processors
+@pytest.mark.parametrize("shape", [(16, 16), (32, 48), (45, 37), (19, 2100)])
+def test_transposed_operands(shape, processor):
+    def function(x, y, half):
+        return x + y.mT, (x * y.mT).exp() / (x + 3), half.mT.contiguous()
+
+    y = torch.randn(2, *shape).mT.contiguous()
+    check(function, torch.rand(2, *shape), y, y.bfloat16(), **processor)
+
+
 @pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16, torch.double, torch.complex64])
 def test_matmul_of_other_floats(dtype):
     check(torch.matmul, torch.randn(2, 31, 50, dtype=dtype), torch.randn(2, 50, 21, dtype=dtype))

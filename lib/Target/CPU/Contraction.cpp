@@ -18,6 +18,10 @@ namespace tenon::cpu {
 static constexpr int64_t kPanelsInCache = 4;
 /// A register tile takes at least this many steps to be worth its stores.
 static constexpr int64_t kMinDepth = 128;
+/// So few rows do not pay for transposing the right operand, if they are so
+/// deep that adding up the lanes of a dot product costs little.
+static constexpr int64_t kMaxDotRows = 24;
+static constexpr int64_t kMinDotDepth = 256;
 
 namespace {
 /// The reduction loops as one operand sees them, with neighbours merged where
@@ -255,7 +259,37 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
   });
 }
 
+void Contraction::emitDotProducts(Emitter &b, const Stage &stage) const {
+  // The totals, and a vector of each row and column, fit in the registers.
+  int64_t side = b.machine.vectorRegisters > 16 ? 4 : 3;
+  int64_t rows =
+      getEvenBlock(stage.sizes[column - 1], side).getConstant().value_or(side);
+  SmallVector<int64_t> group(stage.parallelCount, 1);
+  group[column - 1] = rows;
+  group[column] = rows < side ? 4 : side;
+  // The right operand's rows stay in the L1 cache while the left one's pass.
+  b.blocks(stage.sizes[column], group[column], [&](Index begin, Index count) {
+    reduceAlongLanes(b, stage.slice(column, begin, count), column + 1, group);
+  });
+}
+
 void Contraction::emit(Emitter &b, const Stage &stage) const {
+  auto isAlongDepth = [](const View &view) {
+    return view.strides.back().is(1);
+  };
+  ArrayRef<Index> depths = stage.getReductionSizes();
+  if (isPacked || firstRow == column || depths.size() != 1 ||
+      estimate(depths) < kMinDotDepth ||
+      !llvm::all_of(stage.inputs, isAlongDepth))
+    return emitPanels(b, stage);
+  Index rows =
+      product(ArrayRef(stage.sizes).slice(firstRow, column - firstRow));
+  b.branch(
+      compare(b, arith::CmpIPredicate::sle, rows, kMaxDotRows),
+      [&] { emitDotProducts(b, stage); }, [&] { emitPanels(b, stage); });
+}
+
+void Contraction::emitPanels(Emitter &b, const Stage &stage) const {
   b.loops(
       ArrayRef(stage.sizes).take_front(firstRow), [&](const Indices &point) {
         Stage matrix = stage;

@@ -39,6 +39,8 @@ private:
                       Index rows) const;
   View packRows(Emitter &b, const Stage &block) const;
   void emitBlock(Emitter &b, const Stage &block, Index adds) const;
+  void emitPanels(Emitter &b, const Stage &stage) const;
+  void emitDotProducts(Emitter &b, const Stage &stage) const;
 
   unsigned lhs, rhs, firstRow, column;
   mlir::Type packed;

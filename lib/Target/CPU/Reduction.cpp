@@ -17,6 +17,8 @@ static constexpr int64_t kBlockLength = 4096;
 static constexpr int64_t kBlockRows = 32;
 /// About the most times that a column's total in memory is added to.
 static constexpr int64_t kMaxSweeps = 128;
+/// So many registers of totals hide the combiner's latency.
+static constexpr int64_t kMaxTotals = 8;
 
 /// Combines the halves of `totals` until it has `width` lanes.
 static Value foldLanes(Emitter &b, const Stage &stage, Value totals,
@@ -33,83 +35,130 @@ static Value foldLanes(Emitter &b, const Stage &stage, Value totals,
   return totals;
 }
 
-/// Combines `term` over `count` iterations.
-static Value accumulate(Emitter &b, const Stage &stage, Index count,
-                        int64_t width, function_ref<Value(Index)> term) {
-  return b.loop(0, count, 1, getIdentity(b, stage, width),
-                [&](Index index, ValueRange total) -> Values {
-                  return {combine(b, stage, total[0], term(index))};
-                })[0];
+/// Combines each of `terms` with its total.
+static Values combineEach(Emitter &b, const Stage &stage, ValueRange totals,
+                          Values terms) {
+  for (auto [total, term] : llvm::zip_equal(totals, terms))
+    term = combine(b, stage, total, term);
+  return terms;
 }
 
-/// Combines `term` over the reduction loops from `loop` on, but for `skipped`.
-static Value accumulateLoops(Emitter &b, const Stage &stage, Indices point,
-                             unsigned loop, unsigned skipped, int64_t width,
-                             function_ref<Value(Indices)> term) {
+/// Combines `terms` with `start` over `count` iterations.
+static Values accumulate(Emitter &b, const Stage &stage, Index count,
+                         ValueRange start, function_ref<Values(Index)> terms) {
+  return b.loop(0, count, 1, start, [&](Index index, ValueRange totals) {
+    return combineEach(b, stage, totals, terms(index));
+  });
+}
+
+/// Combines `terms` over the reduction loops from `loop` on, but for `skipped`.
+static Values accumulateLoops(Emitter &b, const Stage &stage, Indices point,
+                              unsigned loop, unsigned skipped,
+                              ValueRange identities,
+                              function_ref<Values(Indices)> terms) {
   if (loop == stage.sizes.size())
-    return term(point);
+    return terms(point);
   auto inner = [&](Index index) {
     point[loop] = index;
-    return accumulateLoops(b, stage, point, loop + 1, skipped, width, term);
+    return accumulateLoops(b, stage, point, loop + 1, skipped, identities,
+                           terms);
   };
   return loop == skipped
              ? inner(0)
-             : accumulate(b, stage, stage.sizes[loop], width, inner);
+             : accumulate(b, stage, stage.sizes[loop], identities, inner);
 }
 
 /// The totals, in `width` lanes, of `length` elements along `loop` from
-/// `point`.
-static Value reduceRun(Emitter &b, const Stage &stage, Indices point,
-                       unsigned loop, Index length, int64_t width) {
+/// `point`, with each of `results` for its parallel part.
+static Values reduceRun(Emitter &b, const Stage &stage,
+                        ArrayRef<Indices> results, Indices point, unsigned loop,
+                        Index length, int64_t width) {
   Index begin = point[loop];
-  auto term = [&](Index offset, const Lanes &lanes) -> Value {
+  auto terms = [&](Index offset, const Lanes &lanes) {
     point[loop] = begin + offset;
-    Value value = evaluate(b, stage, point, loop, lanes);
-    if (!lanes.mask)
-      return value;
-    return arith::SelectOp::create(b, lanes.mask, value,
-                                   getIdentity(b, stage, lanes.width));
+    Values values;
+    for (const Indices &result : results) {
+      llvm::copy(result, point.begin());
+      Value value = evaluate(b, stage, point, loop, lanes);
+      if (lanes.mask)
+        value = arith::SelectOp::create(b, lanes.mask, value,
+                                        getIdentity(b, stage, lanes.width));
+      values.push_back(value);
+    }
+    return values;
   };
   int64_t wide =
       width == b.getWidth() ? getUnrolledWidth(b, stage, loop) : width;
+  while (wide > width && wide * int64_t(results.size()) > kMaxTotals * width)
+    wide /= 2;
   Index count = length / wide, done = count * wide;
-  Value totals = accumulate(b, stage, count, wide, [&](Index number) {
-    return term(number * wide, {wide, wide});
-  });
-  totals = foldLanes(b, stage, totals, width);
+  Values totals = accumulate(
+      b, stage, count, Values(results.size(), getIdentity(b, stage, wide)),
+      [&](Index number) { return terms(number * wide, {wide, wide}); });
+  for (Value &total : totals)
+    total = foldLanes(b, stage, total, width);
   if (length.isMultipleOf(wide))
     return totals;
   Index rest = length - done;
-  return b.loop(
-      0, ceilDiv(rest, width), 1, totals,
-      [&](Index number, ValueRange total) -> Values {
-        Index start = number * width;
-        Lanes lanes = b.getLanes(width, Emitter::getExtent(rest, width, start));
-        return {combine(b, stage, total[0], term(done + start, lanes))};
-      })[0];
+  return accumulate(b, stage, ceilDiv(rest, width), totals, [&](Index number) {
+    Index start = number * width;
+    return terms(done + start,
+                 b.getLanes(width, Emitter::getExtent(rest, width, start)));
+  });
 }
 
-/// The vector loop is a reduction loop.
-static void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop) {
+/// Gives `body` the parallel points in groups, of `group` along each loop. A
+/// group that reaches past the end repeats the last point.
+static void forGroups(Emitter &b, ArrayRef<Index> sizes,
+                      ArrayRef<int64_t> group,
+                      function_ref<void(ArrayRef<Indices>)> body) {
+  Indices counts;
+  for (auto [size, length] : llvm::zip_equal(sizes, group))
+    counts.push_back(ceilDiv(size, length));
+  b.loops(counts, [&](const Indices &numbers) {
+    SmallVector<Indices> points(1);
+    for (auto [number, size, length] : llvm::zip(numbers, sizes, group)) {
+      SmallVector<Indices> longer;
+      for (int64_t step : llvm::seq(length)) {
+        Index index = number * length + step;
+        if (step > 0 && !size.isMultipleOf(length))
+          index = min(index, size - 1);
+        for (const Indices &point : points)
+          longer.emplace_back(point).push_back(index);
+      }
+      points = std::move(longer);
+    }
+    body(points);
+  });
+}
+
+void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
+                      ArrayRef<int64_t> group) {
   Index length = stage.sizes[loop];
   auto width = std::min<int64_t>(
       b.getWidth(), llvm::PowerOf2Ceil(std::max<int64_t>(estimate(length), 1)));
-  auto reduceRow = [&](const Indices &row) {
-    return accumulate(
-        b, stage, ceilDiv(length, kBlockLength), width, [&](Index number) {
-          Indices point = row;
-          point[loop] = number * kBlockLength;
-          return reduceRun(
-              b, stage, point, loop,
-              Emitter::getExtent(length, kBlockLength, point[loop]), width);
-        });
-  };
-  b.loops(stage.getParallelSizes(), [&](Indices point) {
-    point.resize(stage.sizes.size());
-    Value totals = accumulateLoops(b, stage, point, stage.parallelCount, loop,
-                                   width, reduceRow);
-    storeVector(b, foldLanes(b, stage, totals, 1), stage.output.buffer,
-                stage.output.locate(point), 1, {});
+  forGroups(b, stage.getParallelSizes(), group, [&](ArrayRef<Indices> results) {
+    Values identities(results.size(), getIdentity(b, stage, width));
+    auto reduceRow = [&](const Indices &row) {
+      return accumulate(
+          b, stage, ceilDiv(length, kBlockLength), identities,
+          [&](Index number) {
+            Indices point = row;
+            point[loop] = number * kBlockLength;
+            return reduceRun(
+                b, stage, results, point, loop,
+                Emitter::getExtent(length, kBlockLength, point[loop]), width);
+          });
+    };
+    Values totals =
+        accumulateLoops(b, stage, Indices(stage.sizes.size()),
+                        stage.parallelCount, loop, identities, reduceRow);
+    for (auto [result, total] : llvm::zip_equal(results, totals)) {
+      Indices point = result;
+      point.resize(stage.sizes.size());
+      storeVector(b, foldLanes(b, stage, total, 1), stage.output.buffer,
+                  stage.output.locate(point), 1, {});
+    }
   });
 }
 
@@ -135,18 +184,18 @@ static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
     auto sweepBlock = [&](const Stage &block) {
       sweep(getUnrolledWidth(b, stage, loop), [&](const Lanes &lanes) {
         Index length = block.sizes[first];
+        Value identity = getIdentity(b, stage, lanes.width);
         Value totals = accumulate(
-            b, stage, ceilDiv(length, kBlockRows), lanes.width,
-            [&](Index number) {
+            b, stage, ceilDiv(length, kBlockRows), identity, [&](Index number) {
               Index begin = number * kBlockRows;
               Stage part = block.slice(
                   first, begin, Emitter::getExtent(length, kBlockRows, begin));
-              return accumulateLoops(b, part, point, first, loop, lanes.width,
-                                     [&](const Indices &at) {
-                                       return evaluate(b, part, at, loop,
-                                                       lanes);
+              return accumulateLoops(b, part, point, first, loop, identity,
+                                     [&](const Indices &at) -> Values {
+                                       return {
+                                           evaluate(b, part, at, loop, lanes)};
                                      });
-            });
+            })[0];
         if (!isBlocked)
           return totals;
         return combine(b, stage,
@@ -228,12 +277,16 @@ static void reduceJammed(Emitter &b, const Stage &stage, const VectorPlan &plan,
 }
 
 void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan) {
-  if (plan.jammed)
+  if (plan.loop >= stage.parallelCount) {
+    SmallVector<int64_t> group(stage.parallelCount, 1);
+    if (plan.jammed)
+      group[*plan.jammed] = kJammedPoints;
+    reduceAlongLanes(b, stage, plan.loop, group);
+  } else if (plan.jammed) {
     reduceJammed(b, stage, plan, *plan.jammed);
-  else if (plan.loop < stage.parallelCount)
+  } else {
     reduceAcrossLanes(b, stage, plan.loop);
-  else
-    reduceAlongLanes(b, stage, plan.loop);
+  }
 }
 
 } // namespace tenon::cpu

@@ -16,9 +16,13 @@ struct VectorPlan {
   /// A loop along which some inputs are contiguous, where `loop` strides over
   /// them. Those are transposed in registers.
   std::optional<unsigned> across;
+  /// One square block at a time is transposed, computed and stored. That pays
+  /// for a light body, if a register is as wide as a cache line.
+  bool isSquare = false;
 
-  /// For a short reduction across lanes: a loop along which an input stays put,
-  /// as a filter does. A few of its iterations share each load of that input.
+  /// For a reduction: a parallel loop along which an input stays put, as a
+  /// filter does, or the vector of a matrix-vector product. A few of its
+  /// iterations share each load of that input.
   std::optional<unsigned> jammed;
 
   static VectorPlan choose(const Emitter &b, const Stage &stage);
@@ -31,6 +35,10 @@ int64_t getUnrolledWidth(const Emitter &b, const Stage &stage, unsigned loop);
 
 void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan);
 void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan);
+/// Runs the lanes along the reduction loop `loop`, for `group` results at once
+/// along each parallel loop.
+void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
+                      llvm::ArrayRef<int64_t> group);
 void emitCopy(Emitter &b, const Indices &sizes, View from, View to);
 
 /// Gives `body` parts of `stage` whose transposed inputs are contiguous copies.

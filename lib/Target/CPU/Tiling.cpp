@@ -106,10 +106,12 @@ static Indices tileLoops(const Emitter &b, ArrayRef<PlannedStage> stages,
     require(plan.loop, std::clamp<int64_t>(planned.stage.combiner ? quarter : 0,
                                            4 * b.getWidth(), kMaxRun));
     if (plan.jammed)
-      require(*plan.jammed, 16 * kJammedPoints);
+      require(*plan.jammed, (plan.loop < planned.stage.parallelCount ? 16 : 1) *
+                                kJammedPoints);
     if (plan.across) {
-      require(plan.loop, 128);
-      require(*plan.across, 64);
+      // Squares follow a few long rows, which the processor fetches ahead.
+      require(plan.loop, plan.isSquare ? kMaxRun : 128);
+      require(*plan.across, plan.isSquare ? b.getWidth() : 64);
     }
   }
 

@@ -12,7 +12,8 @@ namespace tenon::cpu {
 
 /// The most elements of the vector loop in one strip.
 static constexpr int64_t kStripLength = 128;
-/// The side of a block. Wider ones need shuffles that cross more lanes.
+/// The side of a block in a strip. Wider ones need shuffles that cross more
+/// lanes.
 static constexpr int64_t kMaxSide = 8;
 
 /// Each round swaps one bit of the row number with that bit of the lane.
@@ -57,19 +58,21 @@ static void fillStrip(Emitter &b, const View &input, const View &strip,
 
 void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
                         function_ref<void(const Stage &)> body) {
-  int64_t side = std::min(b.getWidth(), kMaxSide);
+  int64_t side =
+      plan.isSquare ? b.getWidth() : std::min(b.getWidth(), kMaxSide);
+  int64_t stripLength = plan.isSquare ? side : kStripLength;
   unsigned across = plan.across.value_or(0);
   Indices outer = stage.sizes, strides(stage.sizes.size());
   outer[plan.loop] = outer[across] = 1;
   strides[plan.loop] = 1;
-  strides[across] = kStripLength;
+  strides[across] = stripLength;
   SmallVector<std::pair<size_t, View>, 2> strips;
   for (auto [index, input] : llvm::enumerate(stage.inputs))
     if (plan.transposes(input))
       strips.push_back(
           {index,
            {b.allocateScratch(getRegisterType(input.getElementType()),
-                              side * kStripLength),
+                              side * stripLength),
             0, strides}});
 
   b.loops(outer, [&](const Indices &point) {
@@ -78,15 +81,23 @@ void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
       if (loop != plan.loop && loop != across)
         plane = plane.slice(loop, index, 1);
     b.blocks(
-        stage.sizes[plan.loop], kStripLength, [&](Index begin, Index length) {
-          Stage band = plane.slice(plan.loop, begin, length);
+        stage.sizes[plan.loop], stripLength, [&](Index begin, Index length) {
           b.blocks(stage.sizes[across], side, [&](Index first, Index rows) {
-            Stage part = band.slice(across, first, rows);
-            for (const auto &[index, strip] : strips) {
-              fillStrip(b, part.inputs[index], strip, part, plan, across, side);
-              part.inputs[index] = strip;
-            }
-            body(part);
+            auto emit = [&](Index width, Index height) {
+              Stage part = plane.slice(plan.loop, begin, width)
+                               .slice(across, first, height);
+              for (const auto &[index, strip] : strips) {
+                fillStrip(b, part.inputs[index], strip, part, plan, across,
+                          side);
+                part.inputs[index] = strip;
+              }
+              body(part);
+            };
+            if (!plan.isSquare)
+              return emit(length, rows);
+            b.branch(
+                compare(b, arith::CmpIPredicate::eq, min(length, rows), side),
+                [&] { emit(side, side); }, [&] { emit(length, rows); });
           });
         });
   });

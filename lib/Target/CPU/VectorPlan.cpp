@@ -1,0 +1,112 @@
+#include "Stages.h"
+#include "Vectorizer.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace tenon::cpu {
+
+/// One running total is accurate enough for so many terms.
+static constexpr int64_t kMaxJammedTerms = 128;
+/// A dot product that widens its factors has so many.
+static constexpr size_t kMaxLightOps = 5;
+static constexpr int64_t kCacheLine = 64;
+static constexpr int64_t kUnrolling = 4;
+static constexpr size_t kMaxUnrolledOps = 40;
+
+static bool isStrided(Index stride) { return !stride.is(0) && !stride.is(1); }
+
+bool VectorPlan::transposes(const View &input) const {
+  return across && isStrided(input.strides[loop]) &&
+         input.strides[*across].is(1) &&
+         getByteSize(getRegisterType(input.getElementType())) == 4;
+}
+
+/// Roughly the instructions for each element.
+static double getCost(const Stage &stage, const VectorPlan &plan,
+                      int64_t width) {
+  int64_t size = std::max<int64_t>(estimate(stage.sizes[plan.loop]), 1);
+  auto lanes = double(std::min(width, size));
+  double cost = stage.body ? double(stage.body->getOperations().size()) : 1;
+  for (const View &input : stage.inputs)
+    cost += plan.transposes(input)                ? 5
+            : isStrided(input.strides[plan.loop]) ? 2 * lanes
+                                                  : 1;
+  double stores =
+      1 / double(std::max<int64_t>(estimate(stage.getReductionSizes()), 1));
+  if (plan.loop < stage.parallelCount)
+    cost +=
+        stores * (isStrided(stage.output.strides[plan.loop]) ? 3 * lanes : 1);
+  cost *= double(llvm::divideCeil(size, width)) / double(size);
+  // A reduction across lanes ends in shuffles.
+  return plan.loop < stage.parallelCount ? cost : cost + 8 * stores;
+}
+
+static bool isLight(const Stage &stage) {
+  return !stage.body || stage.body->getOperations().size() <= kMaxLightOps;
+}
+
+/// What goes element by element would only get longer.
+static bool unrolls(const Stage &stage, const VectorPlan &plan) {
+  auto isFast = [&](const View &view) {
+    return !isStrided(view.strides[plan.loop]);
+  };
+  return llvm::all_of(stage.inputs,
+                      [&](const View &input) {
+                        return isFast(input) || plan.transposes(input);
+                      }) &&
+         (plan.loop >= stage.parallelCount || isFast(stage.output)) &&
+         (!stage.body ||
+          (stage.body->getOperations().size() <= kMaxUnrolledOps &&
+           stage.body->getOps<memref::LoadOp>().empty()));
+}
+
+static std::optional<unsigned> findJammedLoop(const Stage &stage,
+                                              unsigned lanes) {
+  std::optional<int64_t> terms =
+      product(stage.getReductionSizes()).getConstant();
+  if (!stage.combiner)
+    return std::nullopt;
+  bool pays = lanes < stage.parallelCount
+                  ? terms && *terms <= kMaxJammedTerms
+                  : stage.inputs.size() == 2 && isLight(stage);
+  if (!pays)
+    return std::nullopt;
+  for (unsigned loop : llvm::reverse(llvm::seq(stage.parallelCount)))
+    for (const View &input : stage.inputs)
+      if (loop != lanes && estimate(stage.sizes[loop]) >= kJammedPoints &&
+          input.strides[loop].is(0) && input.strides[lanes].is(1))
+        return loop;
+  return std::nullopt;
+}
+
+VectorPlan VectorPlan::choose(const Emitter &b, const Stage &stage) {
+  auto count = unsigned(stage.sizes.size());
+  VectorPlan best{count};
+  double least = std::numeric_limits<double>::infinity();
+  auto consider = [&](VectorPlan plan) {
+    double cost = getCost(stage, plan, b.getWidth());
+    if (cost < least)
+      std::tie(best, least) = std::pair(plan, cost);
+  };
+  auto isLong = [&](unsigned loop) {
+    return 2 * estimate(stage.sizes[loop]) > b.getWidth();
+  };
+  for (unsigned loop : llvm::reverse(llvm::seq(count))) {
+    consider({loop});
+    for (unsigned across : llvm::seq(count))
+      if (!stage.combiner && across != loop && isLong(loop) && isLong(across))
+        consider({loop, across});
+  }
+  best.jammed = findJammedLoop(stage, best.loop);
+  best.isSquare = best.across && b.machine.vectorBytes >= kCacheLine &&
+                  isLight(stage) && unrolls(stage, best);
+  return best;
+}
+
+int64_t getUnrolledWidth(const Emitter &b, const Stage &stage, unsigned loop) {
+  return b.getWidth() * (unrolls(stage, {loop}) ? kUnrolling : 1);
+}
+
+} // namespace tenon::cpu
