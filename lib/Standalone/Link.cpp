@@ -11,7 +11,6 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -34,10 +33,8 @@ emitContents(const runtime::Manifest &manifest, StringRef cpu) {
   auto target = cpu::createTargetMachine(cpu);
   if (!target)
     return target.takeError();
-  std::string features, encoded = manifest.encode();
-  for (const SubtargetFeatureKV &feature :
-       (*target)->getMCSubtargetInfo()->getEnabledProcessorFeatures())
-    features.append(feature.Key).append(" ");
+  std::string features = cpu::listFeatures(**target),
+              encoded = manifest.encode();
 
   LLVMContext context;
   Module module("contents", context);

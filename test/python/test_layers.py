@@ -192,11 +192,14 @@ def test_causal_attention_skips_what_it_masks_and_a_formula_does_not(dynamic):
 @pytest.mark.targets("cpu")
 @both_sizes
 @pytest.mark.parametrize("freezing", [False, True])
-def test_bf16_in_pairs(freezing, dynamic):
-    convolution, linear = torch.nn.Conv2d(5, 70, 3).bfloat16(), torch.nn.Linear(33, 20).bfloat16()
+@pytest.mark.parametrize(("channels", "depth"), [(5, 33), (6, 34), (64, 0)])
+def test_bf16_in_pairs(channels, depth, freezing, dynamic):
+    convolution = torch.nn.Conv2d(channels, 70, 3).bfloat16()
+    weight = torch.nn.Parameter(torch.randn(20, depth).bfloat16())
 
     def function(x, a, b):
-        return convolution(x), linear(a), a @ b, b.mT @ b
+        return convolution(x), F.linear(a, weight), a @ b, b.mT @ b
 
-    args = (torch.randn(shape).bfloat16() for shape in [(2, 5, 9, 8), (3, 301, 33), (3, 33, 131)])
+    shapes = [(2, channels, 9, 8), (3, 301, depth), (3, depth, 131)]
+    args = (torch.randn(shape).bfloat16() for shape in shapes)
     check(function, *args, dynamic=dynamic, freezing=freezing, tune="cooperlake")

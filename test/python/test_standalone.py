@@ -13,6 +13,8 @@ from checks import ROOT, assert_same
 
 pytestmark = pytest.mark.targets("cpu")
 
+FLAGS = Path("/proc/cpuinfo").read_text().split()
+
 
 def scaling(factor):
     b = tenon.Builder()
@@ -89,10 +91,19 @@ def test_other_abi_is_refused(library):
 
 def test_processor_that_lacks_instructions_is_refused(tmp_path):
     # No processor has both AMD's old XOP and AVX-512.
-    cpu = "bdver2" if "xop" not in Path("/proc/cpuinfo").read_text().split() else "x86-64-v4"
+    cpu = "bdver2" if "xop" not in FLAGS else "x86-64-v4"
     scaling(2).compile_library(tmp_path / "model.so", cpu=cpu)
     with pytest.raises(tenon.LoadError, match=f"compiled for '{cpu}', and this processor lacks"):
         tenon.load(tmp_path / "model.so")
+    with pytest.raises(tenon.CompileError, match=f"'{cpu}' cannot run here, since .* lacks"):
+        scaling(2).compile(cpu=cpu)
+
+
+@pytest.mark.skipif("avx2" not in FLAGS, reason="needs AVX2")
+def test_instructions_that_no_kernel_uses_may_be_missing():
+    # Virtual machines hide instructions such as Zen's MWAITX.
+    double = scaling(2).compile(cpu="znver1" if "sse4a" in FLAGS else "haswell")
+    assert double(torch.ones(3)).tolist() == [2, 2, 2]
 
 
 def test_other_files_are_refused(library, tmp_path):

@@ -71,8 +71,14 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
   const View &view = stage.inputs[lhs];
   DepthLoops loops(stage, view);
   ArrayRef<Index> depths = loops.sizes;
+  // AMX reads whole tiles, and a pair of bf16 must lie within a row.
+  bool needsPadding =
+      depthUnit == kMatrixBlock ||
+      (depthUnit > 1 && (product(depths).getConstant().value_or(0) == 0 ||
+                         !depths.back().isMultipleOf(depthUnit)));
   packsLhs =
-      view.getElementType() != element || !view.strides.back().is(1) ||
+      view.getElementType() != packed || needsPadding ||
+      !view.strides.back().is(1) ||
       (depths.size() > 1 && !product(depths.drop_back()).getConstant()) ||
       (depths.size() > 2 && estimate(depths.take_back(2)) < kMinDepth);
 }

@@ -5,11 +5,14 @@ using namespace mlir;
 
 namespace tenon::cpu {
 
-static void emitVectors(Emitter &b, const Stage &stage, unsigned loop) {
+static void emitVectors(Emitter &b, const Stage &stage,
+                        const VectorPlan &plan) {
+  unsigned loop = plan.loop;
   auto emit = [&](ArrayRef<Index> point, Index step, const Lanes &lanes) {
     Value value = evaluate(b, stage, point, loop, lanes);
-    storeVector(b, value, stage.output.buffer, stage.output.locate(point), step,
-                lanes);
+    Index position = stage.output.locate(point);
+    storeVector(b, value, stage.output.buffer, position, step, lanes);
+    plan.fetchAhead(b, stage.output, position);
   };
   if (stage.sizes.empty())
     return emit({}, 1, {});
@@ -42,11 +45,11 @@ static void emitSquare(Emitter &b, const Stage &part, unsigned loop,
 
 void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan) {
   if (!plan.across)
-    return emitVectors(b, stage, plan.loop);
+    return emitVectors(b, stage, plan);
   forTransposedParts(b, stage, plan, [&](const Stage &part) {
     if (plan.isSquare && product(part.sizes).is(b.getWidth() * b.getWidth()))
       return emitSquare(b, part, plan.loop, *plan.across);
-    emitVectors(b, part, plan.loop);
+    emitVectors(b, part, plan);
   });
 }
 

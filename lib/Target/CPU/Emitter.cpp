@@ -39,6 +39,12 @@ void Emitter::vectors(Index size, int64_t width,
          [&] { body(begin, getLanes(width, rest)); });
 }
 
+void Emitter::prefetch(Value buffer, Index position) {
+  memref::PrefetchOp::create(*this, buffer, position.get(*this),
+                             /*isWrite=*/false, /*localityHint=*/2,
+                             /*isDataCache=*/true);
+}
+
 Value Emitter::allocateScratch(Type element, Index count) {
   return memref::AllocaOp::create(*this, getBufferType(element),
                                   count.get(*this));

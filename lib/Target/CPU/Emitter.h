@@ -34,6 +34,9 @@ public:
   /// The first `active` of `width` lanes.
   Lanes getLanes(int64_t width, Index active);
 
+  /// Brings an element to the L2 cache. It may lie outside the buffer.
+  void prefetch(mlir::Value buffer, Index position);
+
   /// Memory of the running thread, until this op runs again.
   mlir::Value allocateScratch(mlir::Type element, Index count);
   /// Starts the body of a new private function, under a guard of the caller's.

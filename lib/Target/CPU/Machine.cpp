@@ -1,6 +1,7 @@
 #include "tenon/Target/CPU/Machine.h"
 
 #include "tenon/Runtime/ABI.h"
+#include "tenon/Runtime/Model.h"
 #include "tenon/Support/NativeCode.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -37,20 +38,24 @@ Expected<std::unique_ptr<TargetMachine>> createTargetMachine(StringRef name) {
   return named;
 }
 
+std::string listFeatures(const TargetMachine &target) {
+  std::string features;
+  for (const SubtargetFeatureKV &feature :
+       target.getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    features.append(feature.Key).append(" ");
+  return features;
+}
+
 Error checkRunsHere(StringRef name) {
   if (name == "host")
     return Error::success();
   auto target = createTargetMachine(name);
   if (!target)
     return target.takeError();
-  StringMap<bool> host = sys::getHostCPUFeatures();
-  for (const SubtargetFeatureKV &feature :
-       (*target)->getMCSubtargetInfo()->getEnabledProcessorFeatures())
-    if (auto found = host.find(feature.Key);
-        found != host.end() && !found->second)
-      return createStringError(
-          "code for '" + name +
-          "' cannot run here, since this processor lacks " + feature.Key);
+  if (auto missing = runtime::findMissingFeature(listFeatures(**target)))
+    return createStringError("code for '" + name +
+                             "' cannot run here, since this processor lacks " +
+                             *missing);
   return Error::success();
 }
 

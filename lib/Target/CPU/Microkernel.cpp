@@ -145,10 +145,7 @@ void Tile::emit(Index ahead, Index pace) {
         return b.loop(0, product.runLength, group, sofar,
                       [&](Index index, ValueRange now) {
                         Index depth = first + index;
-                        memref::PrefetchOp::create(
-                            b, product.panel, (ahead + depth * pace).get(b),
-                            /*isWrite=*/false, /*localityHint=*/2,
-                            /*isDataCache=*/true);
+                        b.prefetch(product.panel, ahead + depth * pace);
                         return step(runStarts, index, depth, now);
                       });
       });

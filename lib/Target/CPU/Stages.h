@@ -19,6 +19,9 @@ struct VectorPlan {
   /// One square block at a time is transposed, computed and stored. That pays
   /// for a light body, if a register is as wide as a cache line.
   bool isSquare = false;
+  /// For a stage that turns some long planes into interleaved ones, or back, as
+  /// around a convolution: the loop over the planes.
+  std::optional<unsigned> planes;
 
   /// For a reduction: a parallel loop along which an input stays put, as a
   /// filter does, or the vector of a matrix-vector product. A few of its
@@ -27,6 +30,9 @@ struct VectorPlan {
 
   static VectorPlan choose(const Emitter &b, const Stage &stage);
   bool transposes(const View &input) const;
+  /// Fetches what follows `position` if `view` is in planes, which are more
+  /// streams than the processor follows.
+  void fetchAhead(Emitter &b, const View &view, Index position) const;
 };
 
 /// The lanes that an iteration of `loop` takes. Several vectors at once hide

@@ -43,10 +43,10 @@ static void fillStrip(Emitter &b, const View &input, const View &strip,
   b.blocks(part.sizes[plan.loop], side, [&](Index begin, Index extent) {
     Values rows;
     for (int64_t row = 0; row < side; ++row) {
-      Index index = begin + min(row, extent - 1);
-      rows.push_back(loadVector(b, input.buffer,
-                                input.offset + index * input.strides[plan.loop],
-                                1, lanes));
+      Index position = input.offset + (begin + min(row, extent - 1)) *
+                                          input.strides[plan.loop];
+      rows.push_back(loadVector(b, input.buffer, position, 1, lanes));
+      plan.fetchAhead(b, input, position);
     }
     transpose(b, rows);
     for (auto [row, vector] : llvm::enumerate(rows))

@@ -12,6 +12,10 @@ static constexpr int64_t kMaxJammedTerms = 128;
 /// A dot product that widens its factors has so many.
 static constexpr size_t kMaxLightOps = 5;
 static constexpr int64_t kCacheLine = 64;
+/// Planes are a page of f32 apart, and a few lines of each fit in the L1 cache.
+static constexpr int64_t kMinPlaneStride = 1024;
+static constexpr int64_t kMaxPlanes = 256;
+static constexpr int64_t kFetchDistance = 64;
 static constexpr int64_t kUnrolling = 4;
 static constexpr size_t kMaxUnrolledOps = 40;
 
@@ -21,6 +25,29 @@ bool VectorPlan::transposes(const View &input) const {
   return across && isStrided(input.strides[loop]) &&
          input.strides[*across].is(1) &&
          getByteSize(getRegisterType(input.getElementType())) == 4;
+}
+
+static bool isInPlanes(const View &view, unsigned loop) {
+  return isa<BlockArgument>(view.buffer) &&
+         estimate(view.strides[loop]) >= kMinPlaneStride;
+}
+
+void VectorPlan::fetchAhead(Emitter &b, const View &view,
+                            Index position) const {
+  if (planes && isInPlanes(view, *planes))
+    b.prefetch(view.buffer, position + kFetchDistance);
+}
+
+static std::optional<unsigned> findPlanes(const Stage &stage,
+                                          const VectorPlan &plan) {
+  if (!plan.across)
+    return std::nullopt;
+  for (unsigned loop : {plan.loop, *plan.across})
+    for (const View &view :
+         llvm::concat<const View>(stage.inputs, ArrayRef(stage.output)))
+      if (estimate(stage.sizes[loop]) <= kMaxPlanes && isInPlanes(view, loop))
+        return loop;
+  return std::nullopt;
 }
 
 /// Roughly the instructions for each element.
@@ -102,6 +129,7 @@ VectorPlan VectorPlan::choose(const Emitter &b, const Stage &stage) {
   best.jammed = findJammedLoop(stage, best.loop);
   best.isSquare = best.across && b.machine.vectorBytes >= kCacheLine &&
                   isLight(stage) && unrolls(stage, best);
+  best.planes = findPlanes(stage, best);
   return best;
 }
 

@@ -15,7 +15,11 @@ namespace tenon::cpu {
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createTargetMachine(llvm::StringRef name);
 
-/// Fails if this machine lacks instructions that the named processor has.
+/// LLVM's names, each followed by a space.
+std::string listFeatures(const llvm::TargetMachine &target);
+
+/// Fails if this machine lacks instructions that code for the named processor
+/// may use.
 llvm::Error checkRunsHere(llvm::StringRef name);
 
 /// All that "host" stands for.
