@@ -74,6 +74,14 @@ loadObjects(MutableArrayRef<std::unique_ptr<MemoryBuffer>> objects,
         orc::ExecutorAddr::fromPtr(address), JITSymbolFlags::Exported};
   orc::JITDylib &library = (*jit)->getMainJITDylib();
   library.addToLinkOrder(*(*jit)->getProcessSymbolsJITDylib());
+  // LLVM calls these for math, and for conversions that have no instruction.
+  // A process that loaded Tenon with `dlopen` need not have them in scope.
+  for (const char *name : {"libm.so.6", "libgcc_s.so.1"}) {
+    auto support = (*jit)->loadPlatformDynamicLibrary(name);
+    if (!support)
+      return support.takeError();
+    library.addToLinkOrder(*support);
+  }
   if (Error error = library.define(orc::absoluteSymbols(std::move(symbols))))
     return error;
   SmallVector<std::pair<std::string, uint64_t>> functions;

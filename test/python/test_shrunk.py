@@ -3,7 +3,7 @@
 import pytest
 import tenon
 import torch
-from checks import TARGET
+from checks import TARGET, assert_same
 from program import NAME, Program
 
 
@@ -95,6 +95,16 @@ def test_exponent_that_only_the_call_knows(exponent):
     b, x = tenon.Builder(), torch.tensor([-torch.inf, -0.0, 4.0])
     power = b.finish(b.tensor([3]) ** b.number()).compile(TARGET)
     torch.testing.assert_close(power(x, exponent), x**exponent, equal_nan=True)
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.parametrize("cpu", ["host", "x86-64"])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_conversion_that_has_no_instruction(cpu, dtype):
+    b, x = tenon.Builder(), torch.tensor(1.5, dtype=dtype)
+    value, number = b.tensor([], dtype), b.number()
+    compiled = b.finish(b.copysign(value, number), value + number).compile("cpu", cpu=cpu)
+    assert_same(compiled(x, -0.5), [-x, x - 0.5], exact=True)
 
 
 @pytest.mark.targets("iree-cpu")
