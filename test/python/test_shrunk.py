@@ -97,6 +97,16 @@ def test_exponent_that_only_the_call_knows(exponent):
     torch.testing.assert_close(power(x, exponent), x**exponent, equal_nan=True)
 
 
+@pytest.mark.parametrize("rows", [7, 15])
+def test_product_of_less_than_a_tile_that_is_scaled_by_sums(rows):
+    def scaled(x, y):
+        return (x @ y) * x.sum([2], True)
+
+    b, x, y = tenon.Builder(), ramp(2, rows, 2), ramp(2, 2, 2)
+    compiled = b.finish(scaled(b.tensor(x.shape), b.tensor(y.shape))).compile(TARGET)
+    assert_same(compiled(x, y), scaled(x, y), exact=True)
+
+
 @pytest.mark.targets("cpu")
 @pytest.mark.parametrize("cpu", ["host", "x86-64"])
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])

@@ -90,6 +90,17 @@ static void isolateSource(tensor::ExtractSliceOp op) {
     op.getSourceMutable().assign(iree::createBarrier(b, op.getSource()));
 }
 
+/// Where a fused kernel pads several rows to one tile each, IREE may pad them
+/// as a single row. A tile is a power of two, and at most 32.
+static bool padsShortRows(linalg::LinalgOp op) {
+  if (op.getNumParallelLoops() < 3 || !linalg::isaContractionOpInterface(op))
+    return false;
+  return llvm::any_of(
+      op.getShape(op.getDpsInitOperand(0)).drop_front(), [](int64_t size) {
+        return size > 0 && size < 32 && !llvm::isPowerOf2_64(size);
+      });
+}
+
 static void isolate(linalg::LinalgOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   for (OpOperand *input : op.getDpsInputOperands())
@@ -123,7 +134,8 @@ struct IREEKernelsPass : impl::IREEKernelsPassBase<IREEKernelsPass> {
     }
     function.walk([&](linalg::LinalgOp op) {
       if (!isa<linalg::FillOp>(op) &&
-          (isolateAll || (spirv && op.getNumReductionLoops() > 0)))
+          (isolateAll || padsShortRows(op) ||
+           (spirv && op.getNumReductionLoops() > 0)))
         isolate(op);
     });
   }
