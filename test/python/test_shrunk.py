@@ -59,6 +59,9 @@ EVERYWHERE = {
     "product of bf16": case("b.matmul(a0, a0)", a0=ramp(8, 8).bfloat16()),
     "dynamic reduction of f16": case("b.softmax(a0, 0)", a0=ramp(3, 5).half(), dynamic=["a0"]),
     "window with one position": case("b.max_pool(a0, [3, 3], 2, 1)[1]", a0=ramp(2, 7, 2)),
+    "window that skips what another reads": case(
+        "b.abs(a0)", "b.max_pool(v0, [1, 1], 2, 0)[0]", "b.neg(v0)", a0=ramp(2, 7, 7) + 1
+    ),
     "broadcast of a strided slice": case(
         "b.slice(b.add(b.cast(a0, 'float32'), 0.5), 1, -1, 2, 2)",
         "b.permute(b.expand(v0, [4, 2, 7]), [0, 2, 1])",

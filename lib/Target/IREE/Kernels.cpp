@@ -29,6 +29,8 @@ static void splitResults(linalg::GenericOp op) {
 }
 
 /// Where a window has one position, IREE takes the input's size for its own.
+/// Where it has one element and a stride, IREE computes only what it reads of
+/// the input, though others read the rest.
 static void trimWindows(linalg::LinalgOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
@@ -46,8 +48,10 @@ static void trimWindows(linalg::LinalgOp op) {
     Value tensor = input->get();
     SmallVector<OpFoldResult> sizes =
         tensor::getMixedSizes(b, b.getLoc(), tensor);
+    bool skips = false;
     for (auto [index, size] : llvm::zip(map.getResults(), sizes)) {
       AffineExpr simple = index.replaceDims(loops);
+      skips |= simple.getKind() == AffineExprKind::Mul;
       auto loop = dyn_cast<AffineDimExpr>(simple);
       if (simple == 0)
         size = b.getIndexAttr(1);
@@ -56,8 +60,8 @@ static void trimWindows(linalg::LinalgOp op) {
     }
     SmallVector<OpFoldResult> zeros(sizes.size(), b.getIndexAttr(0)),
         ones(sizes.size(), b.getIndexAttr(1));
-    input->set(
-        b.createOrFold<tensor::ExtractSliceOp>(tensor, zeros, sizes, ones));
+    tensor = b.createOrFold<tensor::ExtractSliceOp>(tensor, zeros, sizes, ones);
+    input->set(skips ? iree::createBarrier(b, tensor) : tensor);
   }
 }
 
