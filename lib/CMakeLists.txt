@@ -12,8 +12,10 @@ target_sources(TenonObjects PRIVATE ${sources})
 # The stable_sort of libstdc++ 12 calls what that library itself deprecates.
 set_source_files_properties(Codegen/Fusion/Nest.cpp Codegen/Fusion/Schedule.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
+set(embedded Description.h ErrorCode.h Value.h)
+list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/include/tenon/Runtime/)
 set_source_files_properties(Standalone/Embedded.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-  OBJECT_DEPENDS "${TENON_MODEL_RUNTIME};${PROJECT_SOURCE_DIR}/include/tenon/Runtime/Value.h")
+  OBJECT_DEPENDS "${TENON_MODEL_RUNTIME};${embedded}")
 if(TENON_SANITIZE)
   # What the fuzzers in test/fuzz steer by.
   list(FILTER sources INCLUDE REGEX "^(Dialect|Tools)/|Source.cpp")

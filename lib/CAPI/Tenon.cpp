@@ -2,16 +2,50 @@
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
-#include "mlir/Parser/Parser.h"
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Compiler/Source.h"
 #include "tenon/Standalone/Library.h"
+#include "tenon/Support/WatchedMemory.h"
 #include "tenon/Target/IREE/Program.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace tenon;
 
-struct TenonFrozenState : runtime::FrozenState {};
+struct TenonFrozenState : runtime::FrozenState {
+  explicit TenonFrozenState(bool watches) : watches(watches) {}
+
+  /// Invalidates the state if an argument that it was derived from has changed.
+  void refresh(const runtime::Signature &signature,
+               std::span<const TenonValue> arguments);
+
+  const bool watches;
+  std::mutex watching;
+  std::vector<std::unique_ptr<WatchedMemory>> watched;
+};
+
+void TenonFrozenState::refresh(const runtime::Signature &signature,
+                               std::span<const TenonValue> arguments) {
+  std::scoped_lock lock(watching);
+  watched.resize(arguments.size());
+  bool hasChanged = false;
+  for (auto [parameter, value, memory] :
+       llvm::zip_equal(signature.arguments, arguments, watched)) {
+    if (!parameter.isCached)
+      continue;
+    llvm::ArrayRef bytes(static_cast<const uint8_t *>(value.data),
+                         runtime::getSpanBytes(value));
+    if (memory && memory->getBytes().data() == bytes.data() &&
+        memory->getBytes().size() == bytes.size()) {
+      hasChanged |= memory->hasChanged();
+    } else {
+      memory.reset();
+      memory = std::make_unique<WatchedMemory>(bytes);
+      hasChanged = true;
+    }
+  }
+  if (hasChanged)
+    invalidate();
+}
 
 static const runtime::Function &unwrap(const TenonFunction *function) {
   return *reinterpret_cast<const runtime::Function *>(function);
@@ -39,8 +73,7 @@ parse(MlirContext context,
   }
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(std::move(*buffer), {});
-  return wrap(mlir::parseSourceFile<mlir::ModuleOp>(sources, unwrap(context))
-                  .release());
+  return wrap(parseSource(sources, unwrap(context)).release());
 }
 
 MlirModule tenonModuleParse(MlirContext context, MlirStringRef source,
@@ -97,10 +130,18 @@ void tenonExecutableDestroy(TenonExecutable *executable) {
   delete reinterpret_cast<Executable *>(executable);
 }
 
+void tenonExecutableTrim(const TenonExecutable *executable) {
+  reinterpret_cast<const Executable *>(executable)->trim();
+}
+
 const TenonFunction *tenonExecutableLookup(const TenonExecutable *executable,
                                            MlirStringRef name) {
   return reinterpret_cast<const TenonFunction *>(
       reinterpret_cast<const Executable *>(executable)->lookup(unwrap(name)));
+}
+
+const TenonSignature *tenonFunctionGetSignature(const TenonFunction *function) {
+  return &unwrap(function).getDescription();
 }
 
 size_t tenonFunctionGetResultCount(const TenonFunction *function) {
@@ -138,11 +179,19 @@ const char *tenonFunctionCallInStream(const TenonFunction *function,
                                       TenonValue *results,
                                       TenonFrozenState *state,
                                       const TenonStream *stream) {
-  static thread_local std::optional<std::string> error;
-  error = unwrap(function).call(
-      {arguments, count}, {results, tenonFunctionGetResultCount(function)},
-      state, stream);
-  return error ? error->c_str() : nullptr;
+  const runtime::Signature &signature = unwrap(function).getSignature();
+  // The memory of a call that will be rejected may not be there to read.
+  if (state && state->watches &&
+      !signature.check({arguments, count}, signature.results.size()))
+    state->refresh(signature, {arguments, count});
+  return runtime::recordOutcome(unwrap(function).call(
+      {arguments, count}, {results, signature.results.size()}, state, stream));
+}
+
+TenonErrorCode tenonGetLastErrorCode() { return runtime::getLastErrorCode(); }
+
+void tenonObserveKernels(void (*notify)(void *, const char *), void *context) {
+  runtime::observeKernels({notify, context});
 }
 
 void tenonSetIreeRuntime(const TenonIreeRuntime *runtime) {
@@ -153,5 +202,10 @@ void tenonFree(void *data) { runtime::release(data); }
 void tenonTrimMemory() { runtime::trim(); }
 int64_t tenonGetBytesInUse() { return runtime::getBytesInUse(); }
 
-TenonFrozenState *tenonFrozenStateCreate() { return new TenonFrozenState; }
+TenonFrozenState *tenonFrozenStateCreate() {
+  return new TenonFrozenState(/*watches=*/false);
+}
+TenonFrozenState *tenonFrozenStateCreateWatching() {
+  return new TenonFrozenState(/*watches=*/true);
+}
 void tenonFrozenStateDestroy(TenonFrozenState *state) { delete state; }

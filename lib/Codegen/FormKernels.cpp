@@ -6,7 +6,7 @@
 #include "Fusion/Tracer.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tenon/Codegen/Callees.h"
@@ -237,8 +237,8 @@ void BlockLowering::prepareSegment(ArrayRef<Operation *> ops) {
           known ? getDim(source, *known)
                 : memref::DimOp::create(b, source, dim.getIndex()));
       state.traced.push_back(op);
-    } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-      auto compare = assertion.getArg().getDefiningOp<arith::CmpIOp>();
+    } else if (auto check = dyn_cast<CheckOp>(op)) {
+      auto compare = check.getHolds().getDefiningOp<arith::CmpIOp>();
       if (compare && compare.getPredicate() == arith::CmpIPredicate::eq &&
           compare.getLhs().getType().isIndex())
         sizes.assumeEqual(compare.getLhs(), compare.getRhs());
@@ -300,12 +300,14 @@ void BlockLowering::lowerReturn(func::ReturnOp op) {
         state.outliner.awaitChecks(b);
       LazyTensor argument = getAtHome(function.getArgument(target.getInt()));
       for (auto [size, own] : llvm::zip(argument.sizes, view.sizes))
-        if (size != own)
+        if (size != own) {
+          SmallVector<Value, 2> both = getAll(
+              b, {sizes.materialize(b, own), sizes.materialize(b, size)});
           emitCheck(b,
-                    compare(b, arith::CmpIPredicate::eq,
-                            sizes.materialize(b, size),
-                            sizes.materialize(b, own)),
-                    kWrongWrittenShape);
+                    b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq,
+                                                  both[0], both[1]),
+                    kWrongWrittenShape, {TenonSizeError, "{} and {}", both});
+        }
       argument.value->access.buffer->isLiveOut = true;
       schedule.store(view, argument.value->access);
     } else if (view.value) {
@@ -410,7 +412,8 @@ static LogicalResult lowerFunction(func::FuncOp function, Outliner &outliner,
                                    const Residence &residence) {
   if (function.isExternal())
     return function.emitOpError("has no body to compile");
-  if (llvm::is_contained({"tenonRetain", "tenonCheckStack", "tenonAwaitChecks"},
+  if (llvm::is_contained({"tenonRetain", "tenonCheckStack", "tenonAwaitChecks",
+                          "tenonEnterKernel"},
                          function.getSymName()) ||
       function.getSymName().starts_with("tenonCuda"))
     return function.emitOpError("has a name that the runtime needs");
@@ -460,6 +463,7 @@ struct FormKernelsPass : impl::FormKernelsPassBase<FormKernelsPass> {
     if (unsupported.wasInterrupted())
       return signalPassFailure();
 
+    convertAssertsToChecks(module);
     separateCallees(module);
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
     IRRewriter rewriter(&getContext());

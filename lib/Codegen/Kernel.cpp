@@ -32,6 +32,28 @@ Value callRuntime(ImplicitLocOpBuilder &b, SymbolTable &symbols, StringRef name,
   return result ? call.getResult(0) : Value();
 }
 
+LLVM::GlobalOp addString(SymbolTable &symbols, StringRef name, StringRef text,
+                         LLVM::Linkage linkage) {
+  OpBuilder detached(symbols.getOp()->getContext());
+  std::string data = text.str() + '\0';
+  auto global = LLVM::GlobalOp::create(
+      detached, symbols.getOp()->getLoc(),
+      LLVM::LLVMArrayType::get(detached.getI8Type(), data.size()),
+      /*isConstant=*/true, linkage, name, detached.getStringAttr(data));
+  symbols.insert(global);
+  return global;
+}
+
+SmallVector<func::CallOp> findLaunches(ModuleOp module,
+                                       const SymbolTable &symbols) {
+  SmallVector<func::CallOp> calls;
+  module.walk([&](func::CallOp call) {
+    if (symbols.lookup(call.getCallee())->hasAttr(kKernelAttr))
+      calls.push_back(call);
+  });
+  return calls;
+}
+
 Type View::getElementType() const { return getElementTypeOrSelf(buffer); }
 
 Index View::locate(ArrayRef<Index> point) const {

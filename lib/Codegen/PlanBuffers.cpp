@@ -5,9 +5,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/Passes.h"
-
-#include <map>
-#include <set>
+#include "tenon/Runtime/FreeRanges.h"
 
 using namespace mlir;
 
@@ -21,50 +19,18 @@ namespace {
 class Arena {
 public:
   int64_t allocate(int64_t size) {
-    auto fit = bySize.lower_bound({size, 0});
-    int64_t offset = end, room = 0;
-    if (fit != bySize.end())
-      std::tie(room, offset) = *fit;
-    else if (!gaps.empty() &&
-             gaps.rbegin()->first + gaps.rbegin()->second == end)
-      std::tie(offset, room) = *gaps.rbegin();
-    removeGap(offset);
-    if (room > size)
-      addGap(offset + size, room - size);
-    end = std::max(end, offset + size);
+    if (std::optional<int64_t> offset = gaps.take(size))
+      return *offset;
+    int64_t offset = end - gaps.takeEndingAt(end);
+    end = offset + size;
     return offset;
   }
-
-  void release(int64_t offset, int64_t size) {
-    size += removeGap(offset + size);
-    if (auto next = gaps.lower_bound(offset); next != gaps.begin()) {
-      auto [start, length] = *std::prev(next);
-      if (start + length == offset) {
-        size += removeGap(start);
-        offset = start;
-      }
-    }
-    addGap(offset, size);
-  }
-
+  void release(int64_t offset, int64_t size) { gaps.add({offset, size}); }
   int64_t getSize() const { return end; }
 
 private:
-  void addGap(int64_t offset, int64_t size) {
-    gaps[offset] = size;
-    bySize.insert({size, offset});
-  }
-  int64_t removeGap(int64_t offset) {
-    auto gap = gaps.extract(offset);
-    if (!gap)
-      return 0;
-    bySize.erase({gap.mapped(), offset});
-    return gap.mapped();
-  }
-
   int64_t end = 0;
-  std::map<int64_t, int64_t> gaps;
-  std::set<std::pair<int64_t, int64_t>> bySize;
+  runtime::FreeRanges gaps;
 };
 
 struct Placement {
@@ -168,6 +134,21 @@ void Planner::planBlock(Block &block, bool onGpu) {
   place(memory, placements);
 }
 
+/// The positions of the function's arguments whose memory `calls` are given.
+static SmallVector<int64_t> findArguments(ArrayRef<Operation *> calls) {
+  llvm::SetVector<int64_t> positions;
+  for (Operation *call : calls) {
+    for (Value buffer :
+         llvm::make_filter_range(call->getOperands(), isShaped)) {
+      while (auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>())
+        buffer = view.getSource();
+      if (auto argument = dyn_cast<BlockArgument>(buffer))
+        positions.insert(argument.getArgNumber());
+    }
+  }
+  return llvm::to_vector(positions);
+}
+
 void Planner::hoistInvariants(func::FuncOp function) {
   auto isInvariant = [&](Operation *op) { return calls(op, kInvariantAttr); };
   auto hoisted = llvm::filter_to_vector(
@@ -192,6 +173,8 @@ void Planner::hoistInvariants(func::FuncOp function) {
       {MemRefType::get(arena.getSize(), b.getI8Type()), b.getI1Type()},
       {{}, {}}, {b.getLoc(), b.getLoc()});
   function->setAttr(kFrozenBytesAttr, b.getI64IntegerAttr(arena.getSize()));
+  function->setAttr(kCachedArgumentsAttr,
+                    b.getDenseI64ArrayAttr(findArguments(hoisted)));
   place(function.getArgument(count), kept);
   for (Operation *call : hoisted) {
     b.setInsertionPoint(call);

@@ -1,5 +1,6 @@
 #include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Dialect/TensorBuilder.h"
 
 using namespace mlir;
 
@@ -13,19 +14,16 @@ struct ReportKernelsPass : impl::ReportKernelsPassBase<ReportKernelsPass> {
   void runOnOperation() override {
     markAllAnalysesPreserved();
     SymbolTable symbols(getOperation());
-    getOperation().walk([&](func::CallOp call) {
-      if (!symbols.lookup(call.getCallee())->hasAttr(kKernelAttr))
-        return;
+    for (func::CallOp call : findLaunches(getOperation(), symbols)) {
       InFlightDiagnostic remark = emitRemark(call.getLoc())
                                   << "launches " << call.getCallee();
-      // A part of an op is located at the op's name, around its line.
-      call.getLoc()->walk([&](Location loc) {
-        auto named = dyn_cast<NameLoc>(loc);
-        if (named)
-          remark.attachNote(named.getChildLoc()) << named.getName().strref();
-        return named ? WalkResult::skip() : WalkResult::advance();
-      });
-    });
+      for (NameLoc origin : getOrigins(call.getLoc())) {
+        Diagnostic &note = remark.attachNote(origin.getChildLoc())
+                           << origin.getName().strref();
+        if (Type type = getOriginType(origin))
+          note << " gives " << formatType(type);
+      }
+    }
   }
 };
 } // namespace

@@ -33,6 +33,13 @@ LogicalResult lower(ModuleOp module,
 static void complete(runtime::Signature &signature, Operation *function) {
   if (auto bytes = function->getAttrOfType<IntegerAttr>(kFrozenBytesAttr))
     signature.frozenBytes = bytes.getInt();
+  // Fusion may have read a frozen argument in place, or not at all.
+  for (runtime::Parameter &argument : signature.arguments)
+    argument.isCached = false;
+  if (auto cached =
+          function->getAttrOfType<DenseI64ArrayAttr>(kCachedArgumentsAttr))
+    for (int64_t position : cached.asArrayRef())
+      signature.arguments[position].isCached = true;
   if (auto list = function->getAttrOfType<DenseI8ArrayAttr>(kResidenceAttr))
     for (auto [parameter, residence] :
          llvm::zip_equal(llvm::concat<runtime::Parameter>(signature.arguments,

@@ -46,10 +46,8 @@ static std::string getKey(mlir::ModuleOp source,
                           const CompileOptions &options) {
   vfs::HashingStream<BLAKE3> out;
   for (const std::string &part :
-       {getBuildNotes(), cpu::describeHost(), options.target, options.cpu,
-        options.tune, options.chip, options.libdevice})
+       {getBuildNotes(), cpu::describeHost(), options.encode()})
     out << part.size() << ':' << part;
-  out << options.fastMath << options.tf32;
   // These say where libdevice is.
   for (const char *variable : {"CUDA_HOME", "CUDA_PATH"})
     out << StringRef(std::getenv(variable)) << '\0';

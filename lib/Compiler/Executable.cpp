@@ -29,6 +29,12 @@ const runtime::Function *Executable::lookup(StringRef name) const {
   return found == functions.end() ? nullptr : &*found;
 }
 
+void Executable::trim() const {
+  if (delegate)
+    delegate->trim();
+  runtime::trim();
+}
+
 llvm::Error Executable::load(Artifact artifact,
                              const runtime::cuda::Driver *driver) {
 #define TENON_PROVIDE(name) {#name, name},

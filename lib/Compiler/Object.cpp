@@ -8,7 +8,9 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Threading.h"
 
@@ -56,6 +58,35 @@ static Error vectorizeSerialLoops(Module &module, TargetMachine &target) {
       if (Error error = runPasses(function, target, kSerialPasses))
         return error;
   return Error::success();
+}
+
+/// LLVM 22's x86 back end folds a truncation into a masked store, and then
+/// turns a store with one constant lane into a scalar store of the element
+/// before the truncation, which overwrites its neighbours. Masks become
+/// constant as late as the passes above, so the scalar store is made here.
+static void scalarizeOneLaneStores(Function &function) {
+  for (Instruction &each : make_early_inc_range(instructions(function))) {
+    auto *store = dyn_cast<IntrinsicInst>(&each);
+    if (!store || store->getIntrinsicID() != Intrinsic::masked_store)
+      continue;
+    Value *vector = store->getArgOperand(0), *mask = store->getArgOperand(2);
+    if (!isa<Constant>(mask))
+      continue;
+    SmallVector<unsigned> lanes;
+    auto *type = cast<FixedVectorType>(vector->getType());
+    for (unsigned lane = 0; lane < type->getNumElements(); ++lane)
+      if (cast<Constant>(mask)->getAggregateElement(lane)->isOneValue())
+        lanes.push_back(lane);
+    if (lanes.size() != 1)
+      continue;
+    IRBuilder<> b(store);
+    b.CreateAlignedStore(b.CreateExtractElement(vector, lanes[0]),
+                         b.CreateConstGEP1_64(type->getElementType(),
+                                              store->getArgOperand(1),
+                                              lanes[0]),
+                         Align(1));
+    store->eraseFromParent();
+  }
 }
 
 static Expected<std::unique_ptr<MemoryBuffer>>
@@ -120,6 +151,7 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
     return error;
   if (Error error = vectorizeSerialLoops(*module, **target))
     return error;
+  for_each(*module, scalarizeOneLaneStores);
   // Host code is one long run of calls, on which LLVM's best register allocator
   // takes quadratic time and gains nothing.
   for (GlobalValue &value : module->global_values()) {

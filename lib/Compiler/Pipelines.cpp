@@ -11,35 +11,10 @@
 #include "tenon/Target/CUDA/Passes.h"
 #include "tenon/Target/IREE/Passes.h"
 #include "tenon/Transforms/Passes.h"
-#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 
 namespace tenon {
-
-bool CompileOptions::set(StringRef name, StringRef value) {
-  if (bool *flag = llvm::StringSwitch<bool *>(name)
-                       .Case("fast_math", &fastMath)
-                       .Case("tf32", &tf32)
-                       .Case("explain", &explain)
-                       .Default(nullptr)) {
-    *flag = value == "true";
-    return value == "true" || value == "false";
-  }
-  std::string *text = llvm::StringSwitch<std::string *>(name)
-                          .Case("target", &target)
-                          .Case("cpu", &cpu)
-                          .Case("tune", &tune)
-                          .Case("chip", &chip)
-                          .Case("keep", &keep)
-                          .Case("dump", &dump)
-                          .Case("iree_tools", &ireeTools)
-                          .Case("libdevice", &libdevice)
-                          .Default(nullptr);
-  if (text)
-    *text = value;
-  return text;
-}
 
 /// These targets have no f64.
 static bool usesSPIRV(const CompileOptions &options) {
@@ -48,7 +23,9 @@ static bool usesSPIRV(const CompileOptions &options) {
 
 /// `devices` are the device types that the target has, or none for all.
 static void lowerToLinalg(OpPassManager &passes, const CompileOptions &options,
-                          SmallVector<std::string> devices) {
+                          SmallVector<std::string> devices,
+                          ConvertToLinalgPassOptions conversion = {}) {
+  conversion.f64 = !usesSPIRV(options);
   // Before any rewrite, since one may drop the operand that is at fault.
   passes.addPass(createVerifyDevicesPass({std::move(devices)}));
   OpPassManager &functions = passes.nest<func::FuncOp>();
@@ -58,12 +35,12 @@ static void lowerToLinalg(OpPassManager &passes, const CompileOptions &options,
     functions.addPass(createFastMathPass());
   // Numbers become tensors after the identities, since that changes their tier.
   functions.addPass(createCanonicalizerPass());
-  functions.addPass(createDecomposePass());
+  functions.addPass(createDecomposePass({conversion.f64}));
   functions.addPass(createExplicitPromotionPass());
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());
   passes.addPass(createAnnotateDevicesPass());
-  passes.addPass(createConvertToLinalgPass({!usesSPIRV(options)}));
+  passes.addPass(createConvertToLinalgPass(conversion));
   passes.addPass(createCSEPass());
 }
 
@@ -80,27 +57,32 @@ static void finishKernels(OpPassManager &passes,
   passes.addPass(createCPUSchedulePass(
       {options.tune.empty() ? options.cpu : options.tune, options.cpu}));
   passes.addPass(createPlanBuffersPass());
+  passes.addPass(createLabelKernelsPass());
   passes.addNestedPass<func::FuncOp>(createCPUExpandMathPass());
   passes.addNestedPass<func::FuncOp>(createCSEPass());
 }
 
 void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
-  lowerToLinalg(passes, options, {"cpu"});
+  lowerToLinalg(passes, options, {"cpu"}, {.keepChecks = true});
   passes.addPass(createFormKernelsPass());
   finishKernels(passes, options);
   passes.addPass(createCPUToLLVMPass());
 }
 
 void buildToNVVMPipeline(OpPassManager &passes, const CompileOptions &options) {
-  lowerToLinalg(passes, options, {"cpu", "cuda"});
+  lowerToLinalg(passes, options, {"cpu", "cuda"},
+                {.keepChecks = true, .deterministic = options.deterministic});
   passes.addPass(createFormKernelsPass({/*gpu=*/true}));
-  passes.addPass(createCUDASchedulePass({options.chip, options.tf32}));
+  passes.addPass(
+      createCUDASchedulePass({options.chip, options.tf32, options.tf32Matmuls,
+                              options.tf32Convolutions}));
   finishKernels(passes, options);
   OpPassManager &kernels = passes.nest<gpu::GPUModuleOp>();
   kernels.addPass(createCSEPass());
   kernels.addPass(createCUDAToNVVMPass());
-  passes.addPass(createCUDAEmbedPass(
-      {options.libdevice, options.target == "cuda-emulated"}));
+  passes.addPass(
+      createCUDAEmbedPass({options.libdevice, options.target == "cuda-emulated",
+                           options.spareLibdevice}));
   passes.addPass(createCPUToLLVMPass());
 }
 

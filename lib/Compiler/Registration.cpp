@@ -65,6 +65,9 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
   Option<std::string> chip{*this, "chip", llvm::cl::desc("sm_80 or sm_90")};
   Option<bool> tf32{*this, "tf32",
                     llvm::cl::desc("Let f32 products on a GPU use TF32")};
+  Option<bool> deterministic{
+      *this, "deterministic",
+      llvm::cl::desc("Keep the order of a scatter's updates on a GPU")};
   Option<std::string> libdevice{*this, "libdevice",
                                 llvm::cl::desc("The path of libdevice.10.bc")};
   Option<std::string> parameters{
@@ -86,7 +89,8 @@ static void registerPipeline(StringRef name, StringRef summary,
                        .chip = options.chip,
                        .tf32 = options.tf32,
                        .libdevice = options.libdevice,
-                       .parameters = options.parameters});
+                       .parameters = options.parameters,
+                       .deterministic = options.deterministic});
       });
 }
 

@@ -28,6 +28,14 @@ static std::optional<runtime::Parameter> describe(Type type,
     llvm::append_range(parameter.dimOrder,
                        llvm::seq(int64_t(parameter.shape.size())));
 
+  if (auto name = attributes.getAs<StringAttr>(kNameAttr))
+    parameter.name = name.str();
+  if (auto sizes = attributes.getAs<DenseI64ArrayAttr>(kMinSizesAttr))
+    parameter.minSizes = sizes.asArrayRef();
+  if (auto sizes = attributes.getAs<DenseI64ArrayAttr>(kMaxSizesAttr))
+    parameter.maxSizes = sizes.asArrayRef();
+  parameter.isCached = attributes.contains(kFrozenAttr);
+
   Type dtype = getElementTypeOrSelf(type);
   if (auto original = attributes.getAs<TypeAttr>(kDtypeAttr)) {
     dtype = original.getValue();

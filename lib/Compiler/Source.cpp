@@ -1,36 +1,18 @@
 #include "tenon/Compiler/Source.h"
 
+#include "Nesting.h"
+
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/BuryPointer.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace llvm;
 
 namespace tenon {
-
-/// The offset at which brackets first nest too deep, if they do.
-static std::optional<size_t> findDeepNesting(StringRef text) {
-  unsigned depth = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '"') {
-      for (++at; at < text.size() && text[at] != '"' && text[at] != '\n'; ++at)
-        at += text[at] == '\\';
-    } else if (text.substr(at).starts_with("//")) {
-      at = std::min(text.find_first_of("\r\n", at), text.size());
-    } else if (text.substr(at).starts_with("->") ||
-               text.substr(at).starts_with("<=") ||
-               text.substr(at).starts_with(">=")) {
-      ++at;
-    } else if (StringRef("([{<").contains(text[at])) {
-      if (++depth > kMaxNesting)
-        return at;
-    } else if (StringRef(")]}>").contains(text[at])) {
-      depth -= depth > 0;
-    }
-  }
-  return std::nullopt;
-}
 
 Expected<std::unique_ptr<MemoryBuffer>>
 prepareSource(std::unique_ptr<MemoryBuffer> source) {
@@ -49,13 +31,56 @@ prepareSource(std::unique_ptr<MemoryBuffer> source) {
   }
   if (hasUTF16ByteOrderMark({text.data(), text.size()}))
     return createStringError(name + " is UTF-16; save it as UTF-8");
-  if (std::optional<size_t> at = findDeepNesting(text))
-    return createStringError(
-        name + ":" + Twine(text.take_front(*at).count('\n') + 1) +
-        ": brackets nest more than " + Twine(kMaxNesting) + " deep");
-  if (text.consume_front("\xEF\xBB\xBF"))
-    return MemoryBuffer::getMemBufferCopy(text, name);
-  return source;
+  bool hasMark = text.consume_front("\xEF\xBB\xBF");
+  if (Error error = checkNesting(text, name))
+    return error;
+  return hasMark ? MemoryBuffer::getMemBufferCopy(text, name)
+                 : std::move(source);
+}
+
+/// IR that nests too deep is leaked, since destroying it would recurse too.
+static Error checkRead(std::unique_ptr<mlir::Block> &block, StringRef name) {
+  Error error = checkNesting(*block, name);
+  if (error)
+    BuryPointer(std::move(block));
+  return error;
+}
+
+Error checkBytecode(MemoryBufferRef source,
+                    const mlir::DialectRegistry &registry) {
+  if (!mlir::isBytecode(source))
+    return Error::success();
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects();
+  // Other errors are for the caller's own reading to report.
+  context.getDiagEngine().registerHandler([](mlir::Diagnostic &) {});
+  auto block = std::make_unique<mlir::Block>();
+  (void)mlir::readBytecodeFile(source, block.get(),
+                               {&context, /*verifyAfterParse=*/false});
+  return checkRead(block, source.getBufferIdentifier());
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> parseSource(const SourceMgr &sources,
+                                              mlir::MLIRContext *context) {
+  MemoryBufferRef source = *sources.getMemoryBuffer(sources.getMainFileID());
+  auto block = std::make_unique<mlir::Block>();
+  mlir::LocationAttr file;
+  if (failed(mlir::parseSourceFile(
+          sources, block.get(), {context, /*verifyAfterParse=*/false}, &file)))
+    return nullptr;
+  if (Error error = mlir::isBytecode(source)
+                        ? checkRead(block, source.getBufferIdentifier())
+                        : Error::success())
+    return emitError(mlir::UnknownLoc::get(context),
+                     toString(std::move(error))),
+           nullptr;
+  auto module =
+      mlir::detail::constructContainerOpForParserIfNecessary<mlir::ModuleOp>(
+          block.get(), context, file);
+  if (!module || failed(mlir::verify(*module)))
+    return nullptr;
+  warnOfUnknownAttributes(*module, source);
+  return module;
 }
 
 static Expected<std::unique_ptr<MemoryBuffer>>

@@ -43,6 +43,14 @@ static DictionaryAttr lowerAttributes(Type type, DictionaryAttr original) {
       dims.push_back(tensor.getRank());
       attributes.set(kDimOrderAttr, b.getDenseI64ArrayAttr(dims));
     }
+    for (StringRef name : {kMinSizesAttr, kMaxSizesAttr}) {
+      if (auto limits =
+              dyn_cast_if_present<DenseI64ArrayAttr>(attributes.get(name))) {
+        Shape sizes(limits.asArrayRef());
+        sizes.push_back(2);
+        attributes.set(name, b.getDenseI64ArrayAttr(sizes));
+      }
+    }
     if (auto layout = dyn_cast_if_present<StridedLayoutAttr>(
             attributes.get(kStridesAttr))) {
       Shape strides(layout.getStrides());
@@ -120,6 +128,7 @@ void ConvertToLinalgPass::runOnOperation() {
   });
   ConversionTarget target(getContext());
   target.addIllegalDialect<TenonDialect>();
+  target.addLegalOp<CheckOp>();
   target.markUnknownOpDynamicallyLegal([&](Operation *op) {
     if (auto function = dyn_cast<func::FuncOp>(op))
       return converter.isSignatureLegal(function.getFunctionType());
@@ -127,7 +136,7 @@ void ConvertToLinalgPass::runOnOperation() {
   });
 
   RewritePatternSet patterns(&getContext());
-  Lowering lowering(module.getLoc(), f64);
+  Lowering lowering(module.getLoc(), f64, deterministic);
   LoweringSet set(patterns, converter, lowering);
   for (auto add :
        {addElementwiseLowerings, addFactoryLowerings, addShapeLowerings,
@@ -148,7 +157,9 @@ void ConvertToLinalgPass::runOnOperation() {
   if (failed(
           applyFullConversion(module, target, std::move(patterns), config)) ||
       lowering.hasRefused())
-    signalPassFailure();
+    return signalPassFailure();
+  if (!keepChecks)
+    convertChecksToAsserts(module);
 }
 
 } // namespace tenon

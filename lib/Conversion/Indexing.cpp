@@ -24,6 +24,11 @@ struct Addressing {
   SmallVector<unsigned> loops;
   bool wraps = false;
 
+  /// Whether two iterations of `loop` may address the same element.
+  bool mayCollide(unsigned loop) const {
+    return !llvm::is_contained(loops, loop);
+  }
+
   /// A bad index raises and becomes 0, so that a kernel may carry on.
   Indices locate(Lowering &b, const Planes &tensor, ArrayRef<Index> point,
                  ValueRange indexValues) const {
@@ -32,12 +37,15 @@ struct Addressing {
       position.push_back(point[loop]);
     for (auto [dim, value] : llvm::zip(dims, indexValues)) {
       Index size = tensor.sizes[dim];
-      Index index(b,
+      Index given(b,
                   b.createOrFold<arith::IndexCastOp>(b.getIndexType(), value));
-      if (wraps)
-        index = select(b, compare(b, slt, index, 0), index + size, index);
+      Index index =
+          wraps ? select(b, compare(b, slt, given, 0), given + size, given)
+                : given;
       Value valid = compare(b, ult, index, size);
-      b.require(valid, kOutOfRange);
+      b.require(valid, kOutOfRange,
+                {TenonIndexError, "{}, for a dimension of size {}",
+                 getAll(b, {given, size})});
       position.insert(position.begin() + dim, select(b, valid, index, 0));
     }
     return position;
@@ -49,7 +57,7 @@ struct Addressing {
     for (int64_t dim : dims)
       b.require(Term(b, compare(b, ne, tensor.sizes[dim], 0)) |
                     Term(b, compare(b, eq, count, 0)),
-                kOutOfRange);
+                kOutOfRange, {TenonIndexError, "the dimension has size 0"});
   }
 };
 } // namespace
@@ -106,6 +114,28 @@ static Planes gather(Lowering &b, const Planes &input, const Addressing &from) {
   });
 }
 
+/// The loops whose iterations touch different elements are outermost and
+/// independent. Inside them, the updates of one element keep their order.
+static Parts
+buildOrderedLoops(Lowering &b, const Addressing &to, ValueRange carried,
+                  function_ref<Parts(ArrayRef<Index>, ValueRange)> body) {
+  Indices independent, serial;
+  for (auto [loop, size] : llvm::enumerate(to.sizes))
+    (to.mayCollide(loop) ? serial : independent).push_back(size);
+  auto buildSerial = [&](ArrayRef<Index> outer, ValueRange outputs) {
+    return buildLoops(
+        b, serial, {}, outputs, [&](ArrayRef<Index> inner, ValueRange sofar) {
+          Indices point;
+          ArrayRef<Index> rest = outer;
+          for (unsigned loop = 0; loop < to.sizes.size(); ++loop)
+            point.push_back(
+                (to.mayCollide(loop) ? inner : rest).consume_front());
+          return body(point, sofar);
+        });
+  };
+  return buildLoops(b, independent, kIndependentAttr, carried, buildSerial);
+}
+
 /// `reduce` is as the op has it.
 static Planes scatter(Lowering &b, Planes input, const Planes &source,
                       const Addressing &to, bool accumulate,
@@ -132,7 +162,13 @@ static Planes scatter(Lowering &b, Planes input, const Planes &source,
     }
     return results;
   };
-  input.parts = buildLoops(b, to.sizes, kUnorderedAttr, input.parts, write);
+  // Integers combine to the same result in any order, and so do extremes.
+  bool commutes = (accumulate || !reduce.empty()) &&
+                  (isa<IntegerType>(input.dtype) || reduce.starts_with("am"));
+  input.parts =
+      b.isDeterministic && !commutes
+          ? buildOrderedLoops(b, to, input.parts, write)
+          : buildLoops(b, to.sizes, kUnorderedAttr, input.parts, write);
   return input;
 }
 

@@ -166,9 +166,13 @@ Indices Lowering::getList(ArrayRef<int64_t> known, ValueRange dynamic) {
   return toIndices(*this, getMixedValues(known, values, *this));
 }
 
-void Lowering::requireOfSizes(Value condition, const Twine &cause) {
+void Lowering::requireOfSizes(Value condition, const Twine &cause,
+                              StringRef format, ArrayRef<Index> sizes) {
+  if (matchPattern(condition, m_One()))
+    return;
   if (!matchPattern(condition, m_Zero()))
-    return require(condition, cause);
+    return require(condition, cause,
+                   {TenonSizeError, format, getAll(*this, sizes)});
   // What follows would have types that contradict each other.
   if (!std::exchange(refused, true))
     mlir::emitError(current->getLoc())
@@ -181,18 +185,21 @@ void Lowering::requireEqual(Index lhs, Index rhs, const Twine &cause) {
           .insert({getInsertionBlock(), lhs.fold(*this).getOpaqueValue(),
                    rhs.fold(*this).getOpaqueValue()})
           .second)
-    requireOfSizes(compare(*this, eq, lhs, rhs), cause);
+    requireOfSizes(compare(*this, eq, lhs, rhs), cause, "{} and {}",
+                   {lhs, rhs});
 }
 
 void Lowering::requireAtMost(Index lhs, Index rhs, const Twine &cause) {
-  requireOfSizes(compare(*this, sle, lhs, rhs), cause);
+  requireOfSizes(compare(*this, sle, lhs, rhs), cause, "{} is above {}",
+                 {lhs, rhs});
 }
 
 void Lowering::requireValid(ArrayRef<Index> sizes) {
   for (Index size : sizes) {
     auto value = dyn_cast<Value>(size.fold(*this));
     if (value ? !value.getDefiningOp<tensor::DimOp>() : size.getConstant() < 0)
-      requireAtMost(0, size, "has a negative size");
+      requireOfSizes(compare(*this, sle, 0, size), "has a negative size", "{}",
+                     size);
   }
 }
 
@@ -257,7 +264,8 @@ Inputs Lowering::read(const Planes &tensor, ArrayRef<Index> sizes,
       Value single = compare(*this, eq, size, 1);
       require(
           createOrFold<arith::OrIOp>(single, compare(*this, eq, size, target)),
-          mismatch);
+          mismatch,
+          {TenonSizeError, "{} and {}", getAll(*this, {size, target})});
       step = select(*this, single, 0, 1);
       size = target;
       general = true;

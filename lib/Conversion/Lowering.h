@@ -50,10 +50,11 @@ mlir::RankedTensorType getLoweredType(mlir::RankedTensorType type);
 /// sizes, so that sizes with one origin are one value and need no check.
 class Lowering : public mlir::ImplicitLocOpBuilder {
 public:
-  Lowering(mlir::Location loc, bool hasF64)
-      : ImplicitLocOpBuilder(loc, loc.getContext()), hasF64(hasF64) {}
+  Lowering(mlir::Location loc, bool hasF64, bool isDeterministic)
+      : ImplicitLocOpBuilder(loc, loc.getContext()), hasF64(hasF64),
+        isDeterministic(isDeterministic) {}
 
-  const bool hasF64;
+  const bool hasF64, isDeterministic;
 
   /// Starts on `op`.
   void enter(mlir::Operation *op, mlir::ConversionPatternRewriter &rewriter);
@@ -72,8 +73,9 @@ public:
   /// An op's list of static and dynamic integers.
   Indices getList(llvm::ArrayRef<int64_t> known, mlir::ValueRange dynamic);
 
-  void require(mlir::Value condition, const llvm::Twine &cause) {
-    emitCheck(*this, condition, cause);
+  void require(mlir::Value condition, const llvm::Twine &cause,
+               const CheckDetail &detail = {}) {
+    emitCheck(*this, condition, cause, detail);
   }
   void requireEqual(Index lhs, Index rhs, const llvm::Twine &cause);
   void requireAtMost(Index lhs, Index rhs, const llvm::Twine &cause);
@@ -116,7 +118,9 @@ public:
 
 private:
   /// Fails the pass at once if `condition` is certain not to hold.
-  void requireOfSizes(mlir::Value condition, const llvm::Twine &cause);
+  void requireOfSizes(mlir::Value condition, const llvm::Twine &cause,
+                      llvm::StringRef format = {},
+                      llvm::ArrayRef<Index> sizes = {});
   void requireCountable(llvm::ArrayRef<Index> sizes);
   mlir::Value join(const Planes &tensor);
   mlir::ValueRange generic(llvm::ArrayRef<Input> inputs,
@@ -192,9 +196,11 @@ void addSortingLowerings(LoweringSet &set);
 void addProductLowerings(LoweringSet &set);
 void addWindowLowerings(LoweringSet &set);
 
-/// `total + lhs * rhs` on stored elements, for the body of a contraction.
+/// `total + lhs * rhs` on stored elements, for the body of a contraction. A
+/// float multiplication gets the unit attribute `mark`, if that names one.
 mlir::Value multiplyAdd(Lowering &b, mlir::ValueRange elements,
-                        mlir::Value total, mlir::Type dtype);
+                        mlir::Value total, mlir::Type dtype,
+                        llvm::StringRef mark);
 /// The least or the greatest value of `dtype`, in its arithmetic type.
 mlir::Value getExtreme(Lowering &b, mlir::Type dtype, bool greatest);
 /// The greater or the lesser of two values in the arithmetic type of `dtype`.

@@ -4,14 +4,17 @@ using namespace mlir;
 
 namespace tenon {
 
-Value multiplyAdd(Lowering &b, ValueRange elements, Value total, Type dtype) {
+Value multiplyAdd(Lowering &b, ValueRange elements, Value total, Type dtype,
+                  StringRef mark) {
   Value lhs = fromStorage(b, elements[0], dtype);
   Value rhs = fromStorage(b, elements[1], dtype);
   if (!isa<FloatType>(total.getType()))
     return addScalars(b, total, mulScalars(b, lhs, rhs));
   constexpr auto contract = arith::FastMathFlags::contract;
-  return arith::AddFOp::create(
-      b, total, arith::MulFOp::create(b, lhs, rhs, contract), contract);
+  auto product = arith::MulFOp::create(b, lhs, rhs, contract);
+  if (!mark.empty())
+    product->setDiscardableAttr(mark, b.getUnitAttr());
+  return arith::AddFOp::create(b, total, product, contract);
 }
 
 static ArrayRef<Index> getBatch(const Planes &operand) {
@@ -52,13 +55,9 @@ static LogicalResult lowerMatmul(Lowering &b, MatmulOp op) {
     return b.reduce(
         sizes, b.getLoops(0, sizes.size()), sizes.size() + 1, {first, second},
         {zero, [&](ValueRange elements, Value sum) {
-           Value next = multiplyAdd(b, elements, sum, lhs.dtype);
-           if (Attribute causal = op->getDiscardableAttr(kCausalAttr))
-             next.getDefiningOp()
-                 ->getOperand(1)
-                 .getDefiningOp()
-                 ->setDiscardableAttr(kCausalAttr, causal);
-           return next;
+           return multiplyAdd(b, elements, sum, lhs.dtype,
+                              op->hasAttr(kCausalAttr) ? StringRef(kCausalAttr)
+                                                       : StringRef());
          }});
   };
   Planes result{{multiply(x[0], y[0])}, sizes, total};

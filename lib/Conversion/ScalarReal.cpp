@@ -62,7 +62,7 @@ private:
 Division RealLowering::divideTruncating() const {
   if (x.isFloat())
     return {(x / y).apply<math::TruncOp>(), x % y};
-  emitCheck(b, y.ne(0), "divides an integer by zero");
+  emitCheck(b, y.ne(0), "divides an integer by zero", {TenonDivisionError});
   if (isUnsigned(dtype)) {
     Term divisor = y.eq(0).choose(1, y);
     return {x.apply<arith::DivUIOp>(divisor), x.apply<arith::RemUIOp>(divisor)};

@@ -225,7 +225,8 @@ static LogicalResult lowerAsStrided(Lowering &b, AsStridedOp op) {
   }
   inside = inside & Term(b, compare(b, ult, last, count));
   b.require(inside | Term(b, compare(b, eq, product(sizes), 0)),
-            "reaches outside its input");
+            "reaches outside its input",
+            {TenonSizeError, "it has {} elements", {count.get(b)}});
 
   Planes flat = b.reshape(input, count);
   return b.replace(b.map(sizes, input.dtype, {}, [&](ValueRange) {
@@ -245,7 +246,8 @@ static LogicalResult lowerDim(Lowering &b, tensor::DimOp op) {
   Indices sizes = b.get(op.getSource()).sizes;
   Index dim = b.getList(ShapedType::kDynamic, op.getIndex()).front();
   b.require(compare(b, arith::CmpIPredicate::ult, dim, int64_t(sizes.size())),
-            "names a dimension that its tensor lacks");
+            "names a dimension that its tensor lacks",
+            {TenonSizeError, "{}", {dim.get(b)}});
   Index result;
   for (auto [candidate, size] : llvm::enumerate(sizes))
     result =

@@ -12,6 +12,12 @@ static InFlightDiagnostic complain(Operation *op, NamedAttribute attribute) {
   return emitError(op->getLoc()) << "'" << attribute.getName().strref() << "' ";
 }
 
+static LogicalResult verifyName(Operation *op, NamedAttribute attribute) {
+  return isa<StringAttr>(attribute.getValue())
+             ? success()
+             : complain(op, attribute) << "must be a string";
+}
+
 /// What arguments and results may both carry.
 static LogicalResult verifyOnValue(Operation *op, ShapedType type,
                                    NamedAttribute attribute) {
@@ -24,6 +30,15 @@ static LogicalResult verifyOnValue(Operation *op, ShapedType type,
       return success();
     return complain(op, attribute)
            << "must be an array<i64> that names each dimension once";
+  }
+  if (name == kMinSizesAttr || name == kMaxSizesAttr) {
+    auto sizes = dyn_cast<DenseI64ArrayAttr>(value);
+    if (sizes && type.hasRank() && sizes.size() == type.getRank() &&
+        llvm::all_of(sizes.asArrayRef(),
+                     [](int64_t size) { return size >= 0; }))
+      return success();
+    return complain(op, attribute) << "must be an array<i64> with a size of 0 "
+                                      "or more for each dimension";
   }
   if (name == kDeviceAttr)
     return DeviceAttr::read(value)
@@ -45,6 +60,13 @@ LogicalResult TenonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                      unsigned index,
                                                      NamedAttribute attribute) {
   auto function = cast<FunctionOpInterface>(op);
+  if (attribute.getName() == kNameAttr) {
+    for (unsigned other = 0; other < index; ++other)
+      if (function.getArgAttr(other, kNameAttr) == attribute.getValue())
+        return complain(op, attribute) << "gives arguments " << other << " and "
+                                       << index << " the same name";
+    return verifyName(op, attribute);
+  }
   auto type = dyn_cast<ShapedType>(function.getArgumentTypes()[index]);
   if (!type)
     return complain(op, attribute) << "belongs on a tensor";
@@ -74,6 +96,8 @@ LogicalResult TenonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
 LogicalResult TenonDialect::verifyRegionResultAttribute(
     Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
   auto function = cast<FunctionOpInterface>(op);
+  if (attribute.getName() == kNameAttr)
+    return verifyName(op, attribute);
   auto type = dyn_cast<ShapedType>(function.getResultTypes()[index]);
   if (!type)
     return complain(op, attribute) << "belongs on a tensor";

@@ -1,7 +1,6 @@
 #include "tenon/Dialect/TensorBuilder.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
@@ -28,21 +27,26 @@ Value TensorBuilder::widen(Value value) {
 }
 
 void TensorBuilder::replace(RewriterBase &rewriter, Operation *op,
-                            Value value) {
-  RankedTensorType type = getTensorType(op->getResult(0));
-  value = cast(value, type.getElementType());
-  // Unlike tensor.cast, tenon.cast checks the sizes that it makes static.
-  if (value.getType() != type)
-    value = CastOp::create(*this, type, value);
+                            ValueRange given) {
+  SmallVector<Value> values(given);
+  for (auto [value, result] : llvm::zip_equal(values, op->getResults())) {
+    RankedTensorType type = getTensorType(result);
+    value = cast(value, type.getElementType());
+    // Unlike tensor.cast, tenon.cast checks the sizes that it makes static.
+    if (value.getType() != type)
+      value = CastOp::create(*this, type, value);
+  }
   // The parts lie just before the op. A 0-d one may be on the CPU.
   Attribute device = op->getDiscardableAttr(kDeviceAttr);
+  if (auto several = dyn_cast_if_present<ArrayAttr>(device))
+    device = several[0];
   for (Operation *part = op->getPrevNode(); device && part != lastOld;
        part = part->getPrevNode())
     if (isa<DeviceRuleOp>(part) &&
-        (part->getResult(0) == value ||
+        (llvm::is_contained(values, part->getResult(0)) ||
          getTier(part->getResult(0).getType()) == Tier::Dimensioned))
       part->setDiscardableAttr(kDeviceAttr, device);
-  rewriter.replaceOp(op, value);
+  rewriter.replaceOp(op, values);
 }
 
 Value TensorBuilder::number(double value) {
@@ -68,8 +72,9 @@ SmallVector<OpFoldResult> TensorBuilder::sizes(Value tensor) {
   return tensor::getMixedSizes(*this, getLoc(), tensor);
 }
 
-void TensorBuilder::require(Value condition, const Twine &cause) {
-  emitCheck(*this, condition, cause);
+void TensorBuilder::require(Value condition, const Twine &cause,
+                            const CheckDetail &detail) {
+  emitCheck(*this, condition, cause, detail);
 }
 
 void TensorBuilder::requireEqual(OpFoldResult lhs, OpFoldResult rhs,
@@ -78,7 +83,8 @@ void TensorBuilder::requireEqual(OpFoldResult lhs, OpFoldResult rhs,
     return;
   Value a = getValueOrCreateConstantIndexOp(*this, getLoc(), lhs);
   Value b = getValueOrCreateConstantIndexOp(*this, getLoc(), rhs);
-  require(arith::CmpIOp::create(*this, arith::CmpIPredicate::eq, a, b), cause);
+  require(arith::CmpIOp::create(*this, arith::CmpIPredicate::eq, a, b), cause,
+          {TenonSizeError, "{} and {}", {a, b}});
 }
 
 Value TensorBuilder::expand(Value tensor, ArrayRef<OpFoldResult> sizes) {
@@ -107,7 +113,7 @@ Value TensorBuilder::iota(ArrayRef<OpFoldResult> sizes) {
                         dynamic, known, DeviceAttr());
 }
 
-static NameLoc findOrigin(Location loc) {
+NameLoc findOrigin(Location loc) {
   auto named = dyn_cast<NameLoc>(loc);
   return named && named.getName().strref().starts_with("tenon.") ? named
                                                                  : NameLoc();
@@ -116,7 +122,27 @@ static NameLoc findOrigin(Location loc) {
 Location getOriginLoc(Operation *op) {
   if (findOrigin(op->getLoc()))
     return op->getLoc();
-  return NameLoc::get(op->getName().getIdentifier(), op->getLoc());
+  Location line = op->getLoc();
+  if (op->getNumResults() > 0)
+    line = FusedLoc::get(op->getContext(), line,
+                         TypeAttr::get(op->getResult(0).getType()));
+  return NameLoc::get(op->getName().getIdentifier(), line);
+}
+
+Type getOriginType(NameLoc origin) {
+  auto typed = dyn_cast<FusedLocWith<TypeAttr>>(origin.getChildLoc());
+  return typed ? typed.getMetadata().getValue() : Type();
+}
+
+SmallVector<NameLoc> getOrigins(Location loc) {
+  SmallVector<NameLoc> origins;
+  loc->walk([&](Location part) {
+    NameLoc origin = findOrigin(part);
+    if (origin)
+      origins.push_back(origin);
+    return origin ? WalkResult::skip() : WalkResult::advance();
+  });
+  return origins;
 }
 
 std::string formatSourceLine(Location loc) {
@@ -125,16 +151,6 @@ std::string formatSourceLine(Location loc) {
     return "";
   return (line.getFilename().strref() + ":" + Twine(line.getStartLine()) + ": ")
       .str();
-}
-
-void emitCheck(ImplicitLocOpBuilder &b, Value condition, const Twine &cause) {
-  if (matchPattern(condition, m_One()))
-    return;
-  NameLoc op = findOrigin(b.getLoc());
-  cf::AssertOp::create(b, condition,
-                       formatSourceLine(b.getLoc()) +
-                           (op ? "'" + op.getName().str() + "' op " : "") +
-                           cause.str());
 }
 
 } // namespace tenon

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tenon/Dialect/Checks.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -22,7 +23,7 @@ public:
     return run(function.getBody(), arguments);
   }
 
-  std::optional<std::string> error;
+  std::optional<runtime::Failure> error;
 
 private:
   /// Returns the operands of the terminator that leaves it.
@@ -66,7 +67,7 @@ unsigned Machine::chooseSuccessor(Operation *branch) const {
 Tensors Machine::run(Region &region, Tensors arguments) {
   llvm::SaveAndRestore deeper(depth, depth + 1);
   if (depth > kMaxDepth)
-    error = "calls nest too deep for the stack";
+    error.emplace(TenonMemoryError, "calls nest too deep for the stack");
   for (Block *block = region.empty() ? nullptr : &region.front();
        block && !error;) {
     bind(block->getArguments(), arguments);
@@ -122,7 +123,7 @@ Tensors Machine::evaluate(Evaluation &e) {
       llvm::all_of(e.op->getResultTypes(), hasDtype) &&
       (evaluateElementwise(e) || evaluateShapeOp(e) || evaluateIndexing(e) ||
        evaluateReduction(e) || evaluateLayer(e) || evaluateNumberOp(e));
-  e.require(isKnown, "has no rule in the interpreter");
+  e.require(isKnown, "has no rule in the interpreter", TenonValueError);
   error = e.error;
   return e.results;
 }
@@ -147,19 +148,29 @@ Tensors Machine::run(Operation *op) {
       .Case([&](func::CallOp site) {
         auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
             site, site.getCalleeAttr());
-        e.require(!callee.isExternal(), "calls a function that has no body");
+        e.require(!callee.isExternal(), "calls a function that has no body",
+                  TenonValueError);
         error = e.error;
         return call(callee, read(site.getOperands()));
       })
       .Case([&](cf::AssertOp check) {
         if (!readInteger(check.getArg()))
-          error = check.getMsg().str();
+          error.emplace(getErrorCode(check), check.getMsg().str());
+        return Tensors();
+      })
+      .Case([&](CheckOp check) {
+        auto values = llvm::map_to_vector(
+            check.getValues(), [&](Value value) { return readInteger(value); });
+        if (!readInteger(check.getHolds()))
+          error = runtime::Failure::format(getErrorCode(check),
+                                           check.getMessage().str(),
+                                           check.getDetail(), values);
         return Tensors();
       })
       .Default([&](Operation *) { return evaluate(e); });
 }
 
-std::optional<std::string>
+std::optional<runtime::Failure>
 runFunction(func::FuncOp function, const Tensors &arguments, Tensors &results) {
   Machine machine;
   results = machine.call(function, arguments);

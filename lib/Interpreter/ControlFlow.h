@@ -7,10 +7,10 @@
 
 namespace tenon::interpreter {
 
-/// Returns the message of the op that failed, or else fills `results`.
-std::optional<std::string> runFunction(mlir::func::FuncOp function,
-                                       const Tensors &arguments,
-                                       Tensors &results);
+/// Returns the error of the op that failed, or else fills `results`.
+std::optional<runtime::Failure> runFunction(mlir::func::FuncOp function,
+                                            const Tensors &arguments,
+                                            Tensors &results);
 
 } // namespace tenon::interpreter
 

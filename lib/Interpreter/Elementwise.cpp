@@ -282,7 +282,7 @@ static Tensor evaluate(Evaluation &e, ClampOp op) {
 
 static Tensor evaluateRule(Evaluation &e, ElementwiseOp op) {
   Rule rule = findRule(op->getName().stripDialect());
-  e.require(rule, "has no rule in the interpreter");
+  e.require(rule, "has no rule in the interpreter", TenonValueError);
   Operands operands(e, op);
   bool isIntegral = isa<IntegerType>(op.getCommonDtype());
   bool divides = isIntegral && op->hasTrait<MayRaise>();
@@ -290,10 +290,11 @@ static Tensor evaluateRule(Evaluation &e, ElementwiseOp op) {
   if (isa<PowOp>(op) && isNumber(op->getOperand(1).getType()))
     exponent = e.get(op->getOperand(1)).item();
   e.require(!(isIntegral && exponent && isNegative(*exponent)),
-            "raises an integer to a negative power");
+            "raises an integer to a negative power", TenonValueError);
   return e.generate(operands.shape, [&](Point point) {
     Element x = operands.at(0, point), y = operands.last(point);
-    if (divides && !e.require(y.isTrue(), "divides an integer by zero"))
+    if (divides && !e.require(y.isTrue(), "divides an integer by zero",
+                              TenonDivisionError))
       return x;
     std::optional<Element> special =
         exponent ? raiseToNumber(x, *exponent) : std::nullopt;

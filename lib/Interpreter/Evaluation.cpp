@@ -57,15 +57,16 @@ Element Evaluation::getArgument(Value number, Type dtype) {
   };
   require(fits(value.real()) && fits(value.imag()) &&
               !(contains(Domain::Real, dtype) && value.imag().isTrue()),
-          "has a number that " + formatType(dtype) + " cannot hold");
+          "has a number that " + formatType(dtype) + " cannot hold",
+          TenonValueError);
   return converted;
 }
 
-bool Evaluation::require(bool holds, const Twine &cause) {
+bool Evaluation::require(bool holds, const Twine &cause, TenonErrorCode code) {
   if (!holds && !error)
-    error = (formatSourceLine(op->getLoc()) + "'" +
-             op->getName().getStringRef() + "' op " + cause)
-                .str();
+    error.emplace(code, (formatSourceLine(op->getLoc()) + "'" +
+                         op->getName().getStringRef() + "' op " + cause)
+                            .str());
   return !error;
 }
 
@@ -80,7 +81,8 @@ Shape Evaluation::broadcast(Point lhs, Point rhs) {
 
 void Evaluation::requireBroadcasts(Point from, Point to) {
   for (auto [own, size] : llvm::zip(llvm::reverse(from), llvm::reverse(to)))
-    require(own == 1 || own == size, "has sizes that do not broadcast");
+    require(own == 1 || own == size, "has sizes that do not broadcast: " +
+                                         Twine(own) + " and " + Twine(size));
 }
 
 void Evaluation::forEach(Point shape, function_ref<void(Point)> visit) {
@@ -98,7 +100,7 @@ void Evaluation::forEach(Point shape, function_ref<void(Point)> visit) {
 Tensor Evaluation::allocate(TenonDtype dtype, Point shape) {
   double span = 1;
   for (int64_t size : shape) {
-    require(size >= 0, "has a negative size");
+    require(size >= 0, "has a negative size: " + Twine(size));
     span *= double(std::max<int64_t>(size, 1));
   }
   if (!require(span <= double(kMaxElements), "has more than 2^48 elements"))
@@ -108,7 +110,7 @@ Tensor Evaluation::allocate(TenonDtype dtype, Point shape) {
       runtime::allocate(tensor.getCount() * runtime::getByteSize(dtype)),
       runtime::release);
   if (!tensor.data)
-    error = runtime::kOutOfMemoryMessage;
+    error = runtime::Failure::outOfMemory();
   return tensor;
 }
 

@@ -4,6 +4,7 @@
 #include "Element.h"
 
 #include "tenon/Dialect/Ops.h"
+#include "tenon/Runtime/Failure.h"
 #include "tenon/Runtime/Memory.h"
 
 namespace tenon::interpreter {
@@ -51,7 +52,8 @@ public:
   Element getArgument(mlir::Value number, mlir::Type dtype);
 
   /// Returns whether all is well so far.
-  bool require(bool holds, const llvm::Twine &cause);
+  bool require(bool holds, const llvm::Twine &cause,
+               TenonErrorCode code = TenonSizeError);
   Shape broadcast(Point lhs, Point rhs);
   void requireBroadcasts(Point from, Point to);
 
@@ -69,7 +71,7 @@ public:
 
   mlir::Operation *op;
   Tensors results;
-  std::optional<std::string> error;
+  std::optional<runtime::Failure> error;
 
 private:
   const Environment &environment;

@@ -18,7 +18,10 @@ static int64_t checkIndex(Evaluation &e, Element given, int64_t size,
                           bool wraps) {
   int64_t index = given.getInteger();
   index += wraps && index < 0 ? size : 0;
-  e.require(0 <= index && index < size, "has an index that is out of range");
+  e.require(0 <= index && index < size,
+            "has an index that is out of range: " + Twine(given.getInteger()) +
+                ", for a dimension of size " + Twine(size),
+            TenonIndexError);
   return e.error ? 0 : index;
 }
 

@@ -42,7 +42,7 @@ static TenonValue copyOut(const runtime::Parameter &parameter,
   }
   TenonValue source = result = view(tensor);
   runtime::getDenseStrides(parameter.dimOrder, source, result.strides);
-  memory.reset(result.data = runtime::allocate(runtime::getSpanBytes(source)));
+  memory = runtime::allocateFor(result);
   if (memory)
     runtime::copyElements(source, result);
   return result;
@@ -51,11 +51,11 @@ static TenonValue copyOut(const runtime::Parameter &parameter,
 namespace {
 struct Interpreter : runtime::Delegate {
 
-  std::optional<std::string> call(const runtime::Signature &signature,
-                                  std::span<const TenonValue> arguments,
-                                  std::span<TenonValue> results,
-                                  std::shared_ptr<void> &,
-                                  const TenonStream *) override;
+  std::optional<runtime::Failure> call(const runtime::Signature &signature,
+                                       std::span<const TenonValue> arguments,
+                                       std::span<TenonValue> results,
+                                       std::shared_ptr<void> &,
+                                       const TenonStream *) override;
 
   std::mutex mutex;
   MLIRContext context{MLIRContext::Threading::DISABLED};
@@ -63,7 +63,7 @@ struct Interpreter : runtime::Delegate {
 };
 } // namespace
 
-std::optional<std::string>
+std::optional<runtime::Failure>
 Interpreter::call(const runtime::Signature &signature,
                   std::span<const TenonValue> arguments,
                   std::span<TenonValue> results, std::shared_ptr<void> &,
@@ -83,8 +83,10 @@ Interpreter::call(const runtime::Signature &signature,
   SmallVector<std::pair<Tensor, int64_t>> updates;
   for (auto [index, position] : llvm::reverse(signature.writes)) {
     if (returned[index].shape != given[position].shape)
-      return formatSourceLine(function.back().back().getLoc()) +
-             "a result has another shape than the argument that it updates";
+      return runtime::Failure(
+          TenonSizeError,
+          formatSourceLine(function.back().back().getLoc()) +
+              "a result has another shape than the argument that it updates");
     updates.emplace_back(returned[index], position);
     returned.erase(returned.begin() + index);
   }
@@ -93,7 +95,7 @@ Interpreter::call(const runtime::Signature &signature,
        llvm::zip(results, signature.results, returned, memories))
     if (result = copyOut(parameter, tensor, memory);
         !parameter.isNumber && !memory)
-      return runtime::kOutOfMemoryMessage;
+      return runtime::Failure::outOfMemory();
   for (const auto &[tensor, position] : updates)
     runtime::copyElements(view(tensor), arguments[position]);
   for (runtime::OwnedMemory &memory : memories)

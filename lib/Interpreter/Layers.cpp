@@ -22,7 +22,9 @@ static Point getBatch(Point point) { return point.drop_back(2); }
 static Tensor multiplyMatrices(Evaluation &e, const Tensor &lhs,
                                const Tensor &rhs, TenonDtype dtype) {
   int64_t depth = lhs.shape.back();
-  e.require(depth == rhs.shape.end()[-2], "has inner sizes that differ");
+  e.require(depth == rhs.shape.end()[-2],
+            "has inner sizes that differ: " + Twine(depth) + " and " +
+                Twine(rhs.shape.end()[-2]));
   Shape batch = e.broadcast(getBatch(lhs.shape), getBatch(rhs.shape));
   auto rule = [&](Point point) {
     Shape left(point), right(point);

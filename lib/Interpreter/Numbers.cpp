@@ -71,7 +71,8 @@ bool evaluateNumberOp(Evaluation &e) {
                     op->getDialect()))
               return std::nullopt;
             std::optional<Element> folded = foldNumbers(e);
-            e.require(folded.has_value(), "has no result for these operands");
+            e.require(folded.has_value(), "has no result for these operands",
+                      TenonValueError);
             return folded.value_or(0);
           });
   if (result)

@@ -172,7 +172,19 @@ static int64_t countTrue(Row row) {
       .getInteger();
 }
 
+static void evaluateMoments(Evaluation &e, MomentsOp op) {
+  double correction = op.getCorrection().convertToDouble();
+  e.yield(reduceRows(e, op, true, [](Row row) { return row.mean(); }));
+  e.yield(reduceRows(e, op, true,
+                     [&](Row row) { return variance(row, correction); }));
+  e.yield(reduceRows(e, op, true, [&](Row row) {
+    return std::sqrt(Element(variance(row, correction)).getDouble());
+  }));
+}
+
 bool evaluateReduction(Evaluation &e) {
+  if (auto moments = dyn_cast<MomentsOp>(e.op))
+    return evaluateMoments(e, moments), true;
   // clang-format off
 #define REDUCE(Op, mayBeEmpty, formula) \
   Case([&](Op op) { return reduceRows(e, op, mayBeEmpty, [&](Row row) -> Element { return formula; }); })

@@ -1,62 +1,43 @@
 #include "Call.h"
 
+#include "Scratch.h"
+
 #include "tenon/Runtime/ABI.h"
 
 #include <algorithm>
+#include <array>
 #include <pthread.h>
 #include <utility>
-#include <vector>
 
 namespace tenon::runtime {
-
-/// A thread keeps no more scratch memory than this in a slot between kernels.
-static constexpr int64_t kMaxIdleScratch = 8 << 20;
 
 /// What a kernel and the runtime may need below the deepest function.
 static constexpr size_t kStackReserve = 256 << 10;
 
-namespace {
-struct Scratch {
-  OwnedMemory memory;
-  int64_t bytes = 0;
-};
+static thread_local Frame *current = nullptr;
+static thread_local KernelObserver observer;
 
-struct ThreadState {
-  Frame *frame = nullptr;
-  std::vector<Scratch> slots;
-};
-} // namespace
-
-static thread_local ThreadState thread;
-
-Frame::Frame() : outer(std::exchange(thread.frame, this)) {}
+Frame::Frame() : outer(std::exchange(current, this)) {}
 
 Frame::~Frame() {
-  thread.frame = outer;
+  current = outer;
   for (auto [memory, references] : blocks)
     release(memory);
-  for (Scratch &slot : thread.slots)
-    if (slot.bytes > kMaxIdleScratch)
-      slot = {};
+  shrinkScratch();
 }
 
-Frame &Frame::getCurrent() { return *thread.frame; }
+Frame &Frame::getCurrent() { return *current; }
 
-const char *Frame::run(void (*body)(void *), void *argument) {
+std::optional<Failure> Frame::run(void (*body)(void *), void *argument) {
   if (setjmp(exit) == 0)
     body(argument);
-  return error;
-}
-
-void Frame::fail(const char *message) {
-  error = message;
-  std::longjmp(exit, 1);
+  return std::move(failure);
 }
 
 void *Frame::allocate(int64_t bytes) {
   void *memory = runtime::allocate(bytes);
   if (!memory)
-    fail(kOutOfMemoryMessage);
+    fail(Failure::outOfMemory);
   return adopt(memory);
 }
 
@@ -78,26 +59,22 @@ void Frame::free(void *memory) {
   release(memory);
 }
 
+void observeKernels(KernelObserver next) { observer = next; }
+
 } // namespace tenon::runtime
 
 using namespace tenon::runtime;
 
-void tenonFail(const char *message) { thread.frame->fail(message); }
-
-void *tenonScratch(int64_t slot, int64_t bytes) {
-  std::vector<Scratch> &slots = thread.slots;
-  slots.resize(std::max<size_t>(slots.size(), slot + 1));
-  Scratch &scratch = slots[slot];
-  if (scratch.bytes < bytes || !scratch.memory) {
-    scratch.memory.reset(allocate(bytes));
-    scratch.bytes = bytes;
-  }
-  if (!scratch.memory)
-    tenonFail(kOutOfMemoryMessage);
-  return scratch.memory.get();
+void tenonFailCheck(const char *check, int64_t first, int64_t second) {
+  current->fail([&] { return decodeCheck(check, std::array{first, second}); });
 }
 
-void tenonRetain(void *memory) { thread.frame->retain(memory); }
+void tenonEnterKernel(const char *label) {
+  if (observer.notify)
+    observer.notify(observer.context, label);
+}
+
+void tenonRetain(void *memory) { current->retain(memory); }
 
 void tenonCheckStack() {
   static thread_local const char *limit = [] {
@@ -110,11 +87,13 @@ void tenonCheckStack() {
     return static_cast<char *>(lowest) + std::min(size / 2, kStackReserve);
   }();
   if (__builtin_frame_address(0) < limit)
-    tenonFail("calls nest too deep for the stack");
+    current->fail([] {
+      return Failure(TenonMemoryError, "calls nest too deep for the stack");
+    });
 }
 
 void *_mlir_memref_to_llvm_alloc(int64_t bytes) {
-  return thread.frame->allocate(bytes);
+  return current->allocate(bytes);
 }
 
-void _mlir_memref_to_llvm_free(void *memory) { thread.frame->free(memory); }
+void _mlir_memref_to_llvm_free(void *memory) { current->free(memory); }

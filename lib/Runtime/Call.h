@@ -1,6 +1,7 @@
 #ifndef TENON_LIB_RUNTIME_CALL_H
 #define TENON_LIB_RUNTIME_CALL_H
 
+#include "tenon/Runtime/Failure.h"
 #include "tenon/Runtime/Memory.h"
 
 #include <csetjmp>
@@ -8,7 +9,7 @@
 
 namespace tenon::runtime {
 
-/// A stretch of generated code on this thread, which `tenonFail` can leave.
+/// A stretch of generated code on this thread, which a failure can leave.
 /// That code has no destructors to skip: the frame owns what it allocates.
 class Frame {
 public:
@@ -19,14 +20,18 @@ public:
 
   static Frame &getCurrent();
 
-  /// Returns the message that `body` failed with, or null.
-  const char *run(void (*body)(void *), void *argument);
+  std::optional<Failure> run(void (*body)(void *), void *argument);
   template <typename Body>
-  const char *run(Body body) {
+  std::optional<Failure> run(Body body) {
     return run([](void *callable) { (*static_cast<Body *>(callable))(); },
                &body);
   }
-  [[noreturn]] void fail(const char *message);
+  /// Ends `run` with the failure that `make` returns. Its temporaries are
+  /// destroyed by then, but the caller's locals never are.
+  [[noreturn]] void fail(auto make) {
+    failure = make();
+    std::longjmp(exit, 1);
+  }
 
   void *allocate(int64_t bytes);
   /// Takes over a block from elsewhere.
@@ -39,7 +44,7 @@ public:
 private:
   Frame *outer;
   std::jmp_buf exit;
-  const char *volatile error = nullptr;
+  std::optional<Failure> failure;
   /// With the number of references to each.
   std::unordered_map<void *, int64_t> blocks;
 };

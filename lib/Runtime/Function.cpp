@@ -3,8 +3,6 @@
 #include "CUDA/Staging.h"
 #include "Call.h"
 
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 #include <mutex>
@@ -20,49 +18,6 @@ struct Staged {
   bool isMutated;
 };
 } // namespace
-
-static std::string format(std::span<const int64_t> sizes,
-                          const char *separator) {
-  std::string text;
-  for (int64_t size : sizes)
-    text += (size == kDynamic ? "?" : std::to_string(size)) + separator;
-  return text;
-}
-
-static std::string formatType(TenonDtype dtype, bool isNumber,
-                              std::span<const int64_t> sizes) {
-  std::string name(getName(dtype));
-  return isNumber ? "a number of type " + name
-                  : "a tensor<" + format(sizes, "x") + name + ">";
-}
-
-std::string describe(const Parameter &parameter) {
-  return formatType(parameter.dtype, parameter.isNumber, parameter.shape);
-}
-
-/// A caller in C can fill a value with anything.
-static bool isWellFormed(const TenonValue &value) {
-  double count = 1;
-  for (int64_t size : getSizes(value))
-    count *= double(size);
-  return std::bit_cast<uint32_t>(value.dtype) <= TenonComplex128 &&
-         value.rank >= TenonNumberRank && value.rank <= TenonMaxRank &&
-         count <= double(kMaxElements) &&
-         (value.rank == TenonNumberRank || value.data || count == 0);
-}
-
-static bool matches(const Parameter &parameter, const TenonValue &value) {
-  // As in Python, a bool is an int, and either serves as a float.
-  if (parameter.isNumber)
-    return value.rank == TenonNumberRank && value.dtype <= parameter.dtype;
-  return value.rank == int32_t(parameter.shape.size()) &&
-         value.dtype == parameter.dtype &&
-         std::ranges::equal(parameter.shape, getSizes(value),
-                            [](int64_t declared, int64_t size) {
-                              return declared == kDynamic ? size >= 0
-                                                          : declared == size;
-                            });
-}
 
 /// A complex tensor has a last dimension for its two parts.
 static void encodeTensor(const TenonValue &value, std::vector<int64_t> &words) {
@@ -98,20 +53,24 @@ static const int64_t *decode(const Parameter &result, const int64_t *words,
   return strides + value.rank + hasParts;
 }
 
-std::optional<std::string> Function::run(std::vector<int64_t> &arguments,
-                                         std::span<TenonValue> results,
-                                         cuda::Staging *gpu) const {
+void FrozenState::invalidate() {
+  std::scoped_lock lock(mutex);
+  isFilled = false;
+  delegated.reset();
+}
+
+std::optional<Failure> Function::run(std::vector<int64_t> &arguments,
+                                     std::span<TenonValue> results,
+                                     cuda::Staging *gpu) const {
+  const Signature &signature = getSignature();
   size_t count = 0;
   for (const Parameter &result : signature.results)
     count += 5 + 2 * result.shape.size();
   std::vector<int64_t> words(count);
   Frame frame;
-  if (const char *error =
-          frame.run([&] { entry(arguments.data(), words.data()); })) {
-    // A kernel may have failed before the host did.
-    std::string own = error;
-    return gpu && !gpu->call.awaitChecks() ? gpu->call.getError() : own;
-  }
+  // A kernel may have failed before the host did.
+  if (auto failure = frame.run([&] { entry(arguments.data(), words.data()); }))
+    return gpu && !gpu->call.awaitChecks() ? gpu->call.getFailure() : failure;
   const int64_t *next = words.data();
   for (size_t index = 0; index < results.size(); ++index) {
     next = decode(signature.results[index], next, results[index]);
@@ -119,81 +78,39 @@ std::optional<std::string> Function::run(std::vector<int64_t> &arguments,
       frame.disown(results[index].data);
   }
   if (gpu && !gpu->finish(signature.results, results))
-    return gpu->call.getError();
+    return gpu->call.getFailure();
   return std::nullopt;
 }
 
-std::optional<std::string>
-Function::runWithState(std::vector<int64_t> &arguments,
-                       std::span<TenonValue> results, FrozenState &state,
-                       int64_t bytes, cuda::Staging *gpu) const {
+std::optional<Failure> Function::runWithState(std::vector<int64_t> &arguments,
+                                              std::span<TenonValue> results,
+                                              FrozenState &state, int64_t bytes,
+                                              cuda::Staging *gpu) const {
   std::unique_lock filling(state.mutex);
   if (!state.memory)
-    state.memory.reset(gpu ? gpu->call.allocate(bytes) : allocate(bytes));
+    state.memory.reset(gpu ? gpu->call.allocate(bytes)
+                           : allocate(bytes, Lifetime::Long));
   if (!state.memory)
-    return complain("has no memory for its frozen arguments");
+    return Failure::outOfMemory();
   auto address = std::bit_cast<int64_t>(state.memory.get());
   arguments.insert(arguments.end(),
                    {address, address, 0, bytes, 1, !state.isFilled});
   if (state.isFilled)
     filling.unlock();
-  std::optional<std::string> error = run(arguments, results, gpu);
+  std::optional<Failure> failure = run(arguments, results, gpu);
   // Calls in other streams will read it too.
   if (filling)
-    state.isFilled = !error && (!gpu || gpu->call.synchronize());
-  return error;
+    state.isFilled = !failure && (!gpu || gpu->call.synchronize());
+  return failure;
 }
 
-std::string Function::complain(const std::string &cause) const {
-  return signature.sourceLine + "function '" + signature.name + "' " + cause;
-}
-
-static std::string reject(size_t index, const std::string &wanted,
-                          const std::string &given) {
-  return "takes " + wanted + " as argument " + std::to_string(index) +
-         ", but got " + given;
-}
-
-static std::string rejectStrides(size_t index, const int64_t *wanted,
-                                 const TenonValue &value) {
-  auto rank = size_t(value.rank);
-  return reject(index, "strides [ " + format({wanted, rank}, " ") + "]",
-                "[ " + format({value.strides, rank}, " ") + "]");
-}
-
-std::optional<std::string>
-Function::check(std::span<const TenonValue> arguments,
-                size_t resultCount) const {
-  if (arguments.size() != signature.arguments.size())
-    return complain("takes " + std::to_string(signature.arguments.size()) +
-                    " arguments, but got " + std::to_string(arguments.size()));
-  if (resultCount != signature.results.size())
-    return complain("has " + std::to_string(signature.results.size()) +
-                    " results");
-  for (size_t index = 0; index < arguments.size(); ++index) {
-    const Parameter &parameter = signature.arguments[index];
-    const TenonValue &value = arguments[index];
-    if (!isWellFormed(value))
-      return complain(reject(
-          index, describe(parameter),
-          "one with no data, over 2^48 elements, or a bad dtype or rank"));
-    if (!matches(parameter, value))
-      return complain(
-          reject(index, describe(parameter),
-                 formatType(value.dtype, value.rank < 0, getSizes(value))));
-    if (!parameter.strides.empty() &&
-        !hasStrides(value, parameter.strides.data()))
-      return complain(rejectStrides(index, parameter.strides.data(), value));
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
-                                          std::span<TenonValue> results,
-                                          FrozenState *given,
-                                          const TenonStream *stream) const {
-  if (std::optional<std::string> error = check(arguments, results.size()))
-    return error;
+std::optional<Failure> Function::call(std::span<const TenonValue> arguments,
+                                      std::span<TenonValue> results,
+                                      FrozenState *given,
+                                      const TenonStream *stream) const {
+  const Signature &signature = getSignature();
+  if (auto failure = signature.check(arguments, results.size()))
+    return failure;
   FrozenState fresh;
   FrozenState &state = given ? *given : fresh;
   if (delegate)
@@ -201,8 +118,8 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
                           stream);
   std::optional<cuda::Staging> staging;
   cuda::Staging *gpu = program ? &staging.emplace(*program, stream) : nullptr;
-  if (gpu && !gpu->call.getError().empty())
-    return gpu->call.getError();
+  if (gpu && gpu->call.getFailure())
+    return gpu->call.getFailure();
 
   std::vector<int64_t> words;
   words.reserve(8 * arguments.size() + 8);
@@ -214,42 +131,32 @@ std::optional<std::string> Function::call(std::span<const TenonValue> arguments,
       encodeNumber(parameter.dtype, value, words);
       continue;
     }
-    std::array<int64_t, TenonMaxRank> dense;
-    int64_t count = getDenseStrides(parameter.dimOrder, value, dense.data());
-    const TenonValue *ready = &value;
-    // A copy puts the argument on guard pages too.
-    if (parameter.strides.empty() &&
-        (!hasStrides(value, dense.data()) || (usesGuardPages() && !gpu))) {
-      if (gpu && gpu->isCallersOnGpu(parameter))
-        return complain(rejectStrides(index, dense.data(), value));
-      OwnedMemory memory(allocate(count * getByteSize(value.dtype)));
+    TenonValue ready = value;
+    if (parameter.strides.empty())
+      getDenseStrides(parameter.dimOrder, value, ready.strides);
+    if (gpu && parameter.residence != Residence::Host) {
+      if (!gpu->stageArgument(parameter, value, ready))
+        return gpu->call.getFailure();
+    } else if (!hasStrides(value, ready.strides) ||
+               // A copy puts a dense argument on guard pages too.
+               (parameter.strides.empty() && usesGuardPages())) {
+      OwnedMemory memory = allocateFor(ready);
       if (!memory)
-        return complain("has no memory to copy argument " +
-                        std::to_string(index));
-      staged.push_back({&value, value, std::move(memory), parameter.isMutated});
-      TenonValue &copy = staged.back().copy;
-      copy.data = staged.back().memory.get();
-      std::copy_n(dense.begin(), value.rank, copy.strides);
-      copyElements(value, copy);
-      ready = &copy;
+        return Failure::outOfMemory();
+      copyElements(value, ready);
+      staged.push_back({&value, ready, std::move(memory), parameter.isMutated});
     }
-    TenonValue moved;
-    if (gpu) {
-      ready = &(moved = *ready);
-      if (!gpu->stageArgument(parameter, moved))
-        return gpu->call.getError();
-    }
-    encodeTensor(*ready, words);
+    encodeTensor(ready, words);
   }
 
-  std::optional<std::string> error =
+  std::optional<Failure> failure =
       signature.frozenBytes
           ? runWithState(words, results, state, *signature.frozenBytes, gpu)
           : run(words, results, gpu);
   for (const Staged &argument : staged)
-    if (argument.isMutated && !error)
+    if (argument.isMutated && !failure)
       copyElements(argument.copy, *argument.original);
-  return error;
+  return failure;
 }
 
 } // namespace tenon::runtime

@@ -14,6 +14,7 @@ public:
   std::string written;
   std::string_view unread;
   bool isShort = false;
+  int64_t abi = kModelAbi;
 
   void walk(Manifest &manifest) { all(manifest.functions, manifest.gpuIndex); }
 
@@ -27,6 +28,9 @@ private:
   void walk(Parameter &parameter) {
     all(parameter.dtype, parameter.isNumber, parameter.shape, parameter.strides,
         parameter.dimOrder, parameter.isMutated, parameter.residence);
+    if (abi >= 2)
+      all(parameter.name, parameter.minSizes, parameter.maxSizes,
+          parameter.isCached);
   }
   void walk(std::pair<int64_t, int64_t> &pair) { all(pair.first, pair.second); }
   void walk(std::optional<int64_t> &number) {
@@ -70,10 +74,11 @@ std::string Manifest::encode() const {
   return std::move(archive.written);
 }
 
-std::optional<Manifest> Manifest::decode(std::string_view bytes) {
+std::optional<Manifest> Manifest::decode(std::string_view bytes, int64_t abi) {
   Manifest manifest;
   Archive</*Reads=*/true> archive;
   archive.unread = bytes;
+  archive.abi = abi;
   archive.walk(manifest);
   if (archive.isShort || !archive.unread.empty())
     return std::nullopt;

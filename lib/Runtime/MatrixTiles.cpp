@@ -1,3 +1,5 @@
+#include "Call.h"
+
 #include "tenon/Runtime/ABI.h"
 
 #include <sys/syscall.h>
@@ -15,6 +17,10 @@ bool tenon::runtime::enableMatrixTiles() {
 }
 
 void tenonRequireMatrixTiles() {
-  if (!tenon::runtime::enableMatrixTiles())
-    tenonFail("this code uses AMX, which the system does not allow");
+  using namespace tenon::runtime;
+  if (!enableMatrixTiles())
+    Frame::getCurrent().fail([] {
+      return Failure(TenonDeviceError,
+                     "this code uses AMX, which the system does not allow");
+    });
 }

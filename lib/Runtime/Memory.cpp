@@ -1,53 +1,94 @@
 #include "tenon/Runtime/Memory.h"
 
 #include "tenon/Runtime/CUDA/Gpu.h"
+#include "tenon/Runtime/FreeRanges.h"
+#include "tenon/Runtime/Layout.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <unordered_map>
-#include <utility>
 
 namespace tenon::runtime {
 
 static constexpr int64_t kAlignment = 64;
-
-/// The most that freed blocks may hold on to.
-static constexpr int64_t kMaxCachedBytes = 512 << 20;
+/// Smaller blocks are left to `malloc`.
+static constexpr int64_t kMinPooledBytes = 16 << 10;
+/// The most freed memory that the pool holds on to.
+static constexpr int64_t kMaxIdleBytes = 512 << 20;
+static constexpr int64_t kMinMappingBytes = 1 << 20;
 static constexpr int64_t kHugePage = 2 << 20;
-/// Two powers of two have 2^kStepBits size classes between them.
-static constexpr int kStepBits = 3;
+
+static int64_t roundUp(int64_t bytes, int64_t step) {
+  return (bytes + step - 1) / step * step;
+}
+
+static int64_t roundToPages(int64_t bytes) {
+  static const int64_t page = sysconf(_SC_PAGESIZE);
+  return roundUp(bytes, page);
+}
+
+static void unmap(FreeRanges::Range pages) {
+  if (pages.size > 0)
+    munmap(std::bit_cast<void *>(pages.start), pages.size);
+}
+
+/// Returns the address of new pages, or 0. Many get huge pages.
+static int64_t map(int64_t bytes) {
+  int64_t slack = bytes >= 2 * kHugePage ? kHugePage : 0;
+  void *memory = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED)
+    return 0;
+  auto first = std::bit_cast<int64_t>(memory);
+  if (slack == 0)
+    return first;
+  int64_t start = roundUp(first, kHugePage);
+  unmap({first, start - first});
+  unmap({start + bytes, first + slack - start});
+  madvise(std::bit_cast<void *>(start), bytes, MADV_HUGEPAGE);
+  return start;
+}
 
 namespace {
 /// Precedes each block.
 struct alignas(kAlignment) Header {
   int64_t bytes;
-  Header *next;
+  Lifetime lifetime;
+  /// What `malloc` or the pool gave.
+  int64_t start;
 };
 
+/// Freed blocks merge and split, so the pool follows the most that was in use
+/// at one time, whatever sizes it has seen.
 struct Pool {
   std::mutex mutex;
-  std::array<Header *, 64 << kStepBits> lists{};
-  int64_t cached = 0, inUse = 0;
+  FreeRanges idle;
+  int64_t inUse = 0;
   std::unordered_map<void *, std::function<void(void *)>> releasers;
 
-  Header *&getList(int64_t bytes) {
-    int shift = std::bit_width(uint64_t(bytes)) - 1 - kStepBits;
-    return lists[(shift << kStepBits) + (bytes >> shift)];
+  void trim(int64_t most) {
+    while (idle.getTotal() > most)
+      unmap(idle.takeFromLargest(idle.getTotal() - most));
   }
 
-  /// Gives cached blocks back, the largest first.
-  void trim(int64_t most) {
-    for (auto list = lists.rbegin(); cached > most; ++list) {
-      while (*list && cached > most) {
-        cached -= (*list)->bytes;
-        std::free(std::exchange(*list, (*list)->next));
-      }
-    }
+  int64_t take(int64_t bytes) {
+    if (std::optional<int64_t> start = idle.take(bytes))
+      return *start;
+    // One mapping replaces the idle ranges, which are all too small. It is a
+    // little larger than they were, so that a steady loop soon stops missing.
+    int64_t size = roundToPages(std::max(
+        {bytes, idle.getTotal() + idle.getTotal() / 8, kMinMappingBytes}));
+    trim(0);
+    int64_t start = map(size);
+    if (!start)
+      return map(bytes);
+    idle.add({start + bytes, size - bytes});
+    return start;
   }
 };
 } // namespace
@@ -63,47 +104,33 @@ static Pool &getPool() {
   return pool;
 }
 
-static Header *obtain(int64_t bytes) {
-  void *memory = nullptr;
-  bool isHuge = bytes >= 2 * kHugePage;
-  if (posix_memalign(&memory, isHuge ? kHugePage : kAlignment, bytes) != 0)
-    return nullptr;
-  if (isHuge)
-    madvise(memory, bytes, MADV_HUGEPAGE);
-  return new (memory) Header{bytes, nullptr};
-}
-
-int64_t roundToSizeClass(int64_t bytes) {
-  int64_t step = std::max<int64_t>(
-      int64_t(std::bit_floor(uint64_t(bytes))) >> kStepBits, 8);
-  return std::max((bytes + step - 1) / step * step, step);
-}
-
-void *allocate(int64_t bytes) {
+void *allocate(int64_t bytes, Lifetime lifetime) {
   if (bytes < 0 || bytes > kMaxBlockBytes)
     return nullptr;
   if (usesGuardPages())
     return allocateGuarded(bytes);
-  bytes = roundToSizeClass(bytes + int64_t(sizeof(Header)) + 1);
+  bytes = roundUp(std::max<int64_t>(bytes, 1) + kAlignment, kAlignment);
 
   Pool &pool = getPool();
   std::scoped_lock lock(pool.mutex);
-  Header *&list = pool.getList(bytes);
-  Header *block = list;
-  if (block) {
-    list = block->next;
-    pool.cached -= bytes;
+  int64_t start = 0;
+  if (bytes < kMinPooledBytes) {
+    // Far faster than `aligned_alloc`, which glibc does not cache.
+    start = std::bit_cast<int64_t>(std::malloc(bytes + kAlignment));
   } else {
-    block = obtain(bytes);
+    bytes = roundToPages(bytes);
+    start = lifetime == Lifetime::Short ? pool.take(bytes) : map(bytes);
   }
-  if (!block) {
-    pool.trim(0);
-    block = obtain(bytes);
-  }
-  if (!block)
+  if (!start)
     return nullptr;
   pool.inUse += bytes;
+  auto *block = std::bit_cast<Header *>(roundUp(start, kAlignment));
+  *block = {bytes, lifetime, start};
   return block + 1;
+}
+
+OwnedMemory allocateFor(TenonValue &tensor) {
+  return OwnedMemory(tensor.data = allocate(getSpanBytes(tensor)));
 }
 
 void release(void *memory) {
@@ -117,11 +144,13 @@ void release(void *memory) {
     return foreign.mapped()(memory);
   }
   pool.inUse -= block->bytes;
-  if (block->bytes > kMaxCachedBytes)
-    return std::free(block);
-  pool.trim(kMaxCachedBytes - block->bytes);
-  pool.cached += block->bytes;
-  block->next = std::exchange(pool.getList(block->bytes), block);
+  FreeRanges::Range pages{block->start, block->bytes};
+  if (block->bytes < kMinPooledBytes)
+    return std::free(std::bit_cast<void *>(block->start));
+  if (block->lifetime == Lifetime::Long)
+    return unmap(pages);
+  pool.idle.add(pages);
+  pool.trim(kMaxIdleBytes);
 }
 
 void setReleaser(void *memory, std::function<void(void *)> releaser) {
@@ -131,6 +160,7 @@ void setReleaser(void *memory, std::function<void(void *)> releaser) {
 }
 
 void trim() {
+  cuda::Gpu::trimAll();
   Pool &pool = getPool();
   std::scoped_lock lock(pool.mutex);
   pool.trim(0);

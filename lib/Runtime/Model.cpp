@@ -2,10 +2,14 @@
 
 #include "tenon/Runtime/Model.h"
 
+#include "Scratch.h"
+
 #include "tenon/Runtime/CUDA/Program.h"
 #include "tenon/Runtime/Manifest.h"
 
 #include <deque>
+#include <shared_mutex>
+#include <utility>
 
 using namespace tenon::runtime;
 
@@ -19,24 +23,27 @@ extern "C" {
 
 namespace {
 struct Library {
-  std::string error;
+  std::optional<Failure> refusal;
   std::optional<cuda::Program> program;
   std::vector<Function> functions;
   std::deque<FrozenState> states;
 
   explicit Library(const ModelContents &contents) {
     if (auto missing = findMissingFeature(contents.features))
-      error = std::string("the model is compiled for '") + contents.cpu +
-              "', and this processor lacks " + std::string(*missing);
+      refusal.emplace(TenonDeviceError,
+                      std::string("the model is compiled for '") +
+                          contents.cpu + "', and this processor lacks " +
+                          std::string(*missing));
     std::optional<Manifest> manifest =
         Manifest::decode({contents.manifest, contents.manifestSize});
     if (!manifest) {
-      error = "the model is damaged";
+      refusal.emplace(TenonDeviceError, "the model is damaged");
       return;
     }
     if (tenon_cuda_image) {
       const cuda::Driver &driver = cuda::Driver::getInstalled();
-      error = error.empty() ? driver.error : error;
+      if (!refusal && !driver.error.empty())
+        refusal.emplace(TenonDeviceError, driver.error);
       program.emplace(driver, tenon_cuda_image, tenon_cuda_messages,
                       manifest->gpuIndex);
     }
@@ -46,18 +53,41 @@ struct Library {
                              program ? &*program : nullptr);
     states.resize(functions.size());
   }
+
+  const Function *find(const char *name) const {
+    for (const Function &function : functions)
+      if (name && function.getSignature().name == name)
+        return &function;
+    return nullptr;
+  }
 };
+
+/// Calls share it, and freeing what they use takes it alone.
+std::shared_mutex mutex;
+std::mutex creating;
+Library *library = nullptr;
 } // namespace
 
-/// Never destroyed, since another thread may call while the process ends.
+/// The caller holds `mutex`.
 static Library &getLibrary() {
-  static Library &library = *new Library(tenon_model_contents);
-  return library;
+  std::scoped_lock lock(creating);
+  return *(library = library ? library : new Library(tenon_model_contents));
 }
 
 static const char *checkLibrary() {
-  const std::string &error = getLibrary().error;
-  return error.empty() ? nullptr : error.c_str();
+  std::shared_lock lock(mutex);
+  return recordOutcome(getLibrary().refusal);
+}
+
+/// Runs on `dlclose`, and as the process ends, when another thread may still be
+/// in a call.
+[[gnu::destructor]] static void closeLibrary() {
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock)
+    return;
+  delete std::exchange(library, nullptr);
+  releaseAllScratch();
+  trim();
 }
 
 #pragma GCC visibility push(default)
@@ -66,26 +96,41 @@ extern "C" {
 const char *tenonModelCall(const char *name, const TenonValue *arguments,
                            size_t argumentCount, TenonValue *results,
                            size_t resultCount, const TenonStream *stream) {
-  if (const char *refusal = checkLibrary())
-    return refusal;
-  Library &library = getLibrary();
-  static thread_local std::optional<std::string> error;
-  for (size_t index = 0; index < library.functions.size(); ++index) {
-    if (library.functions[index].getSignature().name != name)
-      continue;
-    error = library.functions[index].call({arguments, argumentCount},
-                                          {results, resultCount},
-                                          &library.states[index], stream);
-    return error ? error->c_str() : nullptr;
-  }
-  return error.emplace(std::string("no function is named '") + name + "'")
-      .c_str();
+  std::shared_lock lock(mutex);
+  Library &own = getLibrary();
+  if (own.refusal)
+    return recordOutcome(own.refusal);
+  const Function *function = own.find(name);
+  if (!function)
+    return recordOutcome(
+        Failure(TenonArgumentError, std::string("no function is named '") +
+                                        (name ? name : "") + "'"));
+  return recordOutcome(
+      function->call({arguments, argumentCount}, {results, resultCount},
+                     &own.states[function - own.functions.data()], stream));
 }
 
+const TenonSignature *tenonModelSignature(const char *name) {
+  std::shared_lock lock(mutex);
+  const Function *function = getLibrary().find(name);
+  return function ? &function->getDescription() : nullptr;
+}
+
+TenonErrorCode tenonModelErrorCode() { return getLastErrorCode(); }
 void tenonModelFree(void *data) { release(data); }
+void tenonModelTrim() { trim(); }
+
+void tenonModelUnload() {
+  std::scoped_lock lock(mutex);
+  if (library)
+    library->states = std::deque<FrozenState>(library->functions.size());
+  releaseAllScratch();
+  trim();
+}
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern const Model tenon_model{kModelAbi, &tenon_model_contents, checkLibrary,
-                               tenonModelCall, tenonModelFree};
+extern const Model tenon_model{
+    kModelAbi,      &tenon_model_contents, checkLibrary,  tenonModelCall,
+    tenonModelFree, tenonModelErrorCode,   tenonModelTrim};
 }
 #pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <utility>
 #include <vector>
 
 namespace tenon::runtime {
@@ -32,7 +33,8 @@ struct Loop {
   Task task;
   void *captured;
   std::vector<Range> ranges;
-  std::atomic<const char *> error = nullptr;
+  std::atomic<bool> hasFailed = false;
+  std::optional<Failure> failure;
 };
 } // namespace
 
@@ -61,7 +63,7 @@ static const OpenMP &getOpenMP() {
 static void work(void *argument) {
   Loop &loop = *static_cast<Loop *>(argument);
   size_t own = getOpenMP().getThreadNumber(), count = loop.ranges.size();
-  const char *error = Frame().run([&] {
+  std::optional<Failure> failure = Frame().run([&] {
     for (size_t turn = 0; turn < count; ++turn) {
       Range &range = loop.ranges[(own + turn) % count];
       for (int64_t number = range.next++; number < range.end;
@@ -69,12 +71,12 @@ static void work(void *argument) {
         loop.task(loop.captured, number);
     }
   });
-  if (error)
-    loop.error = error;
+  if (failure && !loop.hasFailed.exchange(true))
+    loop.failure = std::move(failure);
 }
 
-static const char *runInParallel(Task task, void *captured, int64_t count,
-                                 int64_t threads) {
+static std::optional<Failure> runInParallel(Task task, void *captured,
+                                            int64_t count, int64_t threads) {
   auto ranges = std::min(threads, count);
   Loop loop{task, captured, std::vector<Range>(ranges)};
   for (int64_t index = 0; index < ranges; ++index) {
@@ -83,7 +85,7 @@ static const char *runInParallel(Task task, void *captured, int64_t count,
   }
   // A team of another size would make the runtime end or start threads.
   getOpenMP().parallel(work, &loop, threads, 0);
-  return loop.error;
+  return std::move(loop.failure);
 }
 
 } // namespace tenon::runtime
@@ -97,8 +99,7 @@ void tenonParallelFor(Task task, void *captured, int64_t count) {
   if (threads == 1) {
     for (int64_t number = 0; number < count; ++number)
       task(captured, number);
-  } else if (const char *error =
-                 runInParallel(task, captured, count, threads)) {
-    tenonFail(error);
+  } else if (auto failure = runInParallel(task, captured, count, threads)) {
+    Frame::getCurrent().fail([&] { return std::exchange(failure, {}); });
   }
 }

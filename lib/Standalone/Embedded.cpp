@@ -8,6 +8,8 @@
 
 TENON_EMBED(embeddedRuntime, "tenon/Standalone/Runtime.o");
 TENON_EMBED(embeddedValue, "tenon/Runtime/Value.h");
+TENON_EMBED(embeddedDescription, "tenon/Runtime/Description.h");
+TENON_EMBED(embeddedErrorCode, "tenon/Runtime/ErrorCode.h");
 
 namespace tenon::standalone {
 
@@ -16,8 +18,10 @@ llvm::StringRef getRuntimeObject() {
           size_t(embeddedRuntimeEnd - embeddedRuntimeBegin)};
 }
 
-llvm::StringRef getValueHeader() {
-  return {embeddedValueBegin, size_t(embeddedValueEnd - embeddedValueBegin)};
+std::string getTypeHeaders() {
+  return std::string(embeddedValueBegin, embeddedValueEnd) + "\n" +
+         std::string(embeddedDescriptionBegin, embeddedDescriptionEnd) + "\n" +
+         std::string(embeddedErrorCodeBegin, embeddedErrorCodeEnd);
 }
 
 } // namespace tenon::standalone

@@ -9,8 +9,8 @@ namespace tenon::standalone {
 
 /// The runtime with `Model.cpp`, as one object file.
 llvm::StringRef getRuntimeObject();
-/// The text of `Value.h`.
-llvm::StringRef getValueHeader();
+/// The text of the runtime's C headers.
+std::string getTypeHeaders();
 
 } // namespace tenon::standalone
 

@@ -3,7 +3,6 @@
 #include "Link.h"
 
 #include "Embedded.h"
-#include "Header.h"
 
 #include "lld/Common/Driver.h"
 #include "tenon/Runtime/Model.h"
@@ -27,9 +26,28 @@ using namespace llvm;
 
 namespace tenon::standalone {
 
-/// An object with the `runtime::ModelContents`.
+/// Defines `name(arguments, results)`, which calls `function` by its name.
+static void defineCaller(Module &module, StringRef name,
+                         const runtime::Signature &function) {
+  IRBuilder<> b(module.getContext());
+  Type *pointer = b.getPtrTy(), *count = b.getInt64Ty();
+  Function *caller = Function::Create(
+      FunctionType::get(pointer, {pointer, pointer}, /*isVarArg=*/false),
+      GlobalValue::ExternalLinkage, name, module);
+  b.SetInsertPoint(BasicBlock::Create(b.getContext(), "", caller));
+  b.CreateRet(b.CreateCall(
+      module.getOrInsertFunction("tenonModelCall", pointer, pointer, pointer,
+                                 count, pointer, count, pointer),
+      {b.CreateGlobalString(function.name), caller->getArg(0),
+       b.getInt64(function.arguments.size()), caller->getArg(1),
+       b.getInt64(function.results.size()), Constant::getNullValue(pointer)}));
+}
+
+/// An object with the `runtime::ModelContents`, and a C function for each of
+/// the model's.
 static Expected<std::unique_ptr<MemoryBuffer>>
-emitContents(const runtime::Manifest &manifest, StringRef cpu) {
+emitContents(const runtime::Manifest &manifest, StringRef cpu,
+             const Names &names) {
   auto target = cpu::createTargetMachine(cpu);
   if (!target)
     return target.takeError();
@@ -59,6 +77,8 @@ emitContents(const runtime::Manifest &manifest, StringRef cpu) {
               define(ConstantStruct::getAnon(context, entries)),
               text((*target)->getTargetCPU()), text(features)}),
          "tenon_model_contents");
+  for (auto [name, function] : zip_equal(names.functions, manifest.functions))
+    defineCaller(module, name, function);
   return orc::SimpleCompiler(**target)(module);
 }
 
@@ -88,9 +108,10 @@ static Error runLinker(ArrayRef<std::string> flags) {
   return Error::success();
 }
 
-Expected<std::unique_ptr<MemoryBuffer>>
-link(const Artifact &artifact, StringRef cpu, StringRef fileName) {
-  auto contents = emitContents(artifact.manifest, cpu);
+Expected<std::unique_ptr<MemoryBuffer>> link(const Artifact &artifact,
+                                             StringRef cpu, StringRef fileName,
+                                             const Names &names) {
+  auto contents = emitContents(artifact.manifest, cpu, names);
   if (!contents)
     return contents;
   SmallString<128> folder;
@@ -98,23 +119,23 @@ link(const Artifact &artifact, StringRef cpu, StringRef fileName) {
     return createFileError(folder, error);
   scope_exit cleanup([&] { (void)sys::fs::remove_directories(folder); });
 
-  std::string prefix = getPrefix(fileName),
-              output = (folder + "/library").str();
-  std::string exports = "{ global: " + prefix + "_call; " + prefix + "_free; " +
-                        runtime::kModelSymbol + "; local: *; };";
-  SmallVector<std::string> flags{"--shared",
-                                 "-Bsymbolic",
-                                 "--gc-sections",
-                                 "--discard-all",
-                                 "--strip-all",
-                                 "--eh-frame-hdr",
-                                 "--as-needed",
-                                 "--threads=1",
-                                 "-znodelete",
-                                 "--soname=" + fileName.str(),
-                                 "-o" + output,
-                                 "--defsym=" + prefix + "_call=tenonModelCall",
-                                 "--defsym=" + prefix + "_free=tenonModelFree"};
+  std::string output = (folder + "/library").str();
+  SmallVector<std::string> flags{
+      "--shared",      "-Bsymbolic",  "--gc-sections",
+      "--discard-all", "--strip-all", "--eh-frame-hdr",
+      "--as-needed",   "--threads=1", "--soname=" + fileName.str(),
+      "-o" + output};
+  std::string exports = "{ global: " + join(names.functions, "; ") + "; ";
+  for (auto [name, own] : {std::pair(names.call, "tenonModelCall"),
+                           {names.free, "tenonModelFree"},
+                           {names.signature, "tenonModelSignature"},
+                           {names.errorCode, "tenonModelErrorCode"},
+                           {names.trim, "tenonModelTrim"},
+                           {names.unload, "tenonModelUnload"}}) {
+    flags.push_back("--defsym=" + name + "=" + own);
+    exports += name + "; ";
+  }
+  exports += std::string(runtime::kModelSymbol) + "; local: *; };";
   SmallVector<std::pair<StringRef, StringRef>> files{
       {"--version-script=", exports},
       {"", getRuntimeObject()},

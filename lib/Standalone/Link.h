@@ -2,12 +2,14 @@
 #define TENON_LIB_STANDALONE_LINK_H
 
 #include "../Compiler/Artifact.h"
+#include "Names.h"
 
 namespace tenon::standalone {
 
 /// The bytes of a shared library with `artifact` and the runtime.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-link(const Artifact &artifact, llvm::StringRef cpu, llvm::StringRef fileName);
+link(const Artifact &artifact, llvm::StringRef cpu, llvm::StringRef fileName,
+     const Names &names);
 
 } // namespace tenon::standalone
 

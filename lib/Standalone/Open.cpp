@@ -2,6 +2,7 @@
 
 #include "tenon/Runtime/Manifest.h"
 #include "tenon/Runtime/Model.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -11,26 +12,36 @@ using namespace llvm;
 
 namespace tenon::standalone {
 
+/// The last copy unloads the library.
+using ModelPointer = std::shared_ptr<const runtime::Model>;
+
 namespace {
 struct Loaded : runtime::Delegate {
-  explicit Loaded(const runtime::Model &model) : model(model) {}
+  explicit Loaded(ModelPointer model) : model(std::move(model)) {}
 
-  std::optional<std::string> call(const runtime::Signature &signature,
-                                  std::span<const TenonValue> arguments,
-                                  std::span<TenonValue> results,
-                                  std::shared_ptr<void> &,
-                                  const TenonStream *stream) override {
-    if (const char *error = model.call(signature.name.c_str(), arguments.data(),
-                                       arguments.size(), results.data(),
-                                       results.size(), stream))
-      return error;
+  std::optional<runtime::Failure> call(const runtime::Signature &signature,
+                                       std::span<const TenonValue> arguments,
+                                       std::span<TenonValue> results,
+                                       std::shared_ptr<void> &,
+                                       const TenonStream *stream) override {
+    if (const char *error = model->call(signature.name.c_str(),
+                                        arguments.data(), arguments.size(),
+                                        results.data(), results.size(), stream))
+      return runtime::Failure(
+          model->abi >= 2 ? model->getErrorCode() : TenonValueError, error);
     for (const TenonValue &result : results)
       if (result.rank != TenonNumberRank)
-        runtime::setReleaser(result.data, model.free);
+        runtime::setReleaser(
+            result.data, [owner = model](void *data) { owner->free(data); });
     return std::nullopt;
   }
 
-  const runtime::Model &model;
+  void trim() override {
+    if (model->abi >= 2)
+      model->trim();
+  }
+
+  ModelPointer model;
 };
 } // namespace
 
@@ -52,31 +63,38 @@ static std::optional<int64_t> readAbi(MemoryBufferRef bytes) {
   return std::nullopt;
 }
 
-static Expected<const runtime::Model &> loadModel(StringRef path) {
+/// A path to an open file that no earlier call has given. The loader would
+/// answer a known path with the old code of a library that was written anew.
+static std::string getUniquePath(sys::fs::file_t file) {
+  static std::atomic<uint64_t> count = 0;
+  std::string path = "/proc/self/fd/";
+  for (uint64_t bits = ++count; bits > 0; bits /= 2)
+    path += bits % 2 ? "./" : "/";
+  return path + std::to_string(file);
+}
+
+static Expected<ModelPointer> loadModel(StringRef path) {
   auto file = sys::fs::openNativeFileForRead(path);
   if (!file)
     return file.takeError();
-  auto fail = [&](const Twine &cause) {
-    (void)sys::fs::closeFile(*file);
-    return createStringError(cause);
-  };
-  // The loader would answer a known path with the old code of a library that
-  // has been written anew. This name stays unique, as the file stays open.
-  std::string name = "/proc/self/fd/" + std::to_string(*file);
+  scope_exit close([&] { (void)sys::fs::closeFile(*file); });
+  std::string name = getUniquePath(*file);
   auto bytes = MemoryBuffer::getFile(name, false, false);
   std::optional<int64_t> abi = bytes ? readAbi(**bytes) : std::nullopt;
   if (!abi)
-    return fail("it is no library of Tenon's, or is cut short");
-  if (*abi != runtime::kModelAbi)
-    return fail("it has version " + Twine(*abi) +
-                " of the ABI, and this Tenon opens version " +
-                Twine(runtime::kModelAbi));
+    return createStringError("it is no library of Tenon's, or is cut short");
+  if (*abi < 1 || *abi > runtime::kModelAbi)
+    return createStringError(
+        "it has version " + Twine(*abi) +
+        " of the ABI, and this Tenon opens versions 1 to " +
+        Twine(runtime::kModelAbi));
   void *library = dlopen(name.c_str(), RTLD_NOW);
   if (!library)
-    return fail(dlerror());
-  const auto &model = *static_cast<const runtime::Model *>(
-      dlsym(library, runtime::kModelSymbol));
-  if (const char *refusal = model.check())
+    return createStringError(Twine(dlerror()));
+  ModelPointer model(static_cast<const runtime::Model *>(
+                         dlsym(library, runtime::kModelSymbol)),
+                     [library](const runtime::Model *) { dlclose(library); });
+  if (const char *refusal = model->check())
     return createStringError(Twine(refusal));
   return model;
 }
@@ -86,14 +104,14 @@ openLibrary(StringRef path, std::vector<runtime::Signature> &functions) {
   // The file that is read must be a plain one, whose end comes.
   if (sys::fs::exists(path) && !sys::fs::is_regular_file(path))
     return createFileError(path, createStringError("it is no plain file"));
-  Expected<const runtime::Model &> model = loadModel(path);
+  Expected<ModelPointer> model = loadModel(path);
   if (!model)
     return createFileError(path, model.takeError());
-  const runtime::ModelContents &contents = *model->contents;
-  functions =
-      runtime::Manifest::decode({contents.manifest, contents.manifestSize})
-          ->functions;
-  return std::make_unique<Loaded>(*model);
+  const runtime::ModelContents &contents = *(*model)->contents;
+  functions = runtime::Manifest::decode(
+                  {contents.manifest, contents.manifestSize}, (*model)->abi)
+                  ->functions;
+  return std::make_unique<Loaded>(std::move(*model));
 }
 
 } // namespace tenon::standalone

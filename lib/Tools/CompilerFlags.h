@@ -5,8 +5,8 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Diagnostics.h"
-#include "mlir/Parser/Parser.h"
 #include "tenon/Compiler/Pipelines.h"
+#include "tenon/Compiler/Source.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -31,12 +31,17 @@ struct CompilerFlags {
   Flag<std::string> chip{"chip", listed,
                          Help("sm_80 or sm_90, or IREE's name for a chip")};
   Flag<bool> tf32{"tf32", listed, Help("Let f32 products on a GPU use TF32")};
+  Flag<bool> deterministic{
+      "deterministic", listed,
+      Help("Keep the order of a scatter's updates on a GPU")};
   Flag<std::string> libdevice{
       "libdevice", listed,
       Help("The path of libdevice.10.bc (default: the CUDA toolkit's)")};
 
   CompileOptions getOptions() const {
-    return {target, cpu, tune, fastMath, chip, tf32, libdevice};
+    CompileOptions options{target, cpu, tune, fastMath, chip, tf32, libdevice};
+    options.deterministic = deterministic;
+    return options;
   }
 };
 
@@ -49,7 +54,7 @@ public:
     context.appendDialectRegistry(registry);
     context.printOpOnDiagnostic(false);
     sources.AddNewSourceBuffer(std::move(source), {});
-    module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+    module = parseSource(sources, &context);
   }
   /// Null if it does not parse.
   mlir::ModuleOp get() const { return module.get(); }

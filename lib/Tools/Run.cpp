@@ -6,6 +6,7 @@
 #include "tenon/Codegen/Callees.h"
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Compiler/Source.h"
+#include "tenon/Standalone/Library.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/InitLLVM.h"
 
@@ -179,7 +180,7 @@ int tenonRunMain(int argc, char **argv) {
       argc, argv, "Compiles and runs a function of a Tenon module\n");
   ExitOnError check("tensor-run: error: ");
 
-  if (StringRef(options.path).ends_with(".so")) {
+  if (standalone::getStem(options.path)) {
     check(runLibrary(options));
     return EXIT_SUCCESS;
   }

@@ -41,16 +41,23 @@ static Value decompose(TensorBuilder &b, MeanOp op) {
   return mean(b, b.widen(op.getInput()), op.getDims(), op.getKeepdim());
 }
 
-static Value decompose(TensorBuilder &b, VarOp op) {
-  Value deviation = center(b, b.widen(op.getInput()), op.getDims());
+/// The mean and the variance. As in eager, f32 accumulates in f64.
+static std::pair<Value, Value> computeMoments(TensorBuilder &b, auto op,
+                                              bool hasF64) {
+  Value input = hasF64 && getDtype(op.getInput()).isF32()
+                    ? b.cast(op.getInput(), b.getF64Type())
+                    : b.widen(op.getInput());
+  Value center = mean(b, input, op.getDims(), /*keepdim=*/true);
+  Value deviation = b.make<SubOp>(input, center);
   Value squares = SumOp::create(b, b.make<MulOp>(deviation, deviation),
                                 op.getDims(), op.getKeepdim());
   Value count = b.createOrFold<arith::SIToFPOp>(
-      b.getF64Type(), countElements(b, op.getInput(), op.getDims()));
+      b.getF64Type(), countElements(b, input, op.getDims()));
   Value freedom = b.createOrFold<arith::SubFOp>(
       count, b.number(op.getCorrection().convertToDouble()));
-  return b.make<DivOp>(squares,
-                       b.createOrFold<arith::MaximumFOp>(freedom, b.number(0)));
+  return {b.reshape(center, b.sizes(squares)),
+          b.make<DivOp>(squares, b.createOrFold<arith::MaximumFOp>(
+                                     freedom, b.number(0)))};
 }
 
 /// The lowering gives the extreme of no elements a value, as softmax needs. The
@@ -62,7 +69,7 @@ static void requireElements(TensorBuilder &b, Op op) {
   b.require(b.createOrFold<arith::CmpIOp>(
                 arith::CmpIPredicate::ne,
                 countElements(b, op.getInput(), op.getDims()), b.integer(0)),
-            "cannot reduce a dimension that is empty");
+            "cannot reduce a dimension that is empty", {TenonSizeError});
 }
 
 static Value decompose(TensorBuilder &b, AmaxOp op) {
@@ -283,17 +290,29 @@ static Value decompose(TensorBuilder &b, PowOp op) {
 
 namespace {
 struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
+    getOperation().walk([&](Operation *op) {
+      if (!isa<DeviceRuleOp>(op))
+        return;
+      TensorBuilder b(op);
+      IRRewriter rewriter(b);
       TypeSwitch<Operation *>(op)
-          .Case<MeanOp, VarOp, AmaxOp, AminOp, ArgmaxOp, ArgminOp, SoftmaxOp,
+          .Case([&](VarOp var) {
+            b.replace(rewriter, op, computeMoments(b, var, f64).second);
+          })
+          .Case([&](MomentsOp moments) {
+            auto [center, variance] = computeMoments(b, moments, f64);
+            b.replace(rewriter, op,
+                      {center, variance, b.make<SqrtOp>(variance)});
+          })
+          .Case<MeanOp, AmaxOp, AminOp, ArgmaxOp, ArgminOp, SoftmaxOp,
                 LogSoftmaxOp, LayerNormOp, GeluOp, AttentionOp, InplaceOp,
                 PowOp, ReshapeAsOp, ViewAsOp, ExpandAsOp, TypeAsOp, FullLikeOp>(
-              [](auto composite) {
-                TensorBuilder b(composite);
-                IRRewriter rewriter(b);
+              [&](auto composite) {
                 if (Value result = decompose(b, composite))
-                  b.replace(rewriter, composite, result);
+                  b.replace(rewriter, op, result);
               });
     });
   }

@@ -18,7 +18,9 @@ struct CompileError : std::runtime_error {
 struct ExecutionError : std::runtime_error {
   using runtime_error::runtime_error;
 };
-
+struct BadIndexError : ExecutionError {
+  using ExecutionError::ExecutionError;
+};
 struct LoadError : std::runtime_error {
   using runtime_error::runtime_error;
 };

@@ -2,13 +2,14 @@
 // without a copy.
 
 #include "Bindings.h"
-#include "DLPack.h"
+#include "Torch.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <vector>
 
 namespace nb = nanobind;
@@ -17,8 +18,12 @@ namespace tenon::python {
 
 namespace {
 struct FrozenState {
-  std::unique_ptr<TenonFrozenState, decltype(&tenonFrozenStateDestroy)> handle{
-      tenonFrozenStateCreate(), tenonFrozenStateDestroy};
+  explicit FrozenState(bool watches = false)
+      : handle(watches ? tenonFrozenStateCreateWatching()
+                       : tenonFrozenStateCreate(),
+               tenonFrozenStateDestroy) {}
+
+  std::unique_ptr<TenonFrozenState, decltype(&tenonFrozenStateDestroy)> handle;
 };
 
 /// A result while Python holds it.
@@ -39,15 +44,16 @@ class Function {
 public:
   Function(Executable executable, const std::string &name);
   /// With PyTorch's tensors. With a `gpu`, what the program places on one is a
-  /// tensor of that device.
+  /// tensor of that device. With no `observer`, PyTorch's profiler is one.
   nb::list call(const nb::list &arguments, FrozenState *state,
-                std::optional<int32_t> gpu) const;
+                std::optional<int32_t> gpu, nb::object observer) const;
 
   /// With those, or with any arrays of DLPack. It returns one result as it is,
   /// and several as a tuple.
-  nb::object callDirectly(const nb::args &arguments);
+  nb::object callDirectly(const nb::args &positional, const nb::kwargs &named);
 
 private:
+  nb::tuple bind(const nb::args &positional, const nb::kwargs &named) const;
   /// With any arrays of DLPack on the CPU. It returns NumPy's.
   nb::list callWithArrays(const nb::list &arguments, FrozenState *state) const;
   using Results = std::vector<std::unique_ptr<Result>>;
@@ -60,20 +66,30 @@ private:
   FrozenState own;
 };
 
-/// How PyTorch's tensors are passed.
-struct Torch {
-  nb::handle tensorClass;
-  const dlpack::ExchangeApi *api;
+/// While it lives, this thread's calls pass a Python function the label of each
+/// kernel. That gets None at the end.
+class Observation {
+public:
+  explicit Observation(nb::object observer) : observer(std::move(observer)) {
+    tenonObserveKernels(notify, this);
+  }
+  Observation(const Observation &) = delete;
+  Observation &operator=(const Observation &) = delete;
+  ~Observation() {
+    tenonObserveKernels(nullptr, nullptr);
+    notify(this, nullptr);
+  }
 
-  nb::handle isNeg;
+private:
+  /// No exception can pass through generated code.
+  static void notify(void *self, const char *label) noexcept {
+    nb::gil_scoped_acquire acquire;
+    PyObject *observer = static_cast<Observation *>(self)->observer.ptr();
+    if (!nb::steal(PyObject_CallFunction(observer, "z", label)).is_valid())
+      PyErr_WriteUnraisable(observer);
+  }
 
-  /// Imports PyTorch.
-  static const Torch &get();
-  /// Does not import it.
-  static bool isTensor(nb::handle object);
-  /// The tensor with no conjugation or negation pending. Notes its `gpu`, if it
-  /// is on one.
-  nb::object resolve(nb::handle tensor, std::optional<int32_t> &gpu) const;
+  nb::object observer;
 };
 } // namespace
 
@@ -92,47 +108,6 @@ static constexpr auto kDtypes = [] {
       makeDtype(Float, 64),   makeDtype(Complex, 32), makeDtype(Complex, 0),
       makeDtype(Complex, 64), makeDtype(Complex, 128)};
 }();
-
-const Torch &Torch::get() {
-  // The import may release the GIL, so a guarded static could deadlock.
-  static Torch torch{};
-  if (!torch.api) {
-    torch.tensorClass =
-        nb::object(nb::module_::import_("torch").attr("Tensor")).release();
-    const auto *api = static_cast<const dlpack::ExchangeApi *>(
-        nb::cast<nb::capsule>(
-            torch.tensorClass.attr("__dlpack_c_exchange_api__"))
-            .data("dlpack_exchange_api"));
-    if (api->version.major != 1)
-      throw std::runtime_error(
-          "this PyTorch has another version of DLPack than 1");
-    torch.isNeg = nb::object(torch.tensorClass.attr("is_neg")).release();
-    torch.api = api;
-  }
-  return torch;
-}
-
-bool Torch::isTensor(nb::handle object) {
-  static bool isImported = false;
-  isImported =
-      isImported || PyDict_GetItemString(PyImport_GetModuleDict(), "torch");
-  return isImported &&
-         PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject *>(
-                                              get().tensorClass.ptr()));
-}
-
-nb::object Torch::resolve(nb::handle tensor,
-                          std::optional<int32_t> &gpu) const {
-  dlpack::Tensor view;
-  if (api->view(tensor.ptr(), &view) != 0)
-    throw nb::python_error();
-  if (view.device.device_type == nb::device::cuda::value)
-    gpu = view.device.device_id;
-  nb::object resolved = isNeg(tensor).is(Py_True) ? tensor.attr("resolve_neg")()
-                                                  : nb::borrow(tensor);
-  bool isComplex = view.dtype.code == uint8_t(nb::dlpack::dtype_code::Complex);
-  return isComplex ? resolved.attr("resolve_conj")() : resolved;
-}
 
 Function::Function(Executable owner, const std::string &name)
     : executable(std::move(owner)),
@@ -196,10 +171,7 @@ static nb::object writeTensor(std::unique_ptr<Result> result,
                      0,
                      {value.data, device, value.rank, kDtypes[value.dtype],
                       value.sizes, value.strides, 0}};
-  void *object = nullptr;
-  if (Torch::get().api->fromManaged(&result.release()->managed, &object) != 0)
-    throw nb::python_error();
-  return nb::steal(static_cast<PyObject *>(object));
+  return Torch::get().adopt(&result.release()->managed);
 }
 
 /// What NumPy has no dtype for is an object that DLPack takes.
@@ -229,8 +201,11 @@ Function::Results Function::run(TenonValue *values, size_t count,
     nb::gil_scoped_release release;
     if (const char *error = tenonFunctionCallInStream(
             function, values, count, values + count,
-            state ? state->handle.get() : nullptr, stream))
+            state ? state->handle.get() : nullptr, stream)) {
+      if (tenonGetLastErrorCode() == TenonIndexError)
+        throw BadIndexError(error);
       throw ExecutionError(error);
+    }
   }
   Results results(tenonFunctionGetResultCount(function));
   for (size_t index = 0; index < results.size(); ++index)
@@ -239,8 +214,13 @@ Function::Results Function::run(TenonValue *values, size_t count,
 }
 
 nb::list Function::call(const nb::list &arguments, FrozenState *state,
-                        std::optional<int32_t> gpu) const {
+                        std::optional<int32_t> gpu, nb::object observer) const {
   const Torch &torch = Torch::get();
+  if (observer.is_none() && torch.isProfiling())
+    observer = nb::module_::import_("tenon.profiling").attr("ProfilerRanges")();
+  std::optional<Observation> observation;
+  if (!observer.is_none())
+    observation.emplace(std::move(observer));
   TenonStream stream{gpu.value_or(0), nullptr};
   if (gpu &&
       torch.api->getStream(nb::device::cuda::value, *gpu, &stream.handle) != 0)
@@ -313,7 +293,38 @@ nb::list Function::callWithArrays(const nb::list &arguments,
   return results;
 }
 
-nb::object Function::callDirectly(const nb::args &given) {
+/// All arguments in order, by the names that the program gives them.
+nb::tuple Function::bind(const nb::args &positional,
+                         const nb::kwargs &named) const {
+  const TenonSignature &signature = *tenonFunctionGetSignature(function);
+  nb::list names, all(positional);
+  for (const TenonParameter &parameter :
+       std::span(signature.arguments, signature.argumentCount))
+    names.append(parameter.name);
+  auto fail = [&](const char *format, nb::handle name) {
+    nb::str cause = nb::str(format).format(name);
+    return nb::type_error(nb::str("{}() {}; its arguments are {}")
+                              .format(signature.name, cause, names)
+                              .c_str());
+  };
+  for (auto [name, value] : named) {
+    if (PySequence_Contains(names.ptr(), name.ptr()) != 1)
+      throw fail("has no argument {!r}", name);
+    if (nb::cast<size_t>(names.attr("index")(name)) < positional.size())
+      throw fail("got {!r} twice", name);
+  }
+  for (size_t index = positional.size(); index < names.size(); ++index) {
+    if (!named.contains(names[index]))
+      throw fail("is missing {!r}", names[index]);
+    all.append(named[names[index]]);
+  }
+  return nb::tuple(all);
+}
+
+nb::object Function::callDirectly(const nb::args &positional,
+                                  const nb::kwargs &named) {
+  nb::tuple given = named.size() ? bind(positional, named)
+                                 : nb::borrow<nb::tuple>(positional);
   nb::list arguments;
   bool hasTensors = false, hasOthers = false;
   std::optional<int32_t> gpu;
@@ -327,21 +338,27 @@ nb::object Function::callDirectly(const nb::args &given) {
     }
     arguments.append(ready);
   }
-  nb::list results = hasTensors && !hasOthers ? call(arguments, &own, gpu)
-                                              : callWithArrays(arguments, &own);
+  nb::list results = hasTensors && !hasOthers
+                         ? call(arguments, &own, gpu, nb::none())
+                         : callWithArrays(arguments, &own);
   return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
 }
 
 void bindCalls(nb::module_ &scope) {
   using nb::literals::operator""_a;
-  nb::class_<FrozenState>(scope, "FrozenState").def(nb::init());
+  nb::class_<FrozenState>(scope, "FrozenState")
+      .def(nb::init<bool>(), "watches"_a = false);
   nb::class_<Function>(scope, "Function")
       .def("__call__", &Function::call, "arguments"_a, "state"_a = nb::none(),
-           "gpu"_a = nb::none())
+           "gpu"_a = nb::none(), "observer"_a = nb::none())
       .def("call_directly", &Function::callDirectly);
   nb::class_<Executable>(scope, "Executable")
-      .def("__getitem__", [](const Executable &self, const std::string &name) {
-        return Function(self, name);
+      .def("__getitem__",
+           [](const Executable &self, const std::string &name) {
+             return Function(self, name);
+           })
+      .def("trim", [](const Executable &self) {
+        tenonExecutableTrim(self.handle.get());
       });
   scope.def("open_library", [](const nb::bytes &path) -> Executable {
     TenonExecutable *executable = nullptr;

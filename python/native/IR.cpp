@@ -77,12 +77,24 @@ using Attribute =
 using SourceLine = std::optional<std::pair<std::string, unsigned>>;
 } // namespace
 
+/// The first line in `loc`, or else some location that is no line.
+static MlirLocation findLine(MlirLocation loc) {
+  if (mlirLocationIsAName(loc))
+    return findLine(mlirLocationNameGetChildLoc(loc));
+  std::vector<MlirLocation> parts(
+      mlirLocationIsAFused(loc) ? mlirLocationFusedGetNumLocations(loc) : 0);
+  if (!parts.empty())
+    mlirLocationFusedGetLocations(loc, parts.data());
+  for (MlirLocation part : parts)
+    if (loc = findLine(part); mlirLocationIsAFileLineColRange(loc))
+      break;
+  return loc;
+}
+
 MlirLogicalResult Module::record(MlirDiagnostic diagnostic, void *self) {
   std::string &text = static_cast<Module *>(self)->diagnostics;
   text += text.empty() ? "" : "\n";
-  MlirLocation loc = mlirDiagnosticGetLocation(diagnostic);
-  while (mlirLocationIsAName(loc))
-    loc = mlirLocationNameGetChildLoc(loc);
+  MlirLocation loc = findLine(mlirDiagnosticGetLocation(diagnostic));
   if (mlirLocationIsAFileLineColRange(loc)) {
     append(mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(loc)),
            &text);

@@ -10,6 +10,9 @@ NB_MODULE(_native, module) {
                                            PyExc_RuntimeError);
   nb::exception<ExecutionError> executionError(module, "ExecutionError",
                                                PyExc_RuntimeError);
+  nb::exception<BadIndexError> badIndexError(
+      module, "BadIndexError",
+      nb::make_tuple(executionError, nb::handle(PyExc_IndexError)));
   nb::exception<LoadError> loadError(module, "LoadError", PyExc_RuntimeError);
   bindCalls(module);
   bindIR(module);

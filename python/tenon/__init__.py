@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from tenon._native import CompileError, ExecutionError, LoadError
+from tenon._native import BadIndexError, CompileError, ExecutionError, LoadError
 from tenon.building import Builder, Value
 from tenon.errors import FallbackWarning, UnsupportedError
 from tenon.module import Compiled, Module, load
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tenon.exporting import export
 
 __all__ = [
+    "BadIndexError",
     "Builder",
     "CompileError",
     "Compiled",

@@ -8,22 +8,46 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import TorchDynamoException
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
-from torch.fx import Graph, GraphModule
+from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
+from tenon import _native
 from tenon._native import CompileError
+from tenon.corrections import correct
 from tenon.decompositions import decompositions
-from tenon.errors import FallbackWarning, UnsupportedError
+from tenon.errors import (
+    DecompositionError,
+    FallbackWarning,
+    InvalidProgramError,
+    RejectedByEagerError,
+    UnsupportedError,
+)
 from tenon.freezing import FrozenStates
-from tenon.importer import import_graph
+from tenon.importer import import_graph, lines
 from tenon.importer.boundary import Boundary
-from tenon.options import Options
+from tenon.options import Options, spell
 from tenon.partition import Call, Partition
+from tenon.reproducing import save_reproducer
 
 # How the compiler words what is valid, but cannot be lowered or run.
 _REFUSALS = ("op has no lowering", "the target lacks the device")
+#: Tenon has no search to run for longer, so each of Inductor's modes asks for its fastest setting.
+_MODES = {
+    "default": {},
+    "reduce-overhead": {"freezing": True},
+    "max-autotune": {"freezing": True},
+    "max-autotune-no-cudagraphs": {"freezing": True},
+}
+#: It compiles with any options that are valid on this machine.
+_SMALLEST_PROGRAM = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %y = tenon.exp %x : (tensor<2xf32>) -> tensor<2xf32>
+  return %y : tensor<2xf32>
+}"""
+
+KernelObserver = Callable[[str | None], None]
 
 
 class Observer:
@@ -31,14 +55,27 @@ class Observer:
 
     wants_remarks = False
 
-    def compiled(self, graph: Graph, remarks: str) -> None:
-        """A graph, or a part of one."""
+    def compiled(self, graph: Graph, remarks: str) -> KernelObserver | None:
+        """A graph, or a part of one. It may return what is to observe its kernels."""
+        return None
 
-    def fell_back(self, refusals: Mapping[torch.fx.Node, str]) -> None:
-        reasons = "\n".join(dict.fromkeys(refusals.values()))
-        warnings.warn(
-            f"part of a graph runs in eager PyTorch:\n{reasons}", FallbackWarning, stacklevel=1
-        )
+    def fell_back(self, refusals: Mapping[Node, str]) -> None:
+        reasons = "\n".join(locate(refusals))
+        path, line = lines.users_line(next(iter(refusals)))
+        message = f"part of a graph runs in eager PyTorch:\n{reasons}"
+        warnings.warn_explicit(message, FallbackWarning, path, line, module=__name__)
+
+
+def locate(refusals: Mapping[Node, str]) -> list[str]:
+    """Each reason once, with the user's line before it."""
+    nodes: dict[str, Node] = {}
+    for node, reason in refusals.items():
+        nodes.setdefault(reason, node)
+    located = []
+    for reason, node in nodes.items():
+        line = lines.users_line(node)
+        located.append(reason if f"{line[0]}:" in reason else f"{lines.spell(line)}: {reason}")
+    return located
 
 
 def _find_gpu(graph: Graph) -> int | None:
@@ -50,15 +87,26 @@ def _find_gpu(graph: Graph) -> int | None:
 
 
 def _adapt(options: Options, gpu: int | None) -> Options:
-    """Fills in what PyTorch's tensors and settings decide."""
+    """Fills in the target that PyTorch's tensors decide."""
     if gpu is None:
         return options
     if options.target in ("cuda-emulated", "interpreter") or options.target.startswith("iree-"):
         raise UnsupportedError(
             f"the target lacks the device cuda: {options.target} takes CPU tensors"
         )
-    tf32 = options.tf32 or torch.backends.cuda.matmul.fp32_precision == "tf32"
-    return dataclasses.replace(options, target=options.target or "cuda", tf32=tf32)
+    return dataclasses.replace(options, target=options.target or "cuda")
+
+
+def read_gpu_flags(has_gpu_tensors: bool) -> tuple[str, ...]:
+    """The compiler's options that PyTorch's global settings turn on now."""
+    backends: Any = torch.backends
+    convolving = backends.cudnn.conv if backends.cudnn.enabled else backends.cuda.matmul
+    flags = {
+        "deterministic": torch.are_deterministic_algorithms_enabled(),
+        "tf32_matmuls": has_gpu_tensors and backends.cuda.matmul.fp32_precision == "tf32",
+        "tf32_convolutions": has_gpu_tensors and convolving.fp32_precision == "tf32",
+    }
+    return tuple(name for name, is_on in flags.items() if is_on)
 
 
 def _weight_positions() -> Sequence[int]:
@@ -66,57 +114,147 @@ def _weight_positions() -> Sequence[int]:
     return context.fw_metadata.static_input_indices if context and context.fw_metadata else ()
 
 
-def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: Observer) -> Call:
-    gpu = _find_gpu(graph)
-    settings = _adapt(options, gpu).for_compiler() | {
-        "explain": str(observer.wants_remarks).lower()
-    }
-    boundary = Boundary(graph, weights)
-    module = import_graph(graph, boundary)
+def _compile_module(module: _native.Module, settings: dict[str, str]) -> _native.Function:
     try:
-        function = module.compile(settings)["main"]
+        return module.compile(settings)["main"]
     except CompileError as error:
         if any(refusal in str(error) for refusal in _REFUSALS):
             raise UnsupportedError(str(error)) from None
+        error.module = module  # type: ignore[attr-defined]
         raise
-    observer.compiled(graph, module.take_diagnostics())
-    states = FrozenStates(boundary.frozen)
+
+
+def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: Observer) -> Call:
+    gpu = _find_gpu(graph)
+    options = _adapt(options, gpu)
+    settings = options.for_compiler() | spell({"explain": observer.wants_remarks})
+    boundary = Boundary(graph, weights)
+    module = import_graph(graph, boundary)
     finish = boundary.finish
 
-    def run(arguments: list[Any]) -> list[Any]:
-        return finish(arguments, function(arguments, states.get(arguments), gpu))
+    def build(flags: tuple[str, ...]) -> Call:
+        function = _compile_module(module, settings | spell(dict.fromkeys(flags, True)))
+        watcher = observer.compiled(graph, module.take_diagnostics())
+        states = FrozenStates(boundary.frozen)
 
-    run._boxed_call = True  # type: ignore[attr-defined]
+        def run(arguments: list[Any]) -> list[Any]:
+            return finish(arguments, function(arguments, states.get(arguments), gpu, watcher))
+
+        return run
+
+    if options.target.startswith("cuda"):
+        # Dynamo does not trace again for all of these settings, so each call reads them.
+        variants = functools.cache(build)
+        variants(read_gpu_flags(gpu is not None))
+
+        def call(arguments: list[Any]) -> list[Any]:
+            return variants(read_gpu_flags(gpu is not None))(arguments)
+    else:
+        call = build(())  # type: ignore[assignment]
+    call._boxed_call = True  # type: ignore[attr-defined]
+    return call
+
+
+def _first_op(module: GraphModule) -> Node:
+    nodes = list(module.graph.nodes)
+    first: Node = next((node for node in nodes if node.op.startswith("call_")), nodes[0])
+    return first
+
+
+def _run_in_eager(module: GraphModule, report: Callable[[], None]) -> Callable[..., Any]:
+    """Eager may show that the program is at fault, so `report` waits for a call that succeeds."""
+    report = functools.cache(report)
+
+    def run(*arguments: Any) -> Any:
+        results = module.forward(*arguments)
+        report()
+        return results
+
     return run
 
 
-def _compile_or_split(module: GraphModule, _: object, options: Options, observer: Observer) -> Any:
+def _survive_bug(
+    error: Exception, module: GraphModule, options: Options, observer: Observer
+) -> Callable[..., Any]:
+    def report() -> None:
+        folder = save_reproducer(error, module, options.for_compiler())
+        cause = str(error).partition("\n")[0]
+        reason = (
+            f"Tenon failed to compile this graph, which is a bug. Please report it with the "
+            f"reproducer in {folder}. The error was: {cause}"
+        )
+        observer.fell_back({_first_op(module): reason})
+
+    return _run_in_eager(module, report)
+
+
+def _split(module: GraphModule, options: Options, observer: Observer) -> Any:
     weights = _weight_positions() if options.freezing else ()
     compile = functools.partial(_compile, options=options, observer=observer)
     try:
-        return compile(module.graph, weights)
+        return compile(module.graph, weights), {}
     except UnsupportedError:
         if not options.fallback:
             raise
     partition = Partition(module, weights, compile)
-    if partition.refusals:
-        observer.fell_back(partition.refusals)
-    return make_boxed_func(partition.module.forward)
+    return make_boxed_func(partition.module.forward), partition.refusals
+
+
+def _compile_traced(module: GraphModule, _: object, options: Options, observer: Observer) -> Any:
+    """Compiles a graph of ATen ops from AOTAutograd."""
+    try:
+        call, refusals = _split(module, options, observer)
+    except (InvalidProgramError, TorchDynamoException):
+        raise
+    except Exception as error:
+        if not options.fallback:
+            raise
+        # A bad option, or a missing tool or driver, is no bug. It fails this compilation too.
+        adapted = _adapt(dataclasses.replace(options, keep=""), _find_gpu(module.graph))
+        _native.Module(_SMALLEST_PROGRAM).compile(adapted.for_compiler())
+        return make_boxed_func(_survive_bug(error, module, options, observer))
+    if refusals:
+        observer.fell_back(refusals)
+    return call
 
 
 def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
     # Weights that get gradients are about to change.
     changing = dataclasses.replace(options, freezing=False)
-    training = functools.partial(_compile_or_split, options=changing, observer=observer)
-    compiler: Callable[..., Any] = aot_autograd(
+    training = functools.partial(_compile_traced, options=changing, observer=observer)
+    trace = aot_autograd(
         fw_compiler=training,
         bw_compiler=training,
-        inference_compiler=functools.partial(_compile_or_split, options=options, observer=observer),
+        inference_compiler=functools.partial(_compile_traced, options=options, observer=observer),
         partition_fn=min_cut_rematerialization_partition,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )
-    return compiler
+
+    def refuse(error: UnsupportedError, module: GraphModule) -> None:
+        if not options.fallback:
+            raise error
+        observer.fell_back(dict.fromkeys(error.nodes or [_first_op(module)], str(error)))
+
+    def compile_captured(module: GraphModule, example_inputs: list[Any]) -> Any:
+        try:
+            correct(module)
+            return trace(module, example_inputs)
+        except UnsupportedError as error:
+            refuse(error, module)
+            return module.forward
+        except RejectedByEagerError as error:
+            # The call is about to raise eager's own error, unless the stand-ins were to blame.
+            refusal = UnsupportedError(
+                f"Tenon lacks an op whose operands eager may refuse: {error}"
+            )
+            return _run_in_eager(module, lambda: refuse(refusal, module))
+        except DecompositionError as error:
+            if not options.fallback:
+                raise
+            return _survive_bug(error, module, options, observer)
+
+    return compile_captured
 
 
 def backend(
@@ -126,5 +264,8 @@ def backend(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Any:
-    """Compiles a graph that Dynamo captured. Tenon has one `mode`, and ignores that argument."""
-    return make_backend(Options.parse(options or {}), Observer())(module, example_inputs)
+    """Compiles a graph that Dynamo captured."""
+    if (mode or "default") not in _MODES:
+        raise ValueError(f"Tenon has no mode {mode!r}; it has {', '.join(_MODES)}")
+    chosen = Options.parse({**_MODES[mode or "default"], **(options or {})})
+    return make_backend(chosen, Observer())(module, example_inputs)

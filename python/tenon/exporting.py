@@ -1,5 +1,6 @@
 """`tenon.export`: a PyTorch model as a Tenon module that holds its weights."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +12,7 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from tenon import _native
+from tenon.corrections import correct
 from tenon.decompositions import decompositions
 from tenon.errors import UnsupportedError
 from tenon.importer import import_graph
@@ -45,12 +47,14 @@ class _Convention:
 
 
 class _CompiledModel(Compiled):
-    def __init__(self, executable: _native.Executable, convention: _Convention) -> None:
-        super().__init__(executable)
+    def __init__(
+        self, executable: _native.Executable, origin: Any, convention: _Convention
+    ) -> None:
+        super().__init__(executable, origin)
         self._convention = convention
         self._state = [buffer.clone() for buffer in convention.state]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments = self._convention.flatten(args, kwargs)
         results = self._main(*arguments, *self._state)
         return self._convention.unflatten(
@@ -64,11 +68,16 @@ class _ExportedModel(Module):
         self._convention = convention
 
     def compile(self, target: str = "cpu", **options: Any) -> Compiled:
-        return _CompiledModel(self._compile({"target": target, **options}), self._convention)
+        return _CompiledModel(*self._compile({"target": target, **options}), self._convention)
 
 
 def _decompose(program: ExportedProgram) -> ExportedProgram:
     """Export keeps whole the composite ops that its table lacks, where `torch.compile` does not."""
+    # The corrections must not reach the caller's program.
+    program = copy.copy(program)
+    program._graph_module = copy.copy(program.graph_module)
+    program._graph_module.graph = copy.deepcopy(program.graph)
+    correct(program.graph_module)
     composite = torch.export.default_decompositions().materialize()
     kept = {op: function for op, function in composite.items() if op not in IMPORTERS}
     decomposed: ExportedProgram = program.run_decompositions(kept | decompositions())
@@ -98,6 +107,46 @@ def _write_back(program: ExportedProgram, inputs: Mapping[object, Node]) -> set[
     return updated
 
 
+def _name_leaves(structure: pytree.TreeSpec) -> list[list[str]]:
+    """The keys that lead to each leaf of nested containers."""
+    tree = pytree.tree_unflatten(range(structure.num_leaves), structure)
+
+    def spell(key: Any) -> str:
+        return str(
+            next(getattr(key, name) for name in ("key", "name", "idx") if hasattr(key, name))
+        )
+
+    return [list(map(spell, path)) for path, _ in pytree.tree_leaves_with_path(tree)]
+
+
+def _choose_names(program: ExportedProgram, specs: Mapping[Node, Any]) -> dict[Node | int, str]:
+    """Inputs are named as in `forward`, state as in the model, and results by their keys."""
+    call = program.module_call_graph[0].signature
+    positional = (call and call.forward_arg_names) or []
+    given = [node for node, spec in specs.items() if spec.kind == InputKind.USER_INPUT]
+    names: dict[Node | int, str] = {}
+    for node, (side, first, *rest) in zip(
+        given, _name_leaves(program.call_spec.in_spec), strict=True
+    ):
+        if side == "0":
+            first = positional[int(first)] if int(first) < len(positional) else f"arg_{first}"
+        names[node] = "_".join([first, *rest])
+    names |= {node: spec.target for node, spec in specs.items() if spec.target}
+    # Flattening may give two the same name.
+    taken = set()
+    for node, name in names.items():
+        while name in taken:
+            name += "_"
+        taken.add(name)
+        names[node] = name
+
+    outputs = program.graph.output_node().args[0]
+    paths = zip(outputs, _name_leaves(program.call_spec.out_spec), strict=True)
+    for position, path in enumerate(path for value, path in paths if isinstance(value, Node)):
+        names[position] = "_".join(path if path and not path[0].isdigit() else ["output", *path])
+    return names
+
+
 def export(
     model: torch.nn.Module | ExportedProgram,
     args: Sequence[Any] = (),
@@ -121,6 +170,8 @@ def export(
     specs = dict(zip(graph.find_nodes(op="placeholder"), signature.input_specs, strict=True))
     updated = _write_back(program, {spec.target or node.name: node for node, spec in specs.items()})
 
+    names = _choose_names(program, specs)
+
     stored: dict[Any, Any] = {**program.state_dict, **program.constants}
     weights, state = {}, []
     for node, spec in specs.items():
@@ -138,7 +189,7 @@ def export(
             graph.erase_node(node)
 
     native = import_graph(
-        graph, Boundary(graph, (), keeps_strides=False), weights, program.range_constraints
+        graph, Boundary(graph, (), keeps_strides=False), weights, program.range_constraints, names
     )
     convention = _Convention(
         program.call_spec.in_spec,

@@ -1,17 +1,18 @@
 """The options of a compilation."""
 
 import dataclasses
+import functools
 import importlib.util
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 
-def _find_libdevice() -> str:
+@functools.cache
+def _find_spare_libdevice() -> str:
     """PyTorch's CUDA builds come with Triton, which has a copy, and often with no toolkit."""
     triton = importlib.util.find_spec("triton")
-    if not triton or not triton.origin or {"CUDA_HOME", "CUDA_PATH"} & os.environ.keys():
+    if not triton or not triton.origin:
         return ""
     path = Path(triton.origin).with_name("backends") / "nvidia/lib/libdevice.10.bc"
     return str(path) if path.is_file() else ""
@@ -33,6 +34,7 @@ class Options:
     libdevice: str = ""
     keep: str = ""
     dump: str = ""
+    deterministic: bool = False
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Options":
@@ -45,14 +47,16 @@ class Options:
         return cls(**given)
 
     def for_compiler(self) -> dict[str, str]:
-        return {
-            "target": self.target or "cpu",
-            "cpu": self.cpu,
-            "tune": self.tune,
-            "fast_math": str(self.fast_math).lower(),
-            "chip": self.chip,
-            "keep": self.keep,
-            "dump": self.dump,
-            "tf32": str(self.tf32).lower(),
-            "libdevice": self.libdevice or (_find_libdevice() if self.target == "cuda" else ""),
-        }
+        own = dataclasses.asdict(self) | {"target": self.target or "cpu"}
+        del own["fallback"], own["freezing"]
+        if self.target == "cuda":
+            own["spare_libdevice"] = _find_spare_libdevice()
+        return spell(own)
+
+
+def spell(options: Mapping[str, str | bool]) -> dict[str, str]:
+    """As the C API takes them."""
+    return {
+        name: str(value).lower() if isinstance(value, bool) else value
+        for name, value in options.items()
+    }

@@ -1,4 +1,4 @@
-"""Ops and attributes in MLIR's syntax. No text of the user's comes through here."""
+"""Ops and attributes in MLIR's syntax. Only `string` takes text of the user's."""
 
 import re
 import struct
@@ -48,6 +48,11 @@ def attribute(value: int | float | Sequence[int]) -> str:
     if isinstance(value, float):
         return f"0x{struct.pack('>d', value).hex()} : f64"
     return array(value)
+
+
+def string(text: str) -> str:
+    """Every byte is an escape, so the text cannot end the literal."""
+    return '"' + "".join(f"\\{byte:02x}" for byte in text.encode()) + '"'
 
 
 def dictionaries(entries: Iterable[Iterable[str]]) -> str:

@@ -81,10 +81,10 @@ def test_other_abi_is_refused(library):
     segments = [[int(n, 16) for n in row] for row in re.findall(r"LOAD +(\w+) (\w+)", symbols)]
     offset, start = max(segment for segment in segments if segment[1] <= address)
     data = bytearray(library.read_bytes())
-    struct.pack_into("q", data, offset + address - start, 2)
+    struct.pack_into("q", data, offset + address - start, 3)
     library.write_bytes(data)
     with pytest.raises(
-        tenon.LoadError, match="version 2 of the ABI, and this Tenon opens version 1"
+        tenon.LoadError, match="version 3 of the ABI, and this Tenon opens versions 1 to 2"
     ):
         tenon.load(library)
 

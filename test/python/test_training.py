@@ -81,7 +81,11 @@ def test_an_optimizers_step_runs_no_kernel_of_pytorchs(optimizer, foreach):
             compiled()
         eager()
     assert_same(ours, theirs)
-    assert not [event.name for event in profile.events() if "add" in event.name]
+    assert not [
+        event.name
+        for event in profile.events()
+        if "aten::add" in event.name or "aten::_foreach" in event.name
+    ]
 
 
 def follow_eager_on_one_rank(rank, store):

@@ -5,6 +5,8 @@
 #define TENON_CAPI_TENON_H
 
 #include "mlir-c/IR.h"
+#include "tenon/Runtime/Description.h"
+#include "tenon/Runtime/ErrorCode.h"
 #include "tenon/Runtime/Value.h"
 
 #ifdef __cplusplus
@@ -30,8 +32,8 @@ TENON_EXPORTED MlirModule tenonModuleRead(MlirContext context,
 /// Lets `mlirParsePassPipeline` find what `tensor-opt` has.
 TENON_EXPORTED void tenonRegisterPasses(void);
 
-/// One of "target", "cpu", "tune", "fast_math", "chip", "tf32", "libdevice",
-/// "keep", "iree_tools", "explain" and "dump", with its value as text.
+/// One of the options in docs/pytorch.md that concern the compiler, or
+/// "iree_tools", "explain", "prefix" or "header", with its value as text.
 typedef struct TenonOption {
   MlirStringRef name, value;
 } TenonOption;
@@ -49,10 +51,15 @@ TENON_EXPORTED bool tenonWriteLibrary(MlirModule module,
 TENON_EXPORTED const char *tenonOpenLibrary(MlirStringRef path,
                                             TenonExecutable **executable);
 TENON_EXPORTED void tenonExecutableDestroy(TenonExecutable *executable);
+/// Gives back the memory that waits for its next call.
+TENON_EXPORTED void tenonExecutableTrim(const TenonExecutable *executable);
 /// A public function, which lives as long as the executable, or null.
 TENON_EXPORTED const TenonFunction *
 tenonExecutableLookup(const TenonExecutable *executable, MlirStringRef name);
 
+/// The names, types and ranges of what it takes and returns.
+TENON_EXPORTED const TenonSignature *
+tenonFunctionGetSignature(const TenonFunction *function);
 /// Results that are written to arguments do not count.
 TENON_EXPORTED size_t
 tenonFunctionGetResultCount(const TenonFunction *function);
@@ -72,6 +79,13 @@ TENON_EXPORTED const char *tenonFunctionCall(const TenonFunction *function,
 TENON_EXPORTED const char *tenonFunctionCallInStream(
     const TenonFunction *function, const TenonValue *arguments, size_t count,
     TenonValue *results, TenonFrozenState *state, const TenonStream *stream);
+/// Why this thread's last call failed, or `TenonOk`.
+TENON_EXPORTED TenonErrorCode tenonGetLastErrorCode(void);
+/// Until it is called with null, this thread's calls pass `notify` a label for
+/// each kernel, just before they launch it.
+TENON_EXPORTED void tenonObserveKernels(void (*notify)(void *context,
+                                                       const char *label),
+                                        void *context);
 /// Whether that call has an argument, or a result, on the GPU.
 TENON_EXPORTED bool tenonFunctionTakesOnGpu(const TenonFunction *function,
                                             size_t argument);
@@ -81,11 +95,14 @@ TENON_EXPORTED void tenonFree(void *data);
 /// The bytes that results, frozen states and running calls hold.
 TENON_EXPORTED int64_t tenonGetBytesInUse(void);
 
-/// Gives the host memory that waits for reuse back to the system.
+/// Gives the memory that waits for reuse back to the system.
 TENON_EXPORTED void tenonTrimMemory(void);
 
 /// Keeps what one function computes from one set of frozen arguments.
 TENON_EXPORTED TenonFrozenState *tenonFrozenStateCreate(void);
+/// The same, but a call computes it again if those arguments have changed. They
+/// must be in the host's memory.
+TENON_EXPORTED TenonFrozenState *tenonFrozenStateCreateWatching(void);
 TENON_EXPORTED void tenonFrozenStateDestroy(TenonFrozenState *state);
 
 /// The command-line tools, whole.

@@ -5,6 +5,7 @@
 #define TENON_CODEGEN_KERNEL_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "tenon/Support/Index.h"
 
@@ -21,6 +22,9 @@ inline constexpr llvm::StringLiteral kContractionAttr = "kernel.contraction";
 inline constexpr llvm::StringLiteral kInvariantAttr = "kernel.invariant";
 /// On a function: the size of the memory that keeps its invariant buffers.
 inline constexpr llvm::StringLiteral kFrozenBytesAttr = "kernel.frozen_bytes";
+/// On a function: the positions of the arguments that those are computed from.
+inline constexpr llvm::StringLiteral kCachedArgumentsAttr =
+    "kernel.cached_arguments";
 
 /// On a kernel, an allocation or a constant: it runs, or lies, on the GPU.
 inline constexpr llvm::StringLiteral kOnGpuAttr = "kernel.on_gpu";
@@ -49,6 +53,15 @@ int64_t getByteSize(mlir::Type element);
 mlir::Value callRuntime(mlir::ImplicitLocOpBuilder &b,
                         mlir::SymbolTable &symbols, llvm::StringRef name,
                         mlir::ValueRange operands, mlir::Type result = {});
+
+/// Adds a global with `text` as a C string to the module of `symbols`.
+mlir::LLVM::GlobalOp addString(mlir::SymbolTable &symbols, llvm::StringRef name,
+                               llvm::StringRef text,
+                               mlir::LLVM::Linkage linkage);
+
+/// The calls of kernels in `module`, in order.
+llvm::SmallVector<mlir::func::CallOp>
+findLaunches(mlir::ModuleOp module, const mlir::SymbolTable &symbols);
 
 /// The element of a buffer that each point of a stage's loops touches.
 struct View {

@@ -11,7 +11,7 @@ def FormKernelsPass : Pass<"tenon-form-kernels", "::mlir::ModuleOp"> {
     Its stages are `linalg.generic` ops on strided views, whose first N loops are
     the same: each iteration of those reads only what it wrote itself. A buffer
     that a kernel allocates never leaves one iteration. Identical kernels are
-    one function.
+    one function. Each `cf.assert` becomes a `tenon.check`.
 
     With `gpu`, what is not placed on `cpu` runs on the GPU, and so does all of a
     module that names no GPU. Those kernels and their buffers are marked
@@ -20,12 +20,22 @@ def FormKernelsPass : Pass<"tenon-form-kernels", "::mlir::ModuleOp"> {
   let options = [Option<"gpu", "gpu", "bool", "false", "Form kernels for a GPU too">];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::linalg::LinalgDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
+    "::mlir::linalg::LinalgDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::tenon::TenonDialect"
   ];
 }
 
 def ReportKernelsPass : Pass<"tenon-report-kernels", "::mlir::ModuleOp"> {
   let summary = "Emits a remark for each launch of a kernel, with a note for each op in it";
+}
+
+def LabelKernelsPass : Pass<"tenon-label-kernels", "::mlir::ModuleOp"> {
+  let summary = "Tells the runtime of each launch, for profilers";
+  let description = [{
+    Takes what `--tenon-plan-buffers` leaves. Before each call of a kernel, it calls
+    `tenonEnterKernel` with the kernel's name and the ops that are fused in it.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
 
 def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
@@ -37,7 +47,8 @@ def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
 
     Kernels that read only frozen arguments run only when asked to. A function
     with any gains two arguments: the memory that keeps their results, whose size
-    is `kernel.frozen_bytes`, and whether to fill it.
+    is `kernel.frozen_bytes`, and whether to fill it. `kernel.cached_arguments` lists
+    the arguments that those kernels read.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect", "::mlir::memref::MemRefDialect",

@@ -31,6 +31,8 @@ public:
 
   llvm::ArrayRef<runtime::Function> getFunctions() const { return functions; }
   const runtime::Function *lookup(llvm::StringRef name) const;
+  /// Gives back the memory that waits for the next call.
+  void trim() const;
 
 private:
   Executable();

@@ -35,10 +35,21 @@ struct CompileOptions {
   bool explain = false;
   /// A folder for the IR after each pass.
   std::string dump;
+  /// As `tf32`, for one kind of op.
+  bool tf32Matmuls = false, tf32Convolutions = false;
+  /// Whether scatters on a GPU keep the order of their updates.
+  bool deterministic = false;
+  /// A copy of libdevice, for a machine whose CUDA toolkits have none.
+  std::string spareLibdevice;
+  /// For a standalone library: what its names start with, and the path of its
+  /// header, if these are not to follow from its own name.
+  std::string prefix, header;
 
   /// Sets an option from text, by the name that `torch.compile` gives it.
   /// Returns false for another name, or a flag that is not "true" or "false".
   bool set(llvm::StringRef name, llvm::StringRef value);
+  /// The values of all that `set` knows, for the key of a cache.
+  std::string encode() const;
 };
 
 /// Tenon's dialect, those that it lowers to, and their translations.

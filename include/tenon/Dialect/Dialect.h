@@ -23,6 +23,12 @@ inline constexpr llvm::StringLiteral kStridesAttr = "tenon.strides";
 inline constexpr llvm::StringLiteral kFrozenAttr = "tenon.frozen";
 /// On a result: the position of the argument that it is written to.
 inline constexpr llvm::StringLiteral kMutatesAttr = "tenon.mutates";
+/// On an argument or a result: the name that callers know it by.
+inline constexpr llvm::StringLiteral kNameAttr = "tenon.name";
+/// On an argument or a result: the least and the greatest size of each
+/// dimension. A call checks those of arguments.
+inline constexpr llvm::StringLiteral kMinSizesAttr = "tenon.min_sizes",
+                                     kMaxSizesAttr = "tenon.max_sizes";
 /// On a lowered argument or result: the dtype that its storage stands for.
 inline constexpr llvm::StringLiteral kDtypeAttr = "tenon.dtype";
 /// On an argument: the device that it is on. On a result or an op: what the
@@ -40,6 +46,9 @@ inline constexpr llvm::StringLiteral kUnorderedAttr = "tenon.unordered";
 /// On the matrix product that gives causal attention its scores, and on the
 /// multiplication that it lowers to: no result above the diagonal matters.
 inline constexpr llvm::StringLiteral kCausalAttr = "kernel.causal";
+/// On the multiplication that a convolution lowers to. PyTorch allows TF32 for
+/// convolutions and for matmuls separately.
+inline constexpr llvm::StringLiteral kConvolutionAttr = "kernel.convolution";
 
 } // namespace tenon
 

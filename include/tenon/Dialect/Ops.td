@@ -1,6 +1,7 @@
 #ifndef TENON_DIALECT_OPS_TD
 #define TENON_DIALECT_OPS_TD
 
+include "tenon/Dialect/CheckOps.td"
 include "tenon/Dialect/DeviceOps.td"
 include "tenon/Dialect/ElementwiseOps.td"
 include "tenon/Dialect/FactoryOps.td"

@@ -22,6 +22,23 @@ def Tenon_MeanOp : Tenon_ReductionOp<"mean", "Arithmetic mean", "Default", "Inex
 def Tenon_VarOp : Tenon_ReductionOp<"var",
     "Sum of squared deviations from the mean, over the count less `correction`", "Default", "Float", 1,
     (ins DefaultValuedOptionalAttr<F64Attr, "1.0">:$correction)>;
+def Tenon_MomentsOp : Tenon_ReductionOp<"moments",
+    "The mean, the variance as `var` gives it, and its square root", "Default", "Float", 1,
+    (ins DefaultValuedOptionalAttr<F64Attr, "1.0">:$correction)> {
+  let description = [{
+    As for `var`, f32 accumulates in f64 where the target has that. Each result
+    rounds once, so the root is finite even where the variance overflows.
+  }];
+  let results = (outs Tenon_Tensor:$mean, Tenon_Tensor:$variance, Tenon_Tensor:$deviation);
+  let assemblyFormat = "$input $dims (`keepdim` $keepdim^)? attr-dict `:` type($input) `->` type(results)";
+  let inference = [{
+    auto reduce = [&](int) {
+      return inference.reduction(PromotionKind::Default, Domain::Float, op.getInput(),
+                                 op.getDims(), op.getKeepdim(), true).succeeded();
+    };
+    return ::llvm::success(::llvm::all_of(::llvm::seq(3), reduce));
+  }];
+}
 def Tenon_AmaxOp : Tenon_ReductionOp<"amax", "Greatest element, or NaN", "Default", "Ordered", 0>;
 def Tenon_AminOp : Tenon_ReductionOp<"amin", "Least element, or NaN", "Default", "Ordered", 0>;
 def Tenon_ArgmaxOp : Tenon_ReductionOp<"argmax",

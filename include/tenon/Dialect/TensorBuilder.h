@@ -2,7 +2,7 @@
 #define TENON_DIALECT_TENSORBUILDER_H
 
 #include "mlir/IR/PatternMatch.h"
-#include "tenon/Dialect/Ops.h"
+#include "tenon/Dialect/Checks.h"
 
 namespace tenon {
 
@@ -24,10 +24,10 @@ public:
   mlir::Value argument(mlir::Value number, mlir::Type dtype);
   /// `value` in the dtype that it computes in.
   mlir::Value widen(mlir::Value value);
-  /// Replaces `op` by `value`, cast to the type that it declares. The new ops
+  /// Replaces `op` by `values`, cast to the types that it declares. The new ops
   /// take over its device annotation.
   void replace(mlir::RewriterBase &rewriter, mlir::Operation *op,
-               mlir::Value value);
+               mlir::ValueRange values);
 
   mlir::Value number(double value);
   mlir::Value integer(int64_t value);
@@ -36,7 +36,8 @@ public:
 
   mlir::OpFoldResult size(mlir::Value tensor, int64_t dim);
   llvm::SmallVector<mlir::OpFoldResult> sizes(mlir::Value tensor);
-  void require(mlir::Value condition, const llvm::Twine &cause);
+  void require(mlir::Value condition, const llvm::Twine &cause,
+               const CheckDetail &detail = {});
   /// Raises unless two sizes are equal.
   void requireEqual(mlir::OpFoldResult lhs, mlir::OpFoldResult rhs,
                     const llvm::Twine &cause);
@@ -58,13 +59,15 @@ private:
 };
 
 /// A location for the parts of `op`, under which their run-time errors still
-/// name it.
+/// name it: the op's name, around its line and the type of its first result.
 mlir::Location getOriginLoc(mlir::Operation *op);
+/// `loc`, if `getOriginLoc` made it.
+mlir::NameLoc findOrigin(mlir::Location loc);
+/// The type that such a location holds, or null.
+mlir::Type getOriginType(mlir::NameLoc origin);
+/// The origins in a fused location, in order.
+llvm::SmallVector<mlir::NameLoc> getOrigins(mlir::Location loc);
 
-/// Raises "model.py:12: 'tenon.gather' op <cause>" unless `condition` holds.
-/// The line and the op come from the builder's location.
-void emitCheck(mlir::ImplicitLocOpBuilder &b, mlir::Value condition,
-               const llvm::Twine &cause);
 /// "model.py:12: ", or nothing where the line is unknown.
 std::string formatSourceLine(mlir::Location loc);
 

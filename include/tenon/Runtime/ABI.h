@@ -27,9 +27,22 @@ enum class Residence : int8_t {
 inline constexpr int64_t kGpuAlignment = 16;
 /// A global with the text that the CUDA driver loads.
 inline constexpr const char *kCudaImage = "tenon_cuda_image";
-/// A global with strings. A kernel whose check fails first leaves the offset of
-/// one in the status word.
+/// A global with the kernels' checks, each as `encodeCheck` writes it.
 inline constexpr const char *kCudaMessages = "tenon_cuda_messages";
+
+/// What the first check to fail on the GPU leaves in its memory.
+struct GpuStatus {
+  /// The check's offset in `kCudaMessages`, or 0.
+  uint32_t check;
+  int64_t first, second;
+};
+
+/// Hears of each kernel that a thread's calls launch, as a profiler does.
+struct KernelObserver {
+  void (*notify)(void *context, const char *label) = nullptr;
+  void *context = nullptr;
+};
+void observeKernels(KernelObserver observer);
 
 /// Asks Linux, once, to let this process use AMX.
 bool enableMatrixTiles();
@@ -38,8 +51,12 @@ bool enableMatrixTiles();
 
 extern "C" {
 
-/// Ends the current call with an error. The call frees what it allocated.
-[[noreturn]] void tenonFail(const char *message);
+/// Ends the current call with the error of a check, as `encodeCheck` writes it.
+/// The call frees what it allocated.
+[[noreturn]] void tenonFailCheck(const char *check, int64_t first,
+                                 int64_t second);
+/// Tells this thread's `KernelObserver` of a kernel that is about to run.
+void tenonEnterKernel(const char *label);
 /// Runs tasks 0 to `count` - 1 in any order, and then fails if one did.
 void tenonParallelFor(tenon::runtime::Task task, void *captured, int64_t count);
 /// Memory of this thread, valid until it next asks for the same slot.
@@ -58,14 +75,15 @@ void tenonRequireMatrixTiles();
 void *tenonCudaAllocate(int64_t bytes);
 /// A copy on the GPU, which lasts as long as the program.
 void *tenonCudaGetConstant(const void *data, int64_t bytes);
-/// The status word, for a kernel that is about to be launched.
+/// The `GpuStatus`, for a kernel that is about to be launched.
 void *tenonCudaGetStatus();
 void tenonCudaUpload(void *target, const void *source, int64_t bytes);
 void tenonCudaDownload(void *target, const void *source, int64_t bytes);
 /// Each of the kernel's parameters starts one of `words`.
 void tenonCudaLaunch(const char *name, int64_t blocks, int64_t threads,
                      int64_t sharedBytes, int64_t *words, int64_t count);
-/// Fails if a check has in any kernel so far.
+/// Waits for the launched kernels, and fails the call if a run-time check
+/// failed in any of them.
 void tenonAwaitChecks();
 
 // MLIR's lowering of memrefs fixes these two names.
@@ -77,7 +95,8 @@ void _mlir_memref_to_llvm_free(void *memory);
 
 /// Applies X to the name of each function above.
 #define TENON_RUNTIME_FUNCTIONS(X)                                             \
-  X(tenonFail)                                                                 \
+  X(tenonEnterKernel)                                                          \
+  X(tenonFailCheck)                                                            \
   X(tenonParallelFor)                                                          \
   X(tenonScratch)                                                              \
   X(tenonRetain)                                                               \

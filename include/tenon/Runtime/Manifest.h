@@ -4,6 +4,7 @@
 #define TENON_RUNTIME_MANIFEST_H
 
 #include "tenon/Runtime/Function.h"
+#include "tenon/Runtime/Model.h"
 
 namespace tenon::runtime {
 
@@ -13,8 +14,10 @@ struct Manifest {
   std::optional<int64_t> gpuIndex;
 
   std::string encode() const;
-  /// Nothing, if `bytes` are cut short or run on.
-  static std::optional<Manifest> decode(std::string_view bytes);
+  /// Reads what a library of version `abi` stores. Gives nothing if `bytes` are
+  /// cut short or run on.
+  static std::optional<Manifest> decode(std::string_view bytes,
+                                        int64_t abi = kModelAbi);
 };
 
 } // namespace tenon::runtime

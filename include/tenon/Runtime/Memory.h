@@ -1,8 +1,10 @@
-// Memory for buffers and results. Freed blocks are kept for the next call, so
-// that a steady loop touches no new pages.
+// Memory for buffers and results. Freed pages are kept for the next call, so
+// that a steady loop touches no new ones.
 
 #ifndef TENON_RUNTIME_MEMORY_H
 #define TENON_RUNTIME_MEMORY_H
+
+#include "tenon/Runtime/Value.h"
 
 #include <cstdint>
 #include <functional>
@@ -11,18 +13,22 @@
 namespace tenon::runtime {
 
 inline constexpr int64_t kMaxBlockBytes = int64_t(1) << 56;
-inline constexpr const char *kOutOfMemoryMessage = "out of memory";
 
-/// Pools round a size up to one of a few steps between two powers of two.
-int64_t roundToSizeClass(int64_t bytes);
+enum class Lifetime : uint8_t {
+  /// A temporary or a result, which comes from the pool.
+  Short,
+  /// It outlasts many calls, and would fragment the pool.
+  Long,
+};
 
 /// Aligned to 64 bytes; null if there is no room.
-void *allocate(int64_t bytes);
+void *allocate(int64_t bytes, Lifetime lifetime = Lifetime::Short);
 /// Takes a GPU's memory too.
 void release(void *memory);
 /// Lets `release` take a block that is not from `allocate`.
 void setReleaser(void *memory, std::function<void(void *)> releaser);
-/// Gives the freed blocks that wait for reuse back to the system.
+/// Gives the freed memory that waits for reuse, on GPUs too,
+/// back to the system.
 void trim();
 /// The bytes that are allocated and not released, in all threads.
 int64_t getBytesInUse();
@@ -36,6 +42,9 @@ struct Releaser {
   void operator()(void *memory) const { release(memory); }
 };
 using OwnedMemory = std::unique_ptr<void, Releaser>;
+
+/// Points `tensor` at new memory for its sizes and strides.
+OwnedMemory allocateFor(TenonValue &tensor);
 
 } // namespace tenon::runtime
 

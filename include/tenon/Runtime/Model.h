@@ -6,6 +6,7 @@
 #define TENON_RUNTIME_MODEL_H
 
 #include "tenon/Runtime/ABI.h"
+#include "tenon/Runtime/ErrorCode.h"
 #include "tenon/Runtime/Value.h"
 
 #include <cstddef>
@@ -16,7 +17,7 @@
 
 namespace tenon::runtime {
 
-inline constexpr int64_t kModelAbi = 1;
+inline constexpr int64_t kModelAbi = 2;
 inline constexpr const char *kModelSymbol = "tenon_model";
 
 /// The compiler writes it as the global `tenon_model_contents`.
@@ -39,6 +40,9 @@ struct Model {
                       size_t argumentCount, TenonValue *results,
                       size_t resultCount, const TenonStream *stream);
   void (*free)(void *data);
+  /// From version 2 on.
+  TenonErrorCode (*getErrorCode)();
+  void (*trim)();
 };
 
 /// The first of `features`, by LLVM's names, that this processor or its system

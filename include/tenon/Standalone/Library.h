@@ -11,14 +11,18 @@
 
 namespace tenon::standalone {
 
+/// "out/libm" for "out/libm.so" and "out/libm.so.1.2". Nothing for a name that
+/// is no library's.
+std::optional<llvm::StringRef> getStem(llvm::StringRef path);
+
 /// Writes `path`, and beside it a header with the same stem. On failure it
 /// emits diagnostics.
 llvm::LogicalResult writeLibrary(mlir::ModuleOp module,
                                  const CompileOptions &options,
                                  llvm::StringRef path);
 
-/// Loads one for as long as the process lives, and gives what makes the calls
-/// of its `functions`.
+/// Loads one, and gives what makes the calls of its `functions`. It is unloaded
+/// when that and all its results are gone.
 llvm::Expected<std::unique_ptr<runtime::Delegate>>
 openLibrary(llvm::StringRef path, std::vector<runtime::Signature> &functions);
 

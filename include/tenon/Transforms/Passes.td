@@ -14,11 +14,14 @@ def FastMathPass : Pass<"tenon-fast-math", "::mlir::func::FuncOp"> {
 def DecomposePass : Pass<"tenon-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites composite ops as simpler ones";
   let description = [{
-    Leaves no `mean`, `var`, `argmax`, `argmin`, `softmax`, `log_softmax`,
+    Leaves no `mean`, `var`, `moments`, `argmax`, `argmin`, `softmax`, `log_softmax`,
     `layer_norm`, `gelu`, `attention`, `inplace`, `full_like` or `*_as`, and no `pow`
     with one of the small constant exponents that eager special-cases. The parts compute in f32
     for 16-bit floats, and their run-time errors name the original op.
   }];
+  let options = [
+    Option<"f64", "f64", "bool", "true", "The target has f64, for the variance of f32">
+  ];
 }
 
 def ExplicitPromotionPass : Pass<"tenon-explicit-promotion", "::mlir::func::FuncOp"> {

@@ -125,16 +125,13 @@ const Expr *ExprPool::compute(OperationName name, DictionaryAttr attributes,
   return intern(std::move(expr));
 }
 
-const Expr *ExprPool::checked(const Expr *value, const Expr *condition,
-                              DictionaryAttr assertion) {
-  return intern({{},
-                 Expr::Kind::Checked,
-                 value->type,
-                 {value, condition},
-                 {},
-                 {},
-                 {},
-                 assertion});
+const Expr *ExprPool::checked(const Expr *value,
+                              ArrayRef<const Expr *> operands,
+                              DictionaryAttr check) {
+  Expr expr{{}, Expr::Kind::Checked, value->type, {value}};
+  llvm::append_range(expr.operands, operands);
+  expr.attributes = check;
+  return intern(std::move(expr));
 }
 
 const Expr *ExprPool::add(const Expr *lhs, const Expr *rhs) {

@@ -53,7 +53,7 @@ struct Expr : llvm::FoldingSetNode {
     Scalar,
     /// An op on the operands.
     Compute,
-    /// Operand 0, once the assertion that operand 1 holds has passed.
+    /// Operand 0, once the `tenon.check` of the other operands has passed.
     Checked,
   };
 
@@ -102,8 +102,8 @@ public:
   /// Linear arithmetic on positions gives a position.
   const Expr *compute(mlir::OperationName name, mlir::DictionaryAttr attributes,
                       mlir::Type type, llvm::ArrayRef<const Expr *> operands);
-  const Expr *checked(const Expr *value, const Expr *condition,
-                      mlir::DictionaryAttr assertion);
+  const Expr *checked(const Expr *value, llvm::ArrayRef<const Expr *> operands,
+                      mlir::DictionaryAttr check);
   const Expr *add(const Expr *lhs, const Expr *rhs);
   const Expr *multiply(const Expr *lhs, const Size &factor, unsigned rank);
 

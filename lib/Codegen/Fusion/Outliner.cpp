@@ -1,9 +1,9 @@
 #include "Outliner.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tenon/Codegen/Kernel.h"
+#include "tenon/Dialect/Ops.h"
 
 using namespace mlir;
 
@@ -134,8 +134,8 @@ Value KernelWriter::write(const Expr &expr, ValueRange operands) {
                 expr.attributes.getValue())
         ->getResult(0);
   case Expr::Kind::Checked:
-    cf::AssertOp::create(b, operands[1],
-                         expr.attributes.getAs<StringAttr>("msg"));
+    CheckOp::create(b, TypeRange(), operands.drop_front(),
+                    expr.attributes.getValue());
     return operands[0];
   }
   llvm_unreachable("unknown kind of expression");

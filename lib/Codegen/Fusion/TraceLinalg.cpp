@@ -2,7 +2,7 @@
 
 #include "Tracer.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "tenon/Dialect/Ops.h"
 
 using namespace mlir;
 
@@ -42,13 +42,13 @@ LogicalResult Tracer::traceBody(Block &body, ArrayRef<const Expr *> loops,
     const Expr *known = values.lookup(value);
     return known ? known : pool.scalar(value, rank);
   };
-  SmallVector<cf::AssertOp> assertions;
+  SmallVector<CheckOp> checks;
   for (Operation &op : body.without_terminator()) {
     if (skipped.contains(&op) || op.hasTrait<OpTrait::ConstantLike>())
       continue;
     const Expr *result = nullptr;
-    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-      assertions.push_back(assertion);
+    if (auto check = dyn_cast<CheckOp>(op)) {
+      checks.push_back(check);
       continue;
     }
     if (auto index = dyn_cast<linalg::IndexOp>(op)) {
@@ -74,14 +74,15 @@ LogicalResult Tracer::traceBody(Block &body, ArrayRef<const Expr *> loops,
   SmallVector<Value> results(body.getTerminator()->getOperands());
   for (Operation *combiner : skipped)
     llvm::append_range(results, combiner->getOperands());
-  auto conditions = llvm::map_to_vector(
-      assertions, [&](cf::AssertOp check) { return lookup(check.getArg()); });
+  auto checked = llvm::map_to_vector(checks, [&](CheckOp check) {
+    return llvm::map_to_vector(check.getOperands(), lookup);
+  });
   for (Value result : llvm::SetVector<Value>(llvm::from_range, results)) {
     if (skipped.contains(result.getDefiningOp()))
       continue;
     const Expr *value = lookup(result);
-    for (auto [assertion, condition] : llvm::zip(assertions, conditions))
-      value = pool.checked(value, condition, assertion->getAttrDictionary());
+    for (auto [check, operands] : llvm::zip(checks, checked))
+      value = pool.checked(value, operands, check->getAttrDictionary());
     values[result] = value;
   }
   return success();

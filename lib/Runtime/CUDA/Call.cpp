@@ -36,13 +36,17 @@ Call::Call(Program &program, const TenonStream *given)
       outer(std::exchange(current, this)) {
   int index = given ? given->device : program.gpuIndex.value_or(0);
   if (int named = program.gpuIndex.value_or(index); named != index) {
-    error = "the program is for cuda:" + std::to_string(named) +
-            ", but is called on cuda:" + std::to_string(index);
+    fail({TenonArgumentError,
+          "the program is for cuda:" + std::to_string(named) +
+              ", but is called on cuda:" + std::to_string(index)});
     return;
   }
+  std::string error;
   gpu = Gpu::get(program.driver, index, error);
   if (gpu)
     check(scope.emplace(*gpu).getStatus(), "enter the GPU's context");
+  else
+    fail({TenonDeviceError, error});
 }
 
 Call::~Call() { current = outer; }
@@ -51,9 +55,10 @@ Call &Call::getCurrent() { return *current; }
 
 bool Call::check(Status result, std::string_view action,
                  std::string_view subject) {
-  if (result != kSuccess && error.empty())
-    error = std::string("cannot ").append(action).append(subject) + ": " +
-            program.driver.describe(result);
+  if (result != kSuccess && !failure)
+    fail({result == kOutOfMemory ? TenonMemoryError : TenonDeviceError,
+          std::string("cannot ").append(action).append(subject) + ": " +
+              program.driver.describe(result)});
   return result == kSuccess;
 }
 
@@ -109,7 +114,7 @@ void *Call::getConstant(const void *data, int64_t bytes) {
 
 void *Call::getStatus() {
   if (!status) {
-    OwnedMemory word(allocate(sizeof(uint32_t)));
+    OwnedMemory word(allocate(sizeof(GpuStatus)));
     if (!word ||
         !check(program.driver.setWords(toAddress(word.get()), 0, 1, stream),
                "clear memory on the GPU"))
@@ -123,12 +128,12 @@ void *Call::getStatus() {
 bool Call::awaitChecks() {
   if (!std::exchange(hasPendingChecks, false))
     return !hasPendingUploads || synchronize();
-  uint32_t code = 0;
-  if (!download(&code, status.get(), sizeof(code)))
+  GpuStatus found{};
+  if (!download(&found, status.get(), sizeof(found)))
     return false;
-  if (code != 0)
-    error = program.messages + code;
-  return code == 0;
+  return found.check == 0 ||
+         fail(decodeCheck(program.messages + found.check,
+                          std::array{found.first, found.second}));
 }
 
 Handle Call::getKernel(const char *name, int64_t sharedBytes) {
@@ -146,7 +151,8 @@ Handle Call::getKernel(const char *name, int64_t sharedBytes) {
     if (!check(driver.loadModule(&loaded.module, program.image, options.size(),
                                  options.data(), values.data()),
                "load the kernels")) {
-      error.append(log[0] ? "\n" : "").append(log.data());
+      if (failure && log[0])
+        failure->append("\n").append(log.data());
       loaded.module = nullptr;
       return nullptr;
     }
@@ -168,8 +174,8 @@ bool Call::launch(const char *name, int64_t blocks, int64_t threads,
   Handle kernel = getKernel(name, sharedBytes);
   if (!kernel)
     return false;
-  static thread_local std::vector<void *> parameters;
-  parameters.clear();
+  std::vector<void *> parameters;
+  parameters.reserve(words.size());
   for (int64_t &word : words)
     parameters.push_back(&word);
   // The driver refuses a grid that is too large, if it gets to see it.
@@ -184,7 +190,7 @@ bool Call::launch(const char *name, int64_t blocks, int64_t threads,
 template <typename Result>
 static Result require(Result result) {
   if (!result)
-    tenonFail(current->getError().c_str());
+    Frame::getCurrent().fail([] { return current->getFailure(); });
   return result;
 }
 

@@ -2,6 +2,7 @@
 #define TENON_LIB_RUNTIME_CUDA_CALL_H
 
 #include "tenon/Runtime/CUDA/Program.h"
+#include "tenon/Runtime/Failure.h"
 #include "tenon/Runtime/Value.h"
 
 #include <span>
@@ -9,7 +10,7 @@
 namespace tenon::runtime::cuda {
 
 /// What one call of a function does on a GPU, all of it in one stream. A method
-/// that fails returns false or null, and leaves the cause in `getError`.
+/// that fails returns false or null, and leaves the cause in `getFailure`.
 class Call {
 public:
   /// With no `stream`, the default one of the program's GPU.
@@ -20,20 +21,20 @@ public:
 
   /// That of the generated code which this thread runs.
   static Call &getCurrent();
-  const std::string &getError() const { return error; }
+  const std::optional<Failure> &getFailure() const { return failure; }
 
-  bool fail(const char *cause) {
-    error = cause;
+  bool fail(Failure cause) {
+    failure = std::move(cause);
     return false;
   }
 
   void *allocate(int64_t bytes);
   bool upload(void *target, const void *source, int64_t bytes);
-  /// Waits for the data, and fails if a kernel's check has.
+  /// Waits for the data, and fails if a kernel's check has failed.
   bool download(void *target, const void *source, int64_t bytes);
   bool copy(void *target, const void *source, int64_t bytes);
   void *getConstant(const void *data, int64_t bytes);
-  /// The word that kernels report a failed check in.
+  /// The `GpuStatus` that kernels report a failed check in.
   void *getStatus();
   bool launch(const char *name, int64_t blocks, int64_t threads,
               int64_t sharedBytes, std::span<int64_t> words);
@@ -48,7 +49,7 @@ private:
   Handle getKernel(const char *name, int64_t sharedBytes);
 
   Program &program;
-  std::string error;
+  std::optional<Failure> failure;
   Gpu *gpu = nullptr;
   Handle stream = nullptr;
   std::optional<ContextScope> scope;

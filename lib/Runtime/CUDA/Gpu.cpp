@@ -35,6 +35,13 @@ static Registry &getRegistry() {
   return registry;
 }
 
+/// Rounds up to one of eight steps between two powers of two.
+static int64_t roundToSizeClass(int64_t bytes) {
+  int64_t step =
+      std::max<int64_t>(int64_t(std::bit_floor(uint64_t(bytes))) / 8, 8);
+  return std::max((bytes + step - 1) / step * step, step);
+}
+
 std::string Gpu::open(int index) {
   int count = 0, device = 0;
   size_t total = 0;
@@ -130,6 +137,16 @@ bool Gpu::release(void *memory) {
   gpu->cached += bytes;
   gpu->trim(gpu->maxCached);
   return true;
+}
+
+void Gpu::trimAll() {
+  if (!hasGpu)
+    return;
+  Registry &registry = getRegistry();
+  std::scoped_lock lock(registry.mutex);
+  for (auto [key, gpu] : registry.gpus)
+    if (gpu)
+      gpu->trim(0);
 }
 
 int64_t Gpu::getBytesInUse() {

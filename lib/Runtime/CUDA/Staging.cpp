@@ -1,31 +1,74 @@
 #include "Staging.h"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
 namespace tenon::runtime::cuda {
 
-bool Staging::stageArgument(const Parameter &parameter, TenonValue &value) {
-  bool isFromHost = !isCallersOnGpu(parameter);
-  if (parameter.residence == Residence::Host ||
-      (!isFromHost &&
-       std::bit_cast<uintptr_t>(value.data) % kGpuAlignment == 0))
-    return true;
-  int64_t bytes = getSpanBytes(value);
-  OwnedMemory memory(call.allocate(bytes));
-  if (!memory || !(call.*(isFromHost ? &Call::upload : &Call::copy))(
-                     memory.get(), value.data, bytes))
+/// Whether some memory between the first element and the last may be no
+/// element's.
+static bool hasGaps(const TenonValue &tensor) {
+  std::vector<std::pair<int64_t, int64_t>> dims;
+  for (int32_t dim = 0; dim < tensor.rank; ++dim)
+    if (tensor.sizes[dim] != 1)
+      dims.emplace_back(tensor.strides[dim], tensor.sizes[dim]);
+  std::ranges::sort(dims);
+  int64_t covered = 1;
+  for (auto [stride, size] : dims) {
+    if (stride != covered)
+      return true;
+    covered *= size;
+  }
+  return false;
+}
+
+/// Copies elements between two tensors, at most one of which is on the host.
+/// The driver moves only runs of bytes, so the host rearranges the elements if
+/// the strides differ, or if the gaps in `to` may hold another view's.
+bool Staging::transfer(const TenonValue &from, bool isFromHost,
+                       const TenonValue &to, bool isToHost, bool keepsGaps) {
+  keepsGaps = keepsGaps && hasGaps(to);
+  if (hasStrides(from, to.strides) && !keepsGaps) {
+    auto move = isFromHost ? &Call::upload
+                : isToHost ? &Call::download
+                           : &Call::copy;
+    return (call.*move)(to.data, from.data, getSpanBytes(to));
+  }
+  TenonValue source = from, target = to;
+  OwnedMemory sourceCopy = isFromHost ? nullptr : allocateFor(source),
+              targetCopy = isToHost ? nullptr : allocateFor(target);
+  if ((!isFromHost && !sourceCopy) || (!isToHost && !targetCopy))
+    return call.fail(Failure::outOfMemory());
+  if ((sourceCopy &&
+       !call.download(source.data, from.data, getSpanBytes(from))) ||
+      (targetCopy && keepsGaps &&
+       !call.download(target.data, to.data, getSpanBytes(to))))
     return false;
-  void *original = std::exchange(value.data, memory.get());
+  copyElements(source, target);
+  return isToHost || (call.upload(to.data, target.data, getSpanBytes(to)) &&
+                      call.synchronize());
+}
+
+bool Staging::stageArgument(const Parameter &parameter, const TenonValue &given,
+                            TenonValue &ready) {
+  bool isFromHost = !isCallersOnGpu(parameter);
+  if (!isFromHost && hasStrides(given, ready.strides) &&
+      std::bit_cast<uintptr_t>(given.data) % kGpuAlignment == 0)
+    return true;
+  OwnedMemory memory(ready.data = call.allocate(getSpanBytes(ready)));
+  if (!memory || !transfer(given, isFromHost, ready, /*isToHost=*/false,
+                           /*keepsGaps=*/false))
+    return false;
   copies.push_back(
-      {std::move(memory), original, bytes, isFromHost, parameter.isMutated});
+      {std::move(memory), &given, ready, isFromHost, parameter.isMutated});
   return true;
 }
 
 bool Staging::fetch(TenonValue &result) {
   int64_t bytes = getSpanBytes(result);
   OwnedMemory onGpu(std::exchange(result.data, runtime::allocate(bytes)));
-  return (result.data || call.fail(kOutOfMemoryMessage)) &&
+  return (result.data || call.fail(Failure::outOfMemory())) &&
          call.download(result.data, onGpu.get(), bytes);
 }
 
@@ -39,8 +82,8 @@ bool Staging::finish(std::span<const Parameter> parameters,
   for (const Copy &copy : copies)
     if (copy.isMutated)
       succeeded = succeeded &&
-                  (call.*(copy.isFromHost ? &Call::download : &Call::copy))(
-                      copy.original, copy.memory.get(), copy.bytes);
+                  transfer(copy.staged, /*isFromHost=*/false, *copy.original,
+                           copy.isFromHost, /*keepsGaps=*/true);
   for (TenonValue &result : results)
     if (!succeeded && result.rank != TenonNumberRank)
       release(std::exchange(result.data, nullptr));

@@ -18,7 +18,10 @@ public:
   bool isCallersOnGpu(const Parameter &parameter) const {
     return hasStream && parameter.residence == Residence::Gpu;
   }
-  bool stageArgument(const Parameter &parameter, TenonValue &value);
+  /// Points `ready`, which has the strides that the kernels want, at the
+  /// elements of `given` on the GPU. `given` must last until `finish`.
+  bool stageArgument(const Parameter &parameter, const TenonValue &given,
+                     TenonValue &ready);
   /// After the generated code has run. On failure it frees `results`.
   bool finish(std::span<const Parameter> parameters,
               std::span<TenonValue> results);
@@ -28,11 +31,13 @@ public:
 private:
   struct Copy {
     OwnedMemory memory;
-    void *original;
-    int64_t bytes;
+    const TenonValue *original;
+    TenonValue staged;
     bool isFromHost, isMutated;
   };
 
+  bool transfer(const TenonValue &from, bool isFromHost, const TenonValue &to,
+                bool isToHost, bool keepsGaps);
   bool fetch(TenonValue &result);
 
   bool hasStream;

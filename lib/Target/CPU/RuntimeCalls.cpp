@@ -1,13 +1,14 @@
 #include "RuntimeCalls.h"
 
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tenon/Codegen/Kernel.h"
+#include "tenon/Dialect/Checks.h"
+#include "tenon/Runtime/Failure.h"
 
 using namespace mlir;
 
@@ -182,19 +183,19 @@ struct RuntimePattern : ConvertOpToLLVMPattern<Op> {
   SymbolTableCollection &symbols;
 };
 
-struct AssertLowering : RuntimePattern<cf::AssertOp> {
+struct CheckLowering : RuntimePattern<CheckOp> {
   using RuntimePattern::RuntimePattern;
 
   LogicalResult
-  matchAndRewrite(cf::AssertOp op, OpAdaptor adaptor,
+  matchAndRewrite(CheckOp op, OpAdaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
     Location loc = op.getLoc();
-    LLVM::GlobalOp &message = messages[op.getMsgAttr()];
+    std::string text = encodeCheck(op);
+    LLVM::GlobalOp &message = messages[text];
     if (!message) {
       OpBuilder::InsertionGuard guard(rewriter);
       rewriter.setInsertionPointToStart(
           op->getParentOfType<ModuleOp>().getBody());
-      std::string text = op.getMsg().str() + '\0';
       message = LLVM::GlobalOp::create(
           rewriter, loc,
           LLVM::LLVMArrayType::get(rewriter.getI8Type(), text.size()),
@@ -206,17 +207,20 @@ struct AssertLowering : RuntimePattern<cf::AssertOp> {
     Block *after = rewriter.splitBlock(before, op->getIterator());
     Block *failure =
         rewriter.createBlock(before->getParent(), before->getParent()->end());
-    callRuntime(rewriter, op, "tenonFail",
-                LLVM::AddressOfOp::create(rewriter, loc, message).getResult(),
-                symbols);
+    SmallVector<Value> operands{
+        LLVM::AddressOfOp::create(rewriter, loc, message)};
+    llvm::append_range(operands, adaptor.getValues());
+    operands.resize(1 + runtime::kMaxCheckValues,
+                    createIndexAttrConstant(rewriter, loc, getIndexType(), 0));
+    callRuntime(rewriter, op, "tenonFailCheck", operands, symbols);
     LLVM::UnreachableOp::create(rewriter, loc);
     rewriter.setInsertionPointToEnd(before);
-    LLVM::CondBrOp::create(rewriter, loc, adaptor.getArg(), after, failure);
+    LLVM::CondBrOp::create(rewriter, loc, adaptor.getHolds(), after, failure);
     rewriter.eraseOp(op);
     return success();
   }
 
-  mutable DenseMap<StringAttr, LLVM::GlobalOp> messages;
+  mutable llvm::StringMap<LLVM::GlobalOp> messages;
 };
 
 /// Each allocation in a function has a slot of its own in each thread.
@@ -249,7 +253,7 @@ struct ScratchLowering : RuntimePattern<memref::AllocaOp> {
 void populateRuntimePatterns(const LLVMTypeConverter &converter,
                              RewritePatternSet &patterns,
                              SymbolTableCollection &symbols) {
-  patterns.add<AssertLowering, ScratchLowering>(converter, symbols);
+  patterns.add<CheckLowering, ScratchLowering>(converter, symbols);
 }
 
 } // namespace tenon::cpu

@@ -15,7 +15,7 @@ void outlineParallelLoops(mlir::ModuleOp module);
 /// After it: those calls go through the runtime's threads.
 void launchParallelCalls(mlir::ModuleOp module);
 
-/// Lowers `cf.assert`, and `memref.alloca` as scratch memory.
+/// Lowers `tenon.check`, and `memref.alloca` as scratch memory.
 void populateRuntimePatterns(const mlir::LLVMTypeConverter &converter,
                              mlir::RewritePatternSet &patterns,
                              mlir::SymbolTableCollection &symbols);

@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "tenon/Codegen/Kernel.h"
+#include "tenon/Dialect/Checks.h"
 #include "tenon/Runtime/ABI.h"
 #include "tenon/Target/CPU/Passes.h"
 
@@ -130,6 +131,7 @@ namespace {
 struct CPUToLLVMPass : impl::CPUToLLVMPassBase<CPUToLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    convertAssertsToChecks(module);
     cpu::outlineParallelLoops(module);
     SmallVector<std::string> entries = hideFunctions(module);
     ConversionConfig config;

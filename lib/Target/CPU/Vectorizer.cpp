@@ -1,9 +1,9 @@
 #include "Vectorizer.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tenon/Dialect/Ops.h"
 #include "tenon/Support/Term.h"
 
 using namespace mlir;
@@ -141,7 +141,7 @@ private:
   Value getVector(const Spread &value);
   Spread load(Value buffer, Index position, Index step);
   Spread gather(memref::LoadOp op);
-  void check(cf::AssertOp op);
+  void check(CheckOp op);
   std::optional<Spread> computeLinear(Operation *op);
   std::optional<Spread> compareIndices(arith::CmpIOp op);
   Spread compute(Operation *op);
@@ -189,16 +189,34 @@ Spread Vectorizer::gather(memref::LoadOp op) {
                        Index(0).get(b), position.vector, mask, zeros))};
 }
 
-void Vectorizer::check(cf::AssertOp op) {
-  Spread condition = lookup(op.getArg());
-  Value holds = condition.scalar;
-  if (!holds) {
-    Term each(b, condition.vector);
-    holds = vector::ReductionOp::create(b, vector::CombiningKind::AND,
-                                        lanes.mask ? each | !Term(b, lanes.mask)
-                                                   : each);
-  }
-  cf::AssertOp::create(b, holds, op.getMsg());
+/// The error has the values of the first lane that fails.
+void Vectorizer::check(CheckOp op) {
+  auto checkLane = [&](Value holds, Index lane) {
+    SmallVector<Value> operands{holds};
+    for (Value reported : op.getValues()) {
+      Spread value = lookup(reported);
+      operands.push_back(
+          value.scalar
+              ? (Index(b, value.scalar) + lane * value.step).get(b)
+              : vector::ExtractOp::create(b, value.vector, lane.fold(b)));
+    }
+    b.clone(*op)->setOperands(operands);
+  };
+  Spread condition = lookup(op.getHolds());
+  if (condition.scalar)
+    return checkLane(condition.scalar, 0);
+  Term passes(b, condition.vector);
+  if (lanes.mask)
+    passes = passes | !Term(b, lanes.mask);
+  Term holds(b, vector::ReductionOp::create(b, vector::CombiningKind::AND,
+                                            Value(passes)));
+  b.branch(!holds, [&] {
+    Term numbers(b, getVector({Index(0).get(b), 1}));
+    Value first = vector::ReductionOp::create(
+        b, vector::CombiningKind::MINUI,
+        Value(passes.choose(double(lanes.width), numbers)));
+    checkLane(holds, Index(b, first));
+  });
 }
 
 /// Keeps an index linear, so that a load from it can be contiguous.
@@ -315,7 +333,7 @@ Value Vectorizer::run() {
   admit(stage.value);
   for (Operation &op : stage.body->without_terminator()) {
     llvm::for_each(op.getOperands(), admit);
-    if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
+    if (auto assertion = dyn_cast<CheckOp>(op)) {
       check(assertion);
     } else if (&op != stage.combiner) {
       Spread result = compute(&op);

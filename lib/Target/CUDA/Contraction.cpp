@@ -69,7 +69,10 @@ ContractionSchedule::ContractionSchedule(Emitter &b, ArrayRef<Stage> stages)
        total = stage.output.getElementType();
   usesTensorCores = total.isF32() && element == rhs.view.getElementType() &&
                     (element.isF16() || element.isBF16() ||
-                     (element.isF32() && b.allowsTf32));
+                     (element.isF32() &&
+                      (stage.value.getDefiningOp()->hasAttr(kConvolutionAttr)
+                           ? b.tf32.convolutions
+                           : b.tf32.matmuls)));
   // A dynamic size of a product is more often large than one elsewhere.
   auto guess = [](ArrayRef<Index> sizes) {
     return product(sizes).getConstant().value_or(16 * kTypicalSize);

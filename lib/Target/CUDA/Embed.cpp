@@ -27,8 +27,9 @@ public:
         converter(module.getContext()),
         pointer(b.getType<LLVM::LLVMPointerType>()) {}
 
-  LLVM::GlobalOp addString(StringRef name, StringRef text,
-                           LLVM::Linkage linkage);
+  void addImage(StringRef image) {
+    addString(symbols, runtime::kCudaImage, image, LLVM::Linkage::External);
+  }
   void lower(Operation *op);
 
 private:
@@ -44,18 +45,6 @@ private:
   Type pointer;
 };
 } // namespace
-
-LLVM::GlobalOp HostLowering::addString(StringRef name, StringRef text,
-                                       LLVM::Linkage linkage) {
-  OpBuilder detached(b.getContext());
-  std::string data = text.str() + '\0';
-  auto global = LLVM::GlobalOp::create(
-      detached, b.getLoc(),
-      LLVM::LLVMArrayType::get(b.getI8Type(), data.size()),
-      /*isConstant=*/true, linkage, name, b.getStringAttr(data));
-  symbols.insert(global);
-  return global;
-}
 
 void HostLowering::lowerLaunch(gpu::LaunchFuncOp op) {
   Type word = b.getI64Type();
@@ -73,8 +62,9 @@ void HostLowering::lowerLaunch(gpu::LaunchFuncOp op) {
     LLVM::StoreOp::create(b, bits, slot);
   }
   StringRef name = op.getKernelName();
-  Value text = LLVM::AddressOfOp::create(
-      b, addString(("name." + name).str(), name, LLVM::Linkage::Private));
+  Value text =
+      LLVM::AddressOfOp::create(b, addString(symbols, ("name." + name).str(),
+                                             name, LLVM::Linkage::Private));
   Value shared = b.createOrFold<arith::IndexCastOp>(
       b.getIndexType(), op.getDynamicSharedMemorySize());
   callRuntime(b, symbols, "tenonCudaLaunch",
@@ -140,14 +130,16 @@ struct CUDAEmbedPass : impl::CUDAEmbedPassBase<CUDAEmbedPass> {
                 "expected the one gpu.module that --tenon-cuda-schedule makes");
       return signalPassFailure();
     }
-    FailureOr<std::string> image =
-        cuda::buildImage(all[0], libdevice, emulated);
+    FailureOr<std::string> image = cuda::buildImage(
+        all[0],
+        libdevice.empty() ? cuda::findLibdevice(spareLibdevice) : libdevice,
+        emulated);
     if (failed(image))
       return signalPassFailure();
     all[0].erase();
     module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
     HostLowering host(module);
-    host.addString(runtime::kCudaImage, *image, LLVM::Linkage::External);
+    host.addImage(*image);
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       function.walk([&](Operation *op) { host.lower(op); });
   }

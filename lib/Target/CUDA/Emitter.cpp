@@ -3,6 +3,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "tenon/Dialect/Checks.h"
 #include "tenon/Support/Term.h"
 
 using namespace mlir;
@@ -14,9 +15,9 @@ static constexpr auto kSharedSpace = unsigned(NVVM::NVVMMemorySpace::Shared);
 /// The oldest version of PTX that has sm_90.
 static constexpr StringLiteral kFeatures = "+ptx78";
 
-Emitter::Emitter(ModuleOp module, Chip chip, bool allowsTf32)
-    : LoopBuilder(module.getLoc(), module.getContext()), chip(chip),
-      allowsTf32(allowsTf32), symbols(module) {
+Emitter::Emitter(ModuleOp module, Chip chip, Tf32 tf32)
+    : LoopBuilder(module.getLoc(), module.getContext()), chip(chip), tf32(tf32),
+      symbols(module) {
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), getUnitAttr());
   Attribute target = NVVM::NVVMTargetAttr::get(
       context, /*optLevel=*/3, "nvptx64-nvidia-cuda", chip.name, kFeatures);
@@ -77,7 +78,7 @@ static SmallVector<Value> capture(gpu::GPUFuncOp kernel) {
 void Emitter::launch(Index blocks, int64_t threads, bool isNarrow,
                      function_ref<void()> body) {
   memories.clear();
-  status = {};
+  status = checksCount = {};
   sharedInUse = sharedBytes = 0;
   auto host = cast<func::FuncOp>(getInsertionBlock()->getParentOp());
   size_t earlier = llvm::range_size(host.getOps<gpu::LaunchFuncOp>());
@@ -145,21 +146,29 @@ Value Emitter::shuffle(Value value, int64_t bit) {
   return result.convert<arith::BitcastOp>(type);
 }
 
-void Emitter::check(Value condition, StringRef message) {
-  auto [code, isNew] = codes.try_emplace(message, messages.size());
+void Emitter::check(CheckOp op, ValueRange operands) {
+  std::string encoded = encodeCheck(op);
+  auto [code, isNew] = codes.try_emplace(encoded, messages.size());
   if (isNew)
-    messages.append(message).push_back('\0');
+    messages += encoded;
   if (!status) {
     InsertionGuard guard(*this);
     setInsertionPoint(kernel);
     status = callRuntime(*this, symbols, "tenonCudaGetStatus", {},
                          getType<LLVM::LLVMPointerType>());
   }
-  branch(!Term(*this, condition), [&, number = code->second] {
+  Value fails = !Term(*this, operands.front());
+  branch(checksCount ? both(fails, checksCount) : fails, [&, number =
+                                                                 code->second] {
     Term zero = makeConstant(*this, getI32Type(), 0);
-    LLVM::AtomicCmpXchgOp::create(*this, status, zero, zero.likeBits(number),
-                                  LLVM::AtomicOrdering::monotonic,
-                                  LLVM::AtomicOrdering::monotonic);
+    Value outcome = LLVM::AtomicCmpXchgOp::create(
+        *this, status, zero, zero.likeBits(number),
+        LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic);
+    // The thread that is first fills in the rest of the `GpuStatus`.
+    branch(LLVM::ExtractValueOp::create(*this, outcome, 1), [&] {
+      for (auto [index, value] : llvm::enumerate(operands.drop_front()))
+        store({status, getIndexType()}, 1 + int64_t(index), value);
+    });
   });
 }
 

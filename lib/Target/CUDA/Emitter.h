@@ -6,6 +6,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/LoopBuilder.h"
+#include "tenon/Dialect/Ops.h"
 #include "tenon/Runtime/ABI.h"
 #include "tenon/Target/CUDA/Chip.h"
 
@@ -27,9 +28,14 @@ struct Memory {
   int64_t getVectorWidth() const { return kVectorBytes / getByteSize(element); }
 };
 
+/// Which f32 contractions may round their operands to TF32.
+struct Tf32 {
+  bool matmuls, convolutions;
+};
+
 class Emitter : public LoopBuilder {
 public:
-  Emitter(mlir::ModuleOp module, Chip chip, bool allowsTf32);
+  Emitter(mlir::ModuleOp module, Chip chip, Tf32 tf32);
   /// Completes the module.
   void finish();
 
@@ -42,8 +48,11 @@ public:
   void barrier();
   /// What the lane whose number differs in `bit` gives for `value`.
   mlir::Value shuffle(mlir::Value value, int64_t bit);
-  /// Reports `message` unless `condition` holds, and goes on.
-  void check(mlir::Value condition, llvm::StringRef message);
+  /// Reports the error of `op`, on these operands, unless it holds. The thread
+  /// goes on either way.
+  void check(CheckOp op, mlir::ValueRange operands);
+  /// The later checks of this kernel count only where `isActive` holds.
+  void restrictChecks(mlir::Value isActive) { checksCount = isActive; }
 
   /// In the host's code: where a flat memref starts.
   mlir::Value getPointer(mlir::Value buffer);
@@ -66,7 +75,7 @@ public:
   mlir::Value isMultiple(Index value, int64_t factor);
 
   const Chip chip;
-  const bool allowsTf32;
+  const Tf32 tf32;
   mlir::SymbolTable symbols;
 
 private:
@@ -78,7 +87,7 @@ private:
   /// The state of the kernel that is being written.
   mlir::gpu::GPUFuncOp kernel;
   llvm::DenseMap<mlir::Value, Memory> memories;
-  mlir::Value status;
+  mlir::Value status, checksCount;
   int64_t sharedInUse = 0, sharedBytes = 0;
 };
 

@@ -425,6 +425,8 @@ void GroupSchedule::emit() {
                                     : thread / slots;
              Index slot = alongRows ? thread / members : thread % slots;
              findPoint(slot);
+             // An idle group reads locals that it never stored.
+             b.restrictChecks(isActive);
              for (auto [index, stage] : llvm::enumerate(stages)) {
                if (stage.body)
                  b.setLoc(stage.body->getParentOp()->getLoc());

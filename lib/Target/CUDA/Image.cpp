@@ -60,6 +60,20 @@ private:
 };
 } // namespace
 
+std::string findLibdevice(StringRef spare) {
+  SmallVector<std::string> paths;
+  for (StringRef toolkit :
+       {StringRef(std::getenv("CUDA_HOME")),
+        StringRef(std::getenv("CUDA_PATH")), StringRef("/usr/local/cuda")})
+    if (!toolkit.empty())
+      paths.push_back((toolkit + "/nvvm/libdevice/libdevice.10.bc").str());
+  paths.push_back(spare.str());
+  const auto *found = llvm::find_if(paths, [](const std::string &path) {
+    return llvm::sys::fs::is_regular_file(path);
+  });
+  return found == paths.end() ? paths.front() : *found;
+}
+
 FailureOr<std::string> buildImage(gpu::GPUModuleOp kernels,
                                   std::string libdevice, bool emulated) {
   static std::once_flag once;
@@ -73,12 +87,6 @@ FailureOr<std::string> buildImage(gpu::GPUModuleOp kernels,
   auto target = targets ? dyn_cast<NVVM::NVVMTargetAttr>(targets[0]) : nullptr;
   if (!target)
     return kernels.emitOpError("has no #nvvm.target");
-  if (libdevice.empty()) {
-    const char *home = std::getenv("CUDA_HOME");
-    home = home ? home : std::getenv("CUDA_PATH");
-    libdevice = std::string(home ? home : "/usr/local/cuda") +
-                "/nvvm/libdevice/libdevice.10.bc";
-  }
   std::optional<SmallVector<char, 0>> image =
       Serializer(kernels, target, std::move(libdevice), emulated).run();
   if (!image)

@@ -1,6 +1,5 @@
 #include "Patch.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -163,9 +162,10 @@ Value Patch::compute(int64_t lane, ValueRange inputs) const {
       Index position(b, values.lookupOrDefault(gather.getIndices().front()));
       values.map(gather.getResult(),
                  b.load(b.getMemory(gather.getMemRef()), position).front());
-    } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-      b.check(values.lookupOrDefault(Value(assertion.getArg())),
-              assertion.getMsg());
+    } else if (auto check = dyn_cast<CheckOp>(op)) {
+      b.check(check, llvm::map_to_vector(op.getOperands(), [&](Value operand) {
+                return values.lookupOrDefault(operand);
+              }));
     } else if (&op != stage.combiner) {
       b.clone(op, values);
     }

@@ -96,7 +96,7 @@ struct CUDASchedulePass : impl::CUDASchedulePassBase<CUDASchedulePass> {
       emitError(module.getLoc(), toString(known.takeError()));
       return signalPassFailure();
     }
-    Emitter b(module, *known, tf32);
+    Emitter b(module, *known, {tf32 || tf32Matmuls, tf32 || tf32Convolutions});
     for (auto kernel : llvm::to_vector(module.getOps<func::FuncOp>()))
       if (kernel->hasAttr(kOnGpuAttr) || kernel->hasAttr(kTransferAttr))
         schedule(b, kernel);

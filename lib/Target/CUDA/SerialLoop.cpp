@@ -3,7 +3,6 @@
 #include "Schedules.h"
 
 #include "mlir/Analysis/SliceAnalysis.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
@@ -90,8 +89,8 @@ static void lowerAccesses(Emitter &b, Block &body) {
       auto [memory, position] =
           locate(b, store.getMemRef(), store.getIndices());
       b.store(memory, position, store.getValue());
-    } else if (auto assertion = dyn_cast<cf::AssertOp>(op)) {
-      b.check(assertion.getArg(), assertion.getMsg());
+    } else if (auto check = dyn_cast<CheckOp>(op)) {
+      b.check(check, check.getOperands());
     } else {
       return;
     }

@@ -79,9 +79,35 @@ static void checkWrittenShapes(func::FuncOp function) {
              llvm::zip(getSizes(result),
                        getSizes(function.getArgument(target.getInt()))))
           emitCheck(b, compare(b, arith::CmpIPredicate::eq, own, wanted),
-                    kWrongWrittenShape);
+                    kWrongWrittenShape, {TenonSizeError});
     }
   });
+}
+
+/// Tenon's runtime checks these too, but a .vmfb may run without that.
+static void checkSizeRanges(func::FuncOp function) {
+  auto b =
+      ImplicitLocOpBuilder::atBlockBegin(function.getLoc(), &function.front());
+  for (auto [index, argument] : llvm::enumerate(function.getArguments())) {
+    for (bool isLeast : {true, false}) {
+      auto limits = function.getArgAttrOfType<DenseI64ArrayAttr>(
+          index, isLeast ? kMinSizesAttr : kMaxSizesAttr);
+      for (int64_t dim = 0; limits && dim < limits.size(); ++dim) {
+        if (limits[dim] == (isLeast ? 0 : INT64_MAX))
+          continue;
+        Index size(b, tensor::getMixedSize(b, b.getLoc(), argument, dim));
+        emitCheck(b,
+                  compare(b,
+                          isLeast ? arith::CmpIPredicate::sge
+                                  : arith::CmpIPredicate::sle,
+                          size, limits[dim]),
+                  "size " + Twine(dim) + " of argument " + Twine(index) +
+                      (isLeast ? " is below " : " is above ") +
+                      Twine(limits[dim]),
+                  {TenonSizeError});
+      }
+    }
+  }
 }
 
 /// IREE's tools and bindings pass numbers in several ways, and tensors in one.
@@ -221,7 +247,9 @@ struct IREEBoundaryPass : impl::IREEBoundaryPassBase<IREEBoundaryPass> {
         module.getOps<func::FuncOp>(), [](func::FuncOp function) {
           return function.isPublic() && !function.isExternal();
         });
+    llvm::for_each(entries, checkSizeRanges);
     llvm::for_each(entries, checkWrittenShapes);
+    convertChecksToAsserts(module);
     // IREE loads all parameters with the module, and a call has only its own.
     if (freezes && entries.size() == 1)
       freezeArguments(entries.front());

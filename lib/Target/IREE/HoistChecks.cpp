@@ -119,7 +119,7 @@ struct IREEHoistChecksPass
         passes = passes | Term(b, getValueOrCreateConstantIndexOp(b, b.getLoc(),
                                                                   loop.size))
                               .eq(0);
-      cf::AssertOp::create(b, passes, check.getMsg());
+      b.clone(*check)->setOperand(0, passes);
       check.erase();
     });
   }

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassManager.h"
+#include "tenon/Dialect/Checks.h"
 #include "tenon/Runtime/Layout.h"
 #include "tenon/Target/IREE/Passes.h"
 #include "llvm/Support/FileSystem.h"
@@ -67,7 +68,7 @@ Error Program::compile(mlir::ModuleOp module) {
       devices.emplace_back(name);
   module.walk([&](mlir::Operation *op) {
     if (auto check = dyn_cast<mlir::cf::AssertOp>(op))
-      checks.emplace_back(check.getMsg());
+      checks.emplace_back(getErrorCode(check), check.getMsg().str());
     if (auto positions =
             op->getAttrOfType<mlir::DenseI64ArrayAttr>(kFrozenPositionsAttr))
       frozenPositions.assign(positions.asArrayRef());
@@ -129,26 +130,29 @@ Program::getSession(ArrayRef<TenonValue> frozen, std::shared_ptr<void> &state) {
 }
 
 /// One of Tenon's own checks reads as it does on any target.
-std::string Program::explain(Error error) {
+runtime::Failure Program::explain(Error error) {
   std::string message = toString(std::move(error));
-  for (const std::string &check : checks)
+  for (const runtime::Failure &check : checks)
     if (StringRef(message).contains(check))
       return check;
   message.resize(std::min(StringRef(message).rtrim().size(), kMaxMessage));
   if (StringRef(message).contains("RESOURCE_EXHAUSTED"))
-    return runtime::kOutOfMemoryMessage + ("; IREE says: " + message);
+    return {TenonMemoryError,
+            runtime::Failure::outOfMemory() + "; IREE says: " + message};
   if (StringRef(message).contains("empty buffer range"))
-    return "the target '" + options.target +
-           "' cannot pass a kernel a tensor of dynamic size that has no "
-           "elements";
+    return {TenonDeviceError,
+            "the target '" + options.target +
+                "' cannot pass a kernel a tensor of dynamic size that has no "
+                "elements"};
   if (StringRef(message).contains("creating driver") ||
       StringRef(message).contains("creating device"))
-    return "the target '" + options.target +
-           "' finds no device here; install its driver, or compile with the "
-           "option 'keep' and run the .vmfb elsewhere. IREE says: " +
-           message;
+    return {TenonDeviceError,
+            "the target '" + options.target +
+                "' finds no device here; install its driver, or compile with "
+                "the option 'keep' and run the .vmfb elsewhere. IREE says: " +
+                message};
   temporary.clear();
-  return "IREE fails to run " + stem + ".vmfb: " + message;
+  return {TenonDeviceError, "IREE fails to run " + stem + ".vmfb: " + message};
 }
 
 /// The same bytes as IREE sees them: integers have no sign, and a complex
@@ -213,11 +217,11 @@ struct Exchange {
 };
 } // namespace
 
-std::optional<std::string> Program::call(const runtime::Signature &signature,
-                                         std::span<const TenonValue> arguments,
-                                         std::span<TenonValue> results,
-                                         std::shared_ptr<void> &state,
-                                         const TenonStream *) {
+std::optional<runtime::Failure>
+Program::call(const runtime::Signature &signature,
+              std::span<const TenonValue> arguments,
+              std::span<TenonValue> results, std::shared_ptr<void> &state,
+              const TenonStream *) {
   std::scoped_lock lock(mutex);
   std::shared_ptr<void> &own = frozenPositions.empty() ? shared : state;
   Exchange exchange;
@@ -228,7 +232,7 @@ std::optional<std::string> Program::call(const runtime::Signature &signature,
       continue;
     std::optional<TenonValue> ready = exchange.prepare(parameter, value);
     if (!ready)
-      return runtime::kOutOfMemoryMessage;
+      return runtime::Failure::outOfMemory();
     (isFrozen ? exchange.frozen : exchange.passed).push_back(*ready);
   }
   auto session = getSession(exchange.frozen, own);
@@ -257,7 +261,7 @@ std::optional<std::string> Program::call(const runtime::Signature &signature,
           }))
     return explain(std::move(error));
   if (!hasRoom)
-    return runtime::kOutOfMemoryMessage;
+    return runtime::Failure::outOfMemory();
 
   for (auto [index, position] : reverse(signature.writes)) {
     runtime::copyElements(received[index], arguments[position]);

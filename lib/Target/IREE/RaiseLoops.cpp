@@ -146,10 +146,10 @@ SmallVector<Value> Nest::raiseScatter() {
     Indices shape = getSizes(start);
     Value positions =
         tabulate(b.getI64Type(), {}, [&](IRMapping &mapping, Value) -> Value {
-          for (cf::AssertOp check : getBody().getOps<cf::AssertOp>())
-            cf::AssertOp::create(
-                b, recompute(b, check.getArg(), loops.front(), mapping),
-                check.getMsg());
+          for (cf::AssertOp check : getBody().getOps<cf::AssertOp>()) {
+            Value holds = recompute(b, check.getArg(), loops.front(), mapping);
+            b.clone(*check)->setOperand(0, holds);
+          }
           Indices indices;
           for (Value index : insert.getIndices())
             indices.emplace_back(b,

@@ -28,9 +28,13 @@ class Builder(Elementwise, Shapes, Layers, ControlFlow):
         super().__init__(name)
         self._argument_attributes: list[list[str]] = []
 
-    def _argument(self, type: str, attributes: list[str]) -> Value:
+    def _argument(self, type: str, attributes: list[str], name: str | None) -> Value:
         if self._block is not self._blocks[0]:
             fail("an argument is declared outside branches and loops")
+        if name is not None:
+            attributes.append(named := f"tenon.name = {syntax.string(name)}")
+            if any(named in earlier for earlier in self._argument_attributes):
+                fail(f"two arguments are named {name!r}")
         self._argument_attributes.append(attributes)
         return self._wrap([self._block.add_argument(type)])[0]
 
@@ -41,19 +45,29 @@ class Builder(Elementwise, Shapes, Layers, ControlFlow):
         return value if device is None else self.to_device(value, device)
 
     def tensor(
-        self, shape: Sequence[int | None], dtype: Dtype = "float32", device: object = None
+        self,
+        shape: Sequence[int | None],
+        dtype: Dtype = "float32",
+        device: object = None,
+        name: str | None = None,
     ) -> Value:
         """The next argument. None is a dynamic size."""
         placed = [f"tenon.device = {device_attribute(device)}"] if device is not None else []
-        return self._argument(tensor_type(shape, dtype), placed)
+        return self._argument(tensor_type(shape, dtype), placed, name)
 
-    def number(self, kind: type = float, dtype: Dtype = None, device: object = None) -> Value:
+    def number(
+        self,
+        kind: type = float,
+        dtype: Dtype = None,
+        device: object = None,
+        name: str | None = None,
+    ) -> Value:
         """The next argument, which is passed as a Python number of that `kind`."""
         if kind not in _NUMBER_TYPES:
             fail(f"a number is a bool, an int, a float or a complex, not {kind!r}")
         tensor_type([], dtype or "bool")
         device_attribute(device)
-        return self._declare(self._argument(_NUMBER_TYPES[kind], []), dtype, device)
+        return self._declare(self._argument(_NUMBER_TYPES[kind], [], name), dtype, device)
 
     def constant(self, data: Any, dtype: Dtype = None, device: object = None) -> Value:
         """A Python number, nested lists of them, or a NumPy array."""

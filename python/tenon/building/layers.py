@@ -1,6 +1,7 @@
 """The builder's reductions, matrix products and layers."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from tenon.building.emitter import Emitter, Operand
 from tenon.building.value import Value
@@ -20,7 +21,7 @@ def _each(count: int, **lists: Spatial) -> dict[str, list[int]]:
 
 def _reduction(name: str) -> Callable[..., Value]:
     def op(self: "Layers", x: Operand, dims: Dims = None, keepdim: bool = False) -> Value:
-        return self._reduce(name, x, dims, keepdim)
+        return self._reduce(name, x, dims, keepdim)[0]
 
     return op
 
@@ -54,10 +55,12 @@ class Layers(Emitter):
     )
     addmm, baddbmm = map(_add_product, ("addmm", "baddbmm"))
 
-    def _reduce(self, name: str, x: Operand, dims: Dims, keepdim: bool, **options: float) -> Value:
+    def _reduce(
+        self, name: str, x: Operand, dims: Dims, keepdim: bool, **options: Any
+    ) -> list[Value]:
         x = self._tensor(x)
         listed = range(x.ndim) if dims is None else [dims] if isinstance(dims, int) else dims
-        return self._op(
+        return self._ops(
             name,
             x,
             dims=sorted(self._dim(x, dim) for dim in listed),
@@ -68,7 +71,13 @@ class Layers(Emitter):
     def var(
         self, x: Operand, dims: Dims = None, keepdim: bool = False, correction: float = 1
     ) -> Value:
-        return self._reduce("var", x, dims, keepdim, correction=float(correction))
+        return self._reduce("var", x, dims, keepdim, correction=float(correction))[0]
+
+    def moments(
+        self, x: Operand, dims: Dims = None, keepdim: bool = False, correction: float = 1
+    ) -> tuple[Value, ...]:
+        """The mean, the variance and the standard deviation."""
+        return tuple(self._reduce("moments", x, dims, keepdim, correction=float(correction)))
 
     def argsort(self, x: Operand, dim: int = -1, descending: bool = False) -> Value:
         return self._op("argsort", x, dim=self._dim(x, dim), descending=bool(descending))

@@ -11,6 +11,7 @@ from tenon.decompositions import (
     products,
     resampling,
     special,
+    value_checks,
 )
 from tenon.decompositions.table import decompositions
 
@@ -26,4 +27,5 @@ __all__ = [
     "products",
     "resampling",
     "special",
+    "value_checks",
 ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._prims_common import suggest_memory_format
+from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 
 from tenon.decompositions.table import decomposes
 from tenon.importer.registry import aten
@@ -94,6 +94,12 @@ def convolution(
     output_padding: Sizes,
     groups: int,
 ) -> Any:
+    if x.size(1) == 0:
+        # With no channels, eager's result has no features either.
+        with disable_proxy_modes_tracing():
+            geometry = stride, padding, dilation, transposed, output_padding
+            shape = aten.convolution(x, weight, bias, *geometry, groups).shape
+        return x.new_zeros(shape[0], 0, *shape[2:])
     if not transposed:
         return NotImplemented
     lists = _each(x.dim() - 2, stride, padding, dilation, output_padding)
@@ -101,8 +107,7 @@ def convolution(
         (x.size(dim) - 1) * step - 2 * margin + gap * (weight.size(dim) - 1) + extra + 1
         for dim, (step, margin, gap, extra) in enumerate(zip(*lists, strict=True), 2)
     ]
-    result = _transposed(x, weight, bias, lists[:3], sizes, groups)
-    return result.clone(memory_format=suggest_memory_format(x))
+    return _transposed(x, weight, bias, lists[:3], sizes, groups).clone()
 
 
 def _correlate(
@@ -131,6 +136,10 @@ def convolution_backward(
     groups: int,
     wanted: Sequence[bool],
 ) -> tuple[Tensor | None, ...]:
+    if x.numel() == 0 or grad.numel() == 0:
+        shapes = x.shape, weight.shape, bias_sizes or [weight.size(transposed) * groups**transposed]
+        pairs = zip(shapes, wanted, strict=True)
+        return tuple(grad.new_zeros(shape) if is_wanted else None for shape, is_wanted in pairs)
     geometry = _each(x.dim() - 2, stride, padding, dilation)
     of_input = of_weight = None
     if wanted[0] and transposed:
@@ -140,8 +149,7 @@ def convolution_backward(
     if wanted[1]:
         wide, narrow = (grad, x) if transposed else (x, grad)
         of_weight = _correlate(wide, narrow, geometry, weight.shape[2:], groups)
-    pairs = (of_input, x), (of_weight, weight)
     return (
-        *(g if g is None else g.clone(memory_format=suggest_memory_format(of)) for g, of in pairs),
+        *(each if each is None else each.clone() for each in (of_input, of_weight)),
         grad.sum([0, *range(2, grad.dim())]) if wanted[2] else None,
     )

@@ -1,5 +1,6 @@
 """Ops that are a gather or a scatter, with indices that take some computing."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -108,8 +109,8 @@ def as_strided_scatter(
     return memory.as_strided(x.shape, x.stride())
 
 
-@decomposes(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
-def embedding_bag(
+def _embedding_bag(
+    for_backward: bool,
     weight: Tensor,
     indices: Tensor,
     offsets: Tensor,
@@ -143,10 +144,20 @@ def embedding_bag(
             0, spread, places, "amin"
         )
         winners = torch.cat([indices, indices.new_zeros(1)])[first]
-    extras = (own, sizes[:count], winners[:count])
-    return pooled[:count].to(weight.dtype, copy=True), *(
-        x.to(indices.dtype, copy=True) for x in extras
-    )
+    sizes, winners = sizes[:count], winners[:count]
+    # For a sum, the CPU's kernel leaves what it did not need empty or zero.
+    if mode == 0 and weight.is_cpu:
+        is_plain = per_sample_weights is None or per_sample_weights.stride(0) == 1
+        if weight.dtype != torch.float64 and weight.stride(1) == 1 and padding_idx < 0 and is_plain:
+            own = own[:0]
+        sizes = winners = sizes.new_zeros(count if for_backward else offsets.numel())
+    dtype = torch.promote_types(indices.dtype, offsets.dtype)
+    extras = (x.to(dtype, copy=True) for x in (own, sizes, winners))
+    return pooled[:count].to(weight.dtype, copy=True), *extras
+
+
+decomposes(aten._embedding_bag.default)(functools.partial(_embedding_bag, True))
+decomposes(aten._embedding_bag_forward_only.default)(functools.partial(_embedding_bag, False))
 
 
 @decomposes(aten.embedding_renorm.default)

@@ -1,7 +1,7 @@
 """Ops that are matrix products or reductions of broadcasts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -49,18 +49,24 @@ def pdist(x: Tensor, p: float = 2) -> Tensor:
     return _distance(x[rows] - x[columns], p)
 
 
-@decomposes(aten.var.correction)
-def complex_var(x: Tensor, dim: Sequence[int] | None = None, **options: Any) -> Any:
-    if not x.is_complex():
-        return NotImplemented
-    return aten.var.correction(x.real, dim, **options) + aten.var.correction(x.imag, dim, **options)
+def _complex_spread(op: Any) -> Callable[..., Any]:
+    def decompose(x: Tensor, dim: list[int] | None = None, **options: Any) -> Any:
+        if not x.is_complex():
+            return NotImplemented
+        if op._opname.startswith("std"):
+            spread = aten.std.correction(x.real, dim, **options).hypot(
+                aten.std.correction(x.imag, dim, **options)
+            )
+        else:
+            spread = sum(aten.var.correction(part, dim, **options) for part in (x.real, x.imag))
+        has_mean = op._opname.endswith("mean")
+        return (spread, x.mean(dim, options.get("keepdim", False))) if has_mean else spread
+
+    return decompose
 
 
-@decomposes(aten.var_mean.correction)
-def complex_var_mean(x: Tensor, dim: list[int] | None = None, **options: Any) -> Any:
-    if not x.is_complex():
-        return NotImplemented
-    return complex_var(x, dim, **options), x.mean(dim, options.get("keepdim", False))
+for _op in aten.var, aten.std, aten.var_mean, aten.std_mean:
+    decomposes(_op.correction)(_complex_spread(_op.correction))
 
 
 @decomposes(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)

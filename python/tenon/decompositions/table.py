@@ -10,11 +10,13 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._ops import OpOverload, OpOverloadPacket
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
-from tenon.decompositions.strides import TRACED_AS_FORMULAS, with_eager_strides
+from tenon.decompositions.fidelity import as_in_eager
 from tenon.importer.registry import IMPORTERS, aten, pure_overloads
 
 #: A decomposition may return NotImplemented, and the op then stays.
 _OWN: dict[OpOverload, Callable[..., Any]] = {}
+#: Each takes its op's arguments, checks their values, and may return others to go on with.
+_CHECKS: dict[OpOverload, Callable[..., Any]] = {}
 #: PyTorch's own, beyond those of core ATen.
 _BORROWED = """
     _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional
@@ -35,6 +37,21 @@ def decomposes(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Fu
         return function
 
     return register
+
+
+def checks(*ops: OpOverload) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        _CHECKS.update(dict.fromkeys(ops, function))
+        return function
+
+    return register
+
+
+def _after(check: Callable[..., Any], function: Any) -> Callable[..., Any]:
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        return function(*(check(*args, **kwargs) or args), **kwargs)
+
+    return checked
 
 
 def decomposes_in_f64(
@@ -99,7 +116,11 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     table = {**core_aten_decompositions(), **borrowed}
     kept = {*IMPORTERS, *pure_overloads(_RANDOM)}
     table = {op: function for op, function in table.items() if op not in kept} | _OWN
-    formulas = [op for op in table if torch.Tag.pointwise in getattr(op, "tags", ())]
-    return table | {
-        op: with_eager_strides(op, table.get(op)) for op in (*formulas, *TRACED_AS_FORMULAS)
+    for op, check in _CHECKS.items():
+        table[op] = _after(check, table[op])
+    faithful = {
+        op: as_in_eager(op, table.get(op))
+        for op in (*table, *IMPORTERS)
+        if isinstance(op, OpOverload)
     }
+    return {op: function for op, function in faithful.items() if function}

@@ -49,11 +49,12 @@ class Boundary:
             self._positions[copy.args[0]]: copy
             for copy in graph.find_nodes(op="call_function", target=aten.copy_.default)
         }
+        #: Only the host's memory can be watched for changes, so weights on a GPU are not frozen.
         self.frozen = [
             position
             for position in weights
             if position not in self.mutations
-            and isinstance(self.inputs[position].meta.get("val"), torch.Tensor)
+            and getattr(self.inputs[position].meta.get("val"), "is_cpu", False)
         ]
         self._outputs = cast(Sequence[Any], graph.output_node().args[0])
         nodes = [output for output in self._outputs if isinstance(output, Node)]

@@ -113,9 +113,19 @@ class Builder:
             return self.op("item", self.cast(self.reshape(holds, []), torch.bool)).value
         return self.operand(holds)
 
-    def require(self, holds: "Tensor | Value | bool | torch.SymBool", message: str) -> None:
+    def require(
+        self,
+        holds: "Tensor | Value | bool | torch.SymBool",
+        message: str,
+        kind: str = "value",
+        detail: str = "",
+        values: Sequence[Value] = (),
+    ) -> None:
+        """The arguments are those of `tenon.check`."""
         located = f"{self.line[0]}:{self.line[1]}: {message}" if self.line else message
-        self.emit("cf.assert", [self.condition(holds)], [], {"msg": located.encode()})
+        texts = {"kind": kind, "message": located, "detail": detail}
+        attributes = {name: text.encode() for name, text in texts.items() if text}
+        self.emit("tenon.check", [self.condition(holds), *values], [], attributes)
 
     def emit(
         self,
@@ -200,6 +210,11 @@ class Builder:
         dynamic, known = self.mixed(shape)
         type = types.tensor_type(shape, dtype)
         return self.op("full", value, dynamic, static_sizes=known, type=type, device=self.device)
+
+    def iota(self, shape: Sequence[Size]) -> Tensor:
+        dynamic, known = self.mixed(shape)
+        type = types.tensor_type(shape, torch.int64)
+        return self.op("iota", dynamic, static_sizes=known, type=type, device=self.device)
 
     def constant(self, tensor: torch.Tensor, resource: str | None = None) -> Tensor:
         """Its data is in the op, unless it is to be a resource of that name."""

@@ -5,14 +5,15 @@ from typing import Any
 import torch
 from torch._inductor import inductor_prims
 
-from tenon.errors import UnsupportedError
+from tenon._native import CompileError
+from tenon.errors import InvalidProgramError, UnsupportedError
 from tenon.importer.builder import Builder, Number, Operand, Tensor
 from tenon.importer.registry import Importer, aten, imports
 
 _SAME_NAME = """
     abs acos asin atan atan2 bitwise_and bitwise_not bitwise_or bitwise_xor ceil copysign cos cosh
     eq erf exp exp2 expm1 floor fmod ge gt isinf isnan le log log10 log1p log2 logical_and
-    logical_not logical_or logical_xor lt maximum minimum mul ne neg pow reciprocal remainder rsqrt
+    logical_not logical_or logical_xor lt maximum minimum ne neg pow reciprocal remainder rsqrt
     sigmoid sign sin sinh sqrt tan tanh trunc
 """
 _RENAMED: dict[Any, str] = {
@@ -20,7 +21,6 @@ _RENAMED: dict[Any, str] = {
     aten.bitwise_right_shift: "shift_right",
     aten.__lshift__: "shift_left",
     aten.__rshift__: "shift_right",
-    aten.floor_divide: "floor_div",
     aten.round.default: "round",
     aten.where.self: "where",
 }
@@ -39,14 +39,48 @@ def _unless_one(factor: Number) -> Number | None:
     return None if type(factor) is int and factor == 1 else factor
 
 
+def _arithmetic(
+    b: Builder, name: str, lhs: Operand, rhs: Operand, alpha: Number | None = None
+) -> Tensor:
+    """On a GPU, these ops read a number, or a 0-d tensor of the host's, in f32.
+
+    On the CPU, which the dialect follows, most round it to the 16-bit float of the result first.
+    """
+
+    def is_on_gpu(x: Operand) -> bool:
+        return isinstance(x, Tensor) and x.traced.is_cuda
+
+    dtype = b.traced.dtype
+    has_scalar = alpha is not None or not (is_on_gpu(lhs) and is_on_gpu(rhs))
+    if not (b.traced.is_cuda and dtype in (torch.float16, torch.bfloat16) and has_scalar):
+        return b.elementwise(name, lhs, rhs, alpha)
+    wide = (
+        b.cast(b.cast(x, dtype) if is_on_gpu(x) else x, torch.float32)
+        if isinstance(x, Tensor)
+        else x
+        for x in (lhs, rhs)
+    )
+    return b.cast(b.op(name, *wide, alpha), dtype)
+
+
+@imports(aten.mul)
+def mul(b: Builder, lhs: Operand, rhs: Operand) -> Tensor:
+    return _arithmetic(b, "mul", lhs, rhs)
+
+
+@imports(aten.floor_divide)
+def floor_divide(b: Builder, lhs: Operand, rhs: Operand) -> Tensor:
+    return div(b, lhs, rhs, "floor")
+
+
 @imports(aten.add)
 def add(b: Builder, lhs: Operand, rhs: Operand, alpha: Number = 1) -> Tensor:
-    return b.elementwise("add", lhs, rhs, _unless_one(alpha))
+    return _arithmetic(b, "add", lhs, rhs, _unless_one(alpha))
 
 
 @imports(aten.sub)
 def sub(b: Builder, lhs: Operand, rhs: Operand, alpha: Number = 1) -> Tensor:
-    return b.elementwise("sub", lhs, rhs, _unless_one(alpha))
+    return _arithmetic(b, "sub", lhs, rhs, _unless_one(alpha))
 
 
 @imports(aten.rsub)
@@ -56,7 +90,7 @@ def rsub(b: Builder, lhs: Operand, rhs: Operand, alpha: Number = 1) -> Tensor:
 
 @imports(aten.div, aten.true_divide)
 def div(b: Builder, lhs: Operand, rhs: Operand, rounding_mode: str | None = None) -> Tensor:
-    return b.elementwise(_DIVISIONS[rounding_mode], lhs, rhs)
+    return _arithmetic(b, _DIVISIONS[rounding_mode], lhs, rhs)
 
 
 @imports(aten.addcmul)
@@ -120,7 +154,12 @@ def _ends_in_place_op(cast: torch.fx.Node, value: torch.fx.Node | None) -> bool:
 @imports(aten._to_copy, torch.ops.prims.convert_element_type)
 def convert(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
     result = b.move(b.cast(x, b.traced.dtype), x)
-    return b.op("inplace", result, x) if _ends_in_place_op(b.node, x.node) else result
+    if not _ends_in_place_op(b.node, x.node):
+        return result
+    try:
+        return b.op("inplace", result, x)
+    except CompileError as error:
+        raise InvalidProgramError(*error.args) from None
 
 
 @imports(aten.copy.default, aten.copy_.default)

@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 
-from tenon.importer import types
 from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.registry import aten, imports
 
@@ -33,9 +32,7 @@ def empty(b: Builder, *_: Any, **__: Any) -> Tensor:
 
 @imports(aten.arange.start_step)
 def arange(b: Builder, start: Number, end: Number, step: Number = 1, **_: Any) -> Tensor:
-    dynamic, known = b.mixed(b.traced.shape)
-    type = types.tensor_type(b.traced.shape, torch.int64)
-    steps = b.op("iota", dynamic, static_sizes=known, type=type, device=b.device)
+    steps = b.iota(b.traced.shape)
     if b.traced.dtype.is_floating_point:
         steps = b.cast(steps, torch.float64)
     else:

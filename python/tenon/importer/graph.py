@@ -1,8 +1,6 @@
 """Walks a graph, and declares each op's type as PyTorch traced it."""
 
 import operator
-import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,24 +14,14 @@ from tenon.errors import UnsupportedError
 from tenon.importer import types
 from tenon.importer.boundary import Boundary
 from tenon.importer.builder import Builder, Tensor
-from tenon.importer.guards import check_sizes
+from tenon.importer.guards import check_sizes, describe_ranges
 from tenon.importer.layout import dim_order
+from tenon.importer.lines import source_line, spell, users_line
 from tenon.importer.registry import IMPORTERS
-
-_FRAME = re.compile(r'File "(.*)", line (\d+)')
-_TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
-
-
-def source_line(node: Node) -> tuple[str, int] | None:
-    """The innermost line that is the user's, or else PyTorch's."""
-    frames = [(path, int(line)) for path, line in _FRAME.findall(node.stack_trace or "")]
-    own = [frame for frame in frames if not frame[0].startswith(_TORCH_FOLDER)]
-    return (own or frames)[-1] if frames else None
 
 
 def _complaint(node: Node, cause: object) -> str:
-    line = source_line(node)
-    return f"{f'{line[0]}:{line[1]}: ' if line else ''}Tenon lacks {cause}"
+    return f"{spell(users_line(node))}: Tenon lacks {cause}"
 
 
 def _layout(traced: object, is_result: bool) -> list[str]:
@@ -166,10 +154,12 @@ def import_graph(
     boundary: Boundary,
     weights: Mapping[Node, torch.Tensor] | None = None,
     ranges: Mapping[Any, Any] | None = None,
+    names: Mapping[Node | int, str] | None = None,
 ) -> Module:
     """The module has one function, `main`, which takes the graph's inputs, less its `weights`.
 
     With the `ranges` of its symbols it checks the sizes of those, as Dynamo's guards would.
+    `names` has those of inputs by their node, and those of results by their position.
     """
     module, weights = Module(), weights or {}
     line = next(filter(None, map(source_line, graph.nodes)), None)
@@ -182,7 +172,7 @@ def import_graph(
     _bind_inputs(b, inputs, b.block.arguments)
     if ranges is not None:
         b.line = line
-        check_sizes(b, inputs, ranges)
+        check_sizes(b, inputs, names or {})
     for node, weight in weights.items():
         b.tensors[node] = Tensor(b.constant(weight, node.name).value, node)
     _import_body(b, graph)
@@ -208,6 +198,17 @@ def import_graph(
     argument_attributes = [
         _describe_input(node.meta["val"], node in frozen, boundary.keeps_strides) for node in inputs
     ]
+    described = zip(
+        [*inputs, *range(len(boundary.results))],
+        [*inputs, *boundary.results],
+        [*argument_attributes, *result_attributes],
+        strict=False,
+    )
+    for key, node, own in described:
+        if names and key in names:
+            own.append(f"tenon.name = {syntax.string(names[key])}")
+        if ranges is not None:
+            own += describe_ranges(node.meta["val"], ranges)
     result_types = ", ".join(result.type for result in results)
     function.set_attribute("function_type", f"({', '.join(input_types)}) -> ({result_types})")
     function.set_attribute("arg_attrs", syntax.dictionaries(argument_attributes))

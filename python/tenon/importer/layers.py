@@ -149,7 +149,9 @@ def layer_norm(
     # The statistics are for a backward pass, and are dropped if there is none.
     wide, dims = b.widen(x), range(first, x.rank)
     mean = reduce(b, "mean", wide, dims, keepdim=True)
-    rstd = b.op("rsqrt", b.op("add", reduce(b, "var", wide, dims, True, correction=0.0), eps))
+    deviation = b.op("sub", wide, mean)
+    variance = reduce(b, "mean", b.op("mul", deviation, deviation), dims, keepdim=True)
+    rstd = b.op("rsqrt", b.op("add", variance, eps))
     return [result, b.cast(mean, b.traced[1].dtype), b.cast(rstd, b.traced[2].dtype)]
 
 
@@ -165,20 +167,22 @@ def batch_norm(
     eps: float,
 ) -> list[Tensor]:
     """As in eager, a scale and a shift for each channel."""
-    scale = b.op("rsqrt", b.op("add", b.widen(running_var), eps))
+
+    def channels(values: Tensor) -> Tensor:
+        """Eager reads each of these as a flat list, whatever its shape."""
+        return b.widen(values if values.rank == 1 else b.reshape(values, [x.shape[1]]))
+
+    scale = b.op("rsqrt", b.op("add", channels(running_var), eps))
     if weight:
-        scale = b.op("mul", scale, b.widen(weight))
-    shift = b.op("sub", b.widen(bias) if bias else 0, b.op("mul", b.widen(running_mean), scale))
+        scale = b.op("mul", scale, channels(weight))
+    shift = b.op("sub", channels(bias) if bias else 0, b.op("mul", channels(running_mean), scale))
     shape = [x.shape[1], *[1] * (x.rank - 2)]
     result = b.op("add", b.op("mul", b.widen(x), b.reshape(scale, shape)), b.reshape(shift, shape))
     unused = [b.full(saved.shape, 0, saved.dtype) for saved in b.traced[1:]]
     return [b.cast(result, x.dtype), *unused]
 
 
-@imports(
-    aten._scaled_dot_product_flash_attention_for_cpu.default,
-    aten._scaled_dot_product_flash_attention.default,
-)
+@imports(aten._scaled_dot_product_flash_attention_for_cpu.default)
 def attention(
     b: Builder,
     query: Tensor,
@@ -210,6 +214,27 @@ def attention(
         "attention", query, key, share_heads(value), attn_mask, causal=is_causal, scale=factor
     )
     return [result, *[None] * (len(b.traced) - 1)]
+
+
+@imports(aten._scaled_dot_product_flash_attention.default)
+def flash_attention(
+    b: Builder,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    return_debug_mask: bool = False,
+    *,
+    scale: float | None = None,
+) -> list[Tensor | None]:
+    """Unlike the other ops', its causal mask is aligned lower right: the last query sees all keys."""
+    queries, keys = query.shape[-2], key.shape[-2]
+    if not is_causal or same(queries, keys):
+        return attention(b, query, key, value, dropout_p, is_causal, scale=scale)
+    last_visible = b.op("add", b.iota([queries, 1]), keys - queries)
+    mask = b.op("ge", last_visible, b.iota([keys]))
+    return attention(b, query, key, value, dropout_p, attn_mask=mask, scale=scale)
 
 
 @imports(

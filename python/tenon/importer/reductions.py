@@ -10,11 +10,14 @@ from tenon.importer.registry import Importer, aten, imports
 Dims = int | Sequence[int] | None
 
 
-def reduce(b: Builder, name: str, x: Tensor, dim: Dims, keepdim: bool, **options: float) -> Tensor:
+def _reduced_dims(x: Tensor, dim: Dims) -> list[int]:
     """No dimension, or an empty list, means all of them."""
     listed = [dim] if isinstance(dim, int) else dim or range(x.rank)
-    dims = sorted(x.dim(each) for each in listed) if x.rank else []
-    return b.op(name, x, dims=dims, keepdim=bool(keepdim), **options)
+    return sorted(x.dim(each) for each in listed) if x.rank else []
+
+
+def reduce(b: Builder, name: str, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    return b.op(name, x, dims=_reduced_dims(x, dim), keepdim=bool(keepdim))
 
 
 def along(b: Builder, name: str, x: Tensor, dim: int) -> Tensor:
@@ -74,17 +77,24 @@ for _name in ("cumsum", "cumprod"):
     imports(getattr(aten, _name))(_scan(_name))
 
 
-@imports(aten.var.correction)
-def var(
-    b: Builder, x: Tensor, dim: Dims = None, correction: float | None = None, keepdim: bool = False
-) -> Tensor:
-    return reduce(
-        b, "var", x, dim, keepdim, correction=float(1 if correction is None else correction)
-    )
+def _moments(*wanted: int) -> Importer:
+    def importer(
+        b: Builder,
+        x: Tensor,
+        dim: Dims = None,
+        correction: float | None = None,
+        keepdim: bool = False,
+    ) -> Tensor | list[Tensor]:
+        correction = float(1 if correction is None else correction)
+        dims = _reduced_dims(x, dim)
+        moments = b.ops("moments", x, dims=dims, keepdim=bool(keepdim), correction=correction)
+        return [moments[each] for each in wanted] if len(wanted) > 1 else moments[wanted[0]]
+
+    return importer
 
 
-@imports(aten.var_mean.correction)
-def var_mean(
-    b: Builder, x: Tensor, dim: Dims = None, correction: float | None = None, keepdim: bool = False
-) -> list[Tensor]:
-    return [var(b, x, dim, correction, keepdim), reduce(b, "mean", x, dim, keepdim)]
+_MEAN, _VARIANCE, _DEVIATION = range(3)
+imports(aten.var.correction)(_moments(_VARIANCE))
+imports(aten.std.correction)(_moments(_DEVIATION))
+imports(aten.var_mean.correction)(_moments(_VARIANCE, _MEAN))
+imports(aten.std_mean.correction)(_moments(_DEVIATION, _MEAN))

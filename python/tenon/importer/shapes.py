@@ -98,7 +98,13 @@ def slice_scatter(
 def _bounds(b: Builder, x: Tensor, dim: int, index: Size) -> tuple[Size, Size]:
     if isinstance(index, torch.SymInt) and index.node.hint is None:
         size = x.shape[dim]
-        b.require((index >= -size) & (index < size), "an index is out of range")
+        b.require(
+            (index >= -size) & (index < size),
+            "an index is out of range",
+            "index",
+            "{}, for a dimension of size {}",
+            [b.index(index), b.index(size)],
+        )
     if guard_or_false(index >= 0):
         return index, index + 1
     start = index + x.shape[dim] if guard_or_false(index < 0) else index % x.shape[dim]

@@ -28,7 +28,7 @@ func.func @there_and_back(%x: !v {tenon.device = #cpu}) -> !v {
 // FOLLOW-DAG: upload 16
 // FOLLOW-DAG: upload 4
 // FOLLOW: launch
-// FOLLOW: download 4
+// FOLLOW: download 24
 // FOLLOW: synchronize
 // FOLLOW: download 8
 // FOLLOW: synchronize

@@ -22,6 +22,8 @@ public:
   /// Returns false for memory that no GPU's pool has handed out.
   static bool release(void *memory);
   static int64_t getBytesInUse();
+  /// Gives every freed block back to its driver.
+  static void trimAll();
 
   const Driver &driver;
   Handle context = nullptr;

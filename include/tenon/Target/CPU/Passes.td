@@ -29,13 +29,13 @@ def CPUExpandMathPass : Pass<"tenon-cpu-expand-math", "::mlir::func::FuncOp"> {
 def CPUToLLVMPass : Pass<"tenon-cpu-to-llvm", "::mlir::ModuleOp"> {
   let summary = "Lowers scheduled code to the LLVM dialect and Tenon's runtime";
   let description = [{
-    Parallel loops, allocations and failed assertions become calls to the
+    Parallel loops, allocations and failed checks become calls to the
     runtime. Each public function `f` gets an entry point `tenon_entry_f`, which
     takes its arguments and results as arrays of 64-bit words.
   }];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+    "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect", "::tenon::TenonDialect"
   ];
 }
 

@@ -12,7 +12,9 @@ def CUDASchedulePass : Pass<"tenon-cuda-schedule", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"chip", "chip", "std::string", "", "sm_80 or sm_90 (default: the GPU that is present, or else sm_80)">,
-    Option<"tf32", "tf32", "bool", "false", "Let f32 products round their operands to TF32">,
+    Option<"tf32", "tf32", "bool", "false", "Let f32 matmuls and convolutions round their operands to TF32">,
+    Option<"tf32Matmuls", "tf32_matmuls", "bool", "false", "As `tf32`, for matmuls alone">,
+    Option<"tf32Convolutions", "tf32_convolutions", "bool", "false", "As `tf32`, for convolutions alone">,
   ];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect", "::mlir::arith::ArithDialect",
@@ -40,8 +42,9 @@ def CUDAEmbedPass : Pass<"tenon-cuda-embed", "::mlir::ModuleOp"> {
   }];
   let options = [
     Option<"libdevice", "libdevice", "std::string", "",
-           "The path of libdevice.10.bc (default: in CUDA_HOME, CUDA_PATH or /usr/local/cuda)">,
+           "The path of libdevice.10.bc (default: the first in CUDA_HOME, CUDA_PATH and /usr/local/cuda)">,
     Option<"emulated", "emulated", "bool", "false", "Stop at LLVM IR, which the emulator loads">,
+    Option<"spareLibdevice", "spare_libdevice", "std::string", "", "The libdevice to use if no toolkit has one">,
   ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
 }

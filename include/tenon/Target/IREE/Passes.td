@@ -102,7 +102,8 @@ def IREEBoundaryPass : Pass<"tenon-iree-boundary", "::mlir::ModuleOp"> {
            "Make frozen arguments parameters of the scope 'frozen', named by their positions">,
   ];
   let dependentDialects = [
-    "::tenon::iree::UtilDialect", "::mlir::cf::ControlFlowDialect", "::mlir::complex::ComplexDialect", "::mlir::tensor::TensorDialect"
+    "::tenon::iree::UtilDialect", "::mlir::cf::ControlFlowDialect", "::mlir::complex::ComplexDialect",
+    "::mlir::tensor::TensorDialect", "::tenon::TenonDialect"
   ];
 }
 

@@ -37,11 +37,11 @@ public:
   /// Takes what that pipeline leaves.
   llvm::Error compile(mlir::ModuleOp module);
 
-  std::optional<std::string> call(const runtime::Signature &signature,
-                                  std::span<const TenonValue> arguments,
-                                  std::span<TenonValue> results,
-                                  std::shared_ptr<void> &state,
-                                  const TenonStream *) override;
+  std::optional<runtime::Failure> call(const runtime::Signature &signature,
+                                       std::span<const TenonValue> arguments,
+                                       std::span<TenonValue> results,
+                                       std::shared_ptr<void> &state,
+                                       const TenonStream *) override;
 
 private:
   explicit Program(CompileOptions options) : options(std::move(options)) {}
@@ -49,12 +49,13 @@ private:
   open(llvm::ArrayRef<TenonValue> frozen);
   llvm::Expected<std::shared_ptr<Session>>
   getSession(llvm::ArrayRef<TenonValue> frozen, std::shared_ptr<void> &state);
-  std::string explain(llvm::Error error);
+  runtime::Failure explain(llvm::Error error);
 
   CompileOptions options;
   /// The folder is removed with the program, unless it reproduces a failure.
   std::string temporary, stem;
-  llvm::SmallVector<std::string> devices, checks;
+  llvm::SmallVector<std::string> devices;
+  llvm::SmallVector<runtime::Failure> checks;
   llvm::SmallVector<int64_t> frozenPositions;
   /// IREE's contexts take one call at a time.
   std::mutex mutex;
