@@ -1,4 +1,4 @@
-"""Writes the reference pages, from the .td files and from the backend's tables."""
+"""Writes the reference pages, from the .td files and by running the backend."""
 
 import re
 import runpy
@@ -25,15 +25,16 @@ def _read(name: str) -> str:
 
 
 def pages() -> dict[Path, str]:
+    """Those from the .td files."""
     groups = "\n".join(f"## {title}\n\n{_read(name)}" for name, title in PASS_GROUPS.items())
     return {
         DOCS / "reference/dialect.md": NOTICE + _read("dialect"),
         DOCS / "reference/passes.md": f"{NOTICE}# Passes\n\n{groups}",
-        DOCS / "reference/coverage.md": NOTICE
-        + runpy.run_path(str(DOCS / "op_coverage.py"))["page"](),
     }
 
 
 if __name__ == "__main__":
     for path, page in pages().items():
         path.write_text(page)
+    coverage = runpy.run_path(str(DOCS / "op_coverage.py"))["page"]()
+    (DOCS / "reference/coverage.md").write_text(NOTICE + coverage)

@@ -1,52 +1,116 @@
-"""The page that says what the backend does with each ATen op, from its own tables."""
+"""The page that says which ATen ops compile, made by compiling and running each."""
 
+import contextlib
+import copy
+import itertools
+import logging
 import textwrap
+import warnings
+from collections import defaultdict
 
 import torch
-from tenon.decompositions import decompositions
-from tenon.importer.registry import IMPORTERS
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
 
 INTRODUCTION = """\
 # Op coverage
 
-An op is *imported* if it becomes ops of the dialect, and *decomposed* if it is first rewritten as
-other ATen ops. One that PyTorch itself defines by others, such as `linear`, is not listed, and
-compiles if its parts do. Any other op [runs in eager](../pytorch.md#fallback). So do some cases of
-the ops here, which [the same section](../pytorch.md#fallback) lists.
+These are the ATen ops that eager calls for the samples of PyTorch's operator database, forward and
+backward. Up to three calls of each were compiled with `fallback` off, run on the CPU, and compared
+with eager. An op that PyTorch defines by others, such as `linear`, compiles if its parts do. Some
+cases of the ops that compile still [run in eager](../pytorch.md#fallback).
 """
-#: No graph has these: tracing removes writes, and turns questions about sizes into formulas.
-TRACED_AWAY = "traced away"
+COMPILES, PARTLY, EAGER = "Compiles", "Compiles for some operands", "Runs in eager"
+CALLS_PER_OP, SAMPLES_PER_OPERATOR = 3, 3
+
+Call = tuple[torch._ops.OpOverload, tuple, dict]
 
 
-def _status(op: torch._ops.OpOverload) -> str:
-    if op in IMPORTERS:
-        return "imported"
-    if op in decompositions():
-        return "decomposed"
-    return TRACED_AWAY if op._schema.is_mutable or op._opname.startswith("sym_") else "eager"
+class _Recorder(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls: dict[str, list[Call]] = defaultdict(list)
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        tensors = [x for x in pytree.tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)]
+        # An op on no elements may compile to nothing.
+        is_plain = all(
+            x.layout == torch.strided and x.numel() and not x._is_zerotensor() for x in tensors
+        )
+        wanted = op.namespace == "aten" and is_plain and len(self.calls[op._opname]) < CALLS_PER_OP
+        operands = wanted and _copied((args, kwargs))
+        results = op(*args, **kwargs)
+        if operands:
+            self.calls[op._opname].append((op, *operands))
+        return results
+
+
+def _copied(operands):
+    return pytree.tree_map_only(torch.Tensor, lambda x: copy.deepcopy(x.detach()), operands)
+
+
+def record_calls() -> dict[str, list[Call]]:
+    recorder = _Recorder()
+    for operator in op_db:
+        dtypes = operator.supported_dtypes("cpu")
+        dtype = torch.float32 if torch.float32 in dtypes else min(dtypes, key=str, default=None)
+        differentiates = operator.supports_autograd and dtype == torch.float32
+        torch.manual_seed(0)
+        samples = (
+            operator.sample_inputs("cpu", dtype, requires_grad=differentiates) if dtype else ()
+        )
+        for sample in itertools.islice(samples, SAMPLES_PER_OPERATOR):
+            with contextlib.suppress(RuntimeError), torch.enable_grad(), recorder:
+                results = pytree.tree_leaves(
+                    operator.op(sample.input, *sample.args, **sample.kwargs)
+                )
+                for result in results:
+                    if getattr(result, "requires_grad", False):
+                        result.backward(torch.ones_like(result), retain_graph=True)
+    return {name: calls for name, calls in sorted(recorder.calls.items()) if calls}
+
+
+def _compiles(op: torch._ops.OpOverload, args: tuple, kwargs: dict) -> bool:
+    def run(function):
+        own_args, own_kwargs = _copied((args, kwargs))
+        return function(*own_args, **own_kwargs)
+
+    torch._dynamo.reset()
+    compiled = torch.compile(
+        lambda *given, **named: op(*given, **named),
+        backend="tenon",
+        fullgraph=True,
+        options={"fallback": False},
+    )
+    try:
+        got = run(compiled)
+    except torch._dynamo.exc.TorchDynamoException:
+        return False
+    if "empty" not in op._opname:
+        for ours, theirs in zip(*map(pytree.tree_leaves, (got, run(op))), strict=True):
+            if ours is not None and theirs is not None:
+                torch.testing.assert_close(
+                    ours, theirs, rtol=1e-3, atol=1e-3, equal_nan=True, msg=f"{op}: {{}}".format
+                )
+    return True
+
+
+def find_statuses(every: int = 1) -> dict[str, str]:
+    statuses = {}
+    logging.disable(logging.CRITICAL)
+    with warnings.catch_warnings(action="ignore"):
+        for name, calls in list(record_calls().items())[::every]:
+            outcomes = [_compiles(*call) for call in calls]
+            statuses[name] = COMPILES if all(outcomes) else PARTLY if any(outcomes) else EAGER
+    logging.disable(logging.NOTSET)
+    return statuses
 
 
 def page() -> str:
-    names = {name.partition(".")[0] for name in torch._C._dispatch_get_all_op_names()}
-    packets = [
-        getattr(torch.ops.aten, name[6:]) for name in sorted(names) if name.startswith("aten::")
-    ]
-    ops = [
-        op
-        for packet in packets
-        for op in packet.op_overloads()
-        if torch._C._dispatch_has_kernel(op.name())
-    ]
-    core = {op: _status(op) for op in ops if torch.Tag.core in op.tags}
-    lines = [INTRODUCTION, "## Core ATen\n", "| status | count | ops |", "|---|---|---|"]
-    for status in "imported", "decomposed", TRACED_AWAY, "eager":
-        listed = sorted(op.__name__.removesuffix(".default") for op in core if core[op] == status)
-        lines.append(f"| {status} | {len(listed)} | {' '.join(f'`{name}`' for name in listed)} |")
-    known = {op._opname for op in core}
-    for status in "imported", "decomposed":
-        pure = (op for op in ops if not op._schema.is_mutable and _status(op) == status)
-        listed = sorted({op._opname for op in pure} - known)
-        known.update(listed)
-        text = textwrap.fill(" ".join(f"`{name}`" for name in listed), 100)
-        lines.append(f"\n## Other ops that are {status}\n\n{text}")
-    return "\n".join(lines) + "\n"
+    statuses, sections = find_statuses(), [INTRODUCTION]
+    for title in COMPILES, PARTLY, EAGER:
+        names = [f"`{name}`" for name, status in statuses.items() if status == title]
+        sections.append(f"## {title}\n\n{len(names)} ops:\n{textwrap.fill(' '.join(names), 100)}\n")
+    return "\n".join(sections)

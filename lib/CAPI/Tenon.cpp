@@ -58,7 +58,7 @@ MlirContext tenonContextCreate() {
   auto *context =
       new mlir::MLIRContext(registry, mlir::MLIRContext::Threading::DISABLED);
   context->printOpOnDiagnostic(false);
-  for (llvm::StringRef dialect : {"tenon", "func", "scf"})
+  for (llvm::StringRef dialect : {"tenon", "func", "math", "scf"})
     context->getOrLoadDialect(dialect);
   return wrap(context);
 }

@@ -40,7 +40,8 @@ struct Placement {
 
 class Planner {
 public:
-  explicit Planner(ModuleOp module) : symbols(module) {}
+  Planner(ModuleOp module, bool separates)
+      : symbols(module), separates(separates) {}
   void plan(func::FuncOp function);
 
 private:
@@ -53,6 +54,7 @@ private:
   void planBlock(Block &block, bool onGpu);
 
   SymbolTable symbols;
+  bool separates;
 };
 } // namespace
 
@@ -105,7 +107,8 @@ void Planner::planBlock(Block &block, bool onGpu) {
     bool isOwn = alloc && alloc.getType().isDynamicDim(0) &&
                  alloc->hasAttr(kOnGpuAttr) == onGpu;
     if (Operation *last = isOwn ? findLastUse(alloc, block) : nullptr) {
-      if (std::optional<int64_t> size = getStaticBytes(alloc)) {
+      if (std::optional<int64_t> size = getStaticBytes(alloc);
+          size && !separates) {
         ends[last].push_back(placements.size());
         placements.push_back({alloc, arena.allocate(*size), *size});
       } else {
@@ -200,8 +203,10 @@ void Planner::plan(func::FuncOp function) {
 
 namespace {
 struct PlanBuffersPass : impl::PlanBuffersPassBase<PlanBuffersPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    Planner planner(getOperation());
+    Planner planner(getOperation(), separate);
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (!function->hasAttr(kKernelAttr) && !function.isExternal())
         planner.plan(function);

@@ -48,6 +48,7 @@ static std::string getKey(mlir::ModuleOp source,
   for (const std::string &part :
        {getBuildNotes(), cpu::describeHost(), options.encode()})
     out << part.size() << ':' << part;
+  out << runtime::usesGuardPages();
   // These say where libdevice is.
   for (const char *variable : {"CUDA_HOME", "CUDA_PATH"})
     out << StringRef(std::getenv(variable)) << '\0';

@@ -7,6 +7,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "tenon/Codegen/Passes.h"
 #include "tenon/Conversion/Passes.h"
+#include "tenon/Runtime/Memory.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "tenon/Target/CUDA/Passes.h"
 #include "tenon/Target/IREE/Passes.h"
@@ -56,7 +57,7 @@ static void finishKernels(OpPassManager &passes,
     passes.addPass(createReportKernelsPass());
   passes.addPass(createCPUSchedulePass(
       {options.tune.empty() ? options.cpu : options.tune, options.cpu}));
-  passes.addPass(createPlanBuffersPass());
+  passes.addPass(createPlanBuffersPass({runtime::usesGuardPages()}));
   passes.addPass(createLabelKernelsPass());
   passes.addNestedPass<func::FuncOp>(createCPUExpandMathPass());
   passes.addNestedPass<func::FuncOp>(createCSEPass());

@@ -11,13 +11,16 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import TorchDynamoException
 from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._guards import detect_fake_mode
 from torch.fx import Graph, GraphModule, Node
+from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.utils._pytree import tree_leaves
 
 from tenon import _native
 from tenon._native import CompileError
 from tenon.corrections import correct
 from tenon.decompositions import decompositions
+from tenon.decompositions.fidelity import eager_strides_in
 from tenon.errors import (
     DecompositionError,
     FallbackWarning,
@@ -161,9 +164,13 @@ def _first_op(module: GraphModule) -> Node:
     return first
 
 
-def _run_in_eager(module: GraphModule, report: Callable[[], None]) -> Callable[..., Any]:
+def _run_in_eager(
+    module: GraphModule, report: Callable[[], None] = lambda: None
+) -> Callable[..., Any]:
     """Eager may show that the program is at fault, so `report` waits for a call that succeeds."""
     report = functools.cache(report)
+    # Until then its `forward` prints a traceback of generated code with each error.
+    _LazyGraphModule.force_recompile(module)
 
     def run(*arguments: Any) -> Any:
         results = module.forward(*arguments)
@@ -239,10 +246,11 @@ def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
     def compile_captured(module: GraphModule, example_inputs: list[Any]) -> Any:
         try:
             correct(module)
-            return trace(module, example_inputs)
+            with eager_strides_in(detect_fake_mode(example_inputs)):
+                return trace(module, example_inputs)
         except UnsupportedError as error:
             refuse(error, module)
-            return module.forward
+            return _run_in_eager(module)
         except RejectedByEagerError as error:
             # The call is about to raise eager's own error, unless the stand-ins were to blame.
             refusal = UnsupportedError(

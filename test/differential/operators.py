@@ -132,7 +132,6 @@ def main(check, description):
     os.environ["TENON_CACHE_MB"] = "0"
     warnings.simplefilter("ignore")
     logging.disable(logging.CRITICAL)
-    torch.set_num_threads(1)
     # Loads PyTorch's compiler stack once, before any child is forked.
     Compiled(torch.sin, settings.target).watch(lambda function: function(torch.ones(1)))
     importlib.import_module("torch._inductor.lowering")

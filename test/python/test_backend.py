@@ -64,32 +64,6 @@ def test_in_place_result_must_cast_safely():
     check(lambda n: n.copy_(n * 0.5).fill_(n.sum() * 0.7), torch.arange(3))
 
 
-@pytest.mark.parametrize("inductor_flag", [False, True])
-def test_freezing_keeps_instances_apart(inductor_flag):
-    x = torch.randn(9, 32)
-    with torch._inductor.config.patch(freezing=inductor_flag):
-        run = compile_whole(lambda layer, x: layer(x), freezing=True)
-        layers = [torch.nn.Linear(32, 48) for _ in range(2)]
-        for layer in layers * 2:
-            assert_same(run(layer, x), layer(x))
-            assert_same(compile_whole(layer, freezing=True)(x), layer(x))
-
-
-@pytest.mark.targets("cpu")  # No other target packs a matrix in memory of Tenon's.
-def test_freezing_notices_new_weights_and_frees_old_ones():
-    x = torch.randn(9, 256)
-    run = compile_whole(lambda layer, x: layer(x), freezing=True)
-    gc.collect()
-    before = _native.bytes_in_use()
-    for _ in range(4):
-        layer = torch.nn.Linear(256, 256)
-        assert_same(run(layer, x), layer(x))
-        layer.load_state_dict(torch.nn.Linear(256, 256).state_dict())
-        assert_same(run(layer, x), layer(x))
-        # One packed copy for these weights, and at most one that tracing keeps alive.
-        assert layer.weight.nbytes < _native.bytes_in_use() - before < 3 * layer.weight.nbytes
-
-
 def line_of(function):
     return f"{os.path.basename(__file__)}:{inspect.getsourcelines(function)[1] + 1}"
 

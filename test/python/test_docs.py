@@ -16,6 +16,15 @@ def test_reference_pages_are_current():
         assert path.read_text() == page, f"{path.name} is stale: run ./dev docs"
 
 
+def test_a_sample_of_the_coverage_page_is_true():
+    sections = (ROOT / "docs/reference/coverage.md").read_text().split("\n## ")[1:]
+    listed = {
+        name: text.partition("\n")[0] for text in sections for name in re.findall(r"`(\w+)`", text)
+    }
+    found = runpy.run_path(str(ROOT / "docs/op_coverage.py"))["find_statuses"](every=10)
+    assert len(found) > 40 and found.items() <= listed.items(), "it is stale: run ./dev docs"
+
+
 @pytest.mark.parametrize(
     "page",
     ["README.md", "docs/pytorch.md", "docs/export.md", "docs/builder.md", "docs/standalone.md"],

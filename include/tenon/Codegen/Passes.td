@@ -50,6 +50,10 @@ def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
     is `kernel.frozen_bytes`, and whether to fill it. `kernel.cached_arguments` lists
     the arguments that those kernels read.
   }];
+  let options = [
+    Option<"separate", "separate", "bool", "false",
+           "Allocate each temporary by itself, so that each gets its own guard pages">
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect", "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect"

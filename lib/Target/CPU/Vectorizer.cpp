@@ -277,6 +277,11 @@ static Value apply(Emitter &b, Operation *op, ValueRange operands,
     return makeConstant(
         b, held, cast<FloatAttr>(constant.getValue()).getValueAsDouble());
 
+  if (isa<arith::BitcastOp>(op)) {
+    Term stored(b, narrow(b, operands.front(), op->getOperand(0).getType()));
+    return widen(b, stored.convert<arith::BitcastOp>(element));
+  }
+
   Value result = operands.empty() ? Value() : operands.front();
   if (!isa<arith::ExtFOp, arith::TruncFOp>(op) ||
       getElementTypeOrSelf(result) != held) {

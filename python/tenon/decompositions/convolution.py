@@ -1,6 +1,5 @@
 """Transposed convolution, and the gradients of convolution, as plain convolutions."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 
-from tenon.decompositions.table import decomposes
+from tenon.decompositions.table import along, decomposes
 from tenon.importer.registry import aten
 
 Sizes = Sequence[int]
@@ -52,34 +51,42 @@ def _transposed(
     """Runs the mirrored filters over the input.
 
     Along a dimension with a stride, each phase of the result meets only every so many taps. The
-    phases become features, and are then interleaved. A dilation spreads the input out instead.
+    phases become features, and are then interleaved. Phases with one tap fewer get a convolution
+    of their own, since a tap of 0 would spread a NaN. A dilation spreads the input out instead.
     """
-    stride, padding, dilation = geometry
-    filters = weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
-    phases = [step if gap == 1 else 1 for step, gap in zip(stride, dilation, strict=True)]
-    for dim, (step, margin, gap, size, count) in enumerate(
-        zip(*geometry, sizes, phases, strict=True), 2
-    ):
-        if step > count:
+
+    def convolve_from(dim: int, x: Tensor, filters: Tensor, bias: Tensor | None) -> Tensor:
+        if dim == x.dim():
+            mirrored = filters.flip(list(range(2, dim)))
+            return _convolve(x, mirrored, bias, [1], [0], geometry[2], groups=groups)
+        step, margin, gap, size = (each[dim - 2] for each in (*geometry, sizes))
+        phases = int(step) if gap == 1 else 1
+        if step > phases:
             x = _pad(x.unsqueeze(dim + 1), dim + 1, 0, step - 1).flatten(dim, dim + 1)
-        filters = _pad(filters, dim, 0, -filters.size(dim) % count).unflatten(dim, (-1, count))
-        filters = filters.movedim(dim + 1, 1).flatten(0, 1)
-        reach, first, end = (
-            gap * (filters.size(dim) - 1),
-            margin // count,
-            (margin + size + count - 1) // count,
-        )
-        x = _pad(x, dim, reach - first, end - x.size(dim))
-    spatial = range(2, x.dim())
-    if bias is not None:
-        bias = bias[:, None].expand(-1, math.prod(phases)).flatten()
-    result = _convolve(x, filters.flip(list(spatial)), bias, [1], [0], dilation, groups=groups)
-    for dim, margin, size, count in reversed(
-        list(zip(spatial, padding, sizes, phases, strict=True))
-    ):
-        result = result.unflatten(1, (-1, count)).movedim(2, dim + 1).flatten(dim, dim + 1)
-        result = result.narrow(dim, margin % count, size)
-    return result
+        first, end = margin // phases, (margin + size + phases - 1) // phases
+        fewer, longer = divmod(int(filters.size(dim)), phases)
+        by_phase = _pad(filters, dim, 0, -filters.size(dim) % phases).unflatten(dim, (-1, phases))
+        parts = []
+        for start, count, taps in (0, longer, fewer + 1), (longer, phases - longer, fewer):
+            if count == 0:
+                continue
+            own_bias = bias if bias is None else bias[:, None].expand(-1, count).flatten()
+            if taps:
+                own = by_phase.narrow(dim, 0, taps).narrow(dim + 1, start, count)
+                padded = _pad(x, dim, gap * (taps - 1) - first, end - x.size(dim))
+                part = convolve_from(
+                    dim + 1, padded, own.movedim(dim + 1, 1).flatten(0, 1), own_bias
+                )
+                parts.append(part.unflatten(1, (-1, count)).movedim(2, dim + 1))
+            else:
+                level = x.new_zeros(()) if bias is None else along(bias, 1, x.dim() + 1)
+                parts.append(
+                    level.expand(*parts[0].shape[: dim + 1], count, *parts[0].shape[dim + 2 :])
+                )
+        return torch.cat(parts, dim + 1).flatten(dim, dim + 1).narrow(dim, margin % phases, size)
+
+    filters = weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
+    return convolve_from(2, x, filters, bias)
 
 
 @decomposes(aten.convolution.default)

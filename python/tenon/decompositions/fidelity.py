@@ -4,9 +4,10 @@ A decomposition has the strides of the last step of its formula, and none of the
 on its operands. So before an op is traced, eager is asked what it makes of such operands.
 """
 
+import contextlib
 import contextvars
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -45,6 +46,8 @@ _CONTROL_FLOW = (
 #: The shape and the strides of each result, or None for one that may have any.
 Layouts = list[tuple[tuple[int, ...], tuple[int, ...]] | None]
 
+#: What tells eager's layouts, for each op that has been given to `as_in_eager`.
+_sources: dict[OpOverload, Callable[..., Layouts]] = {}
 _is_inside = contextvars.ContextVar("is_inside", default=False)
 
 
@@ -60,11 +63,13 @@ def _from_meta(function: Callable[..., Any], args: Any, kwargs: Any) -> Layouts:
 
 
 def _of_pointwise(op: OpOverload, args: Any, kwargs: Any) -> Layouts:
-    """All of eager's pointwise kernels choose strides as `logical_or` does."""
     tensors = [each for each in args if isinstance(each, Tensor) and each.dim()]
-    if len(tensors) < 2 or all(map(is_contiguous_or_false, tensors)):
+    if all(map(is_contiguous_or_false, tensors)):
         return []
-    return _from_meta(lambda: functools.reduce(torch.logical_or, tensors), (), {})
+    # Where eager cannot be asked: nearly all its pointwise kernels choose strides alike.
+    return _from_eager(op, args, kwargs) or _from_meta(
+        lambda: functools.reduce(torch.logical_or, tensors), (), {}
+    )
 
 
 _known: dict[Any, Layouts] = {}
@@ -100,46 +105,92 @@ def _choose_source(op: OpOverload, is_decomposed: bool) -> Callable[..., Layouts
     return None if op._opname in _PICKY.split() else _from_eager
 
 
-def _lay_out(result: Any, layout: Any) -> Any:
-    """`result` with the dimension order of `layout`. The copy costs nothing at run time."""
+def _find_strides(result: Any, layout: Any) -> list[Any] | None:
+    """Dense strides for `result` in the dimension order of `layout`, unless it has those."""
     if not isinstance(result, Tensor) or layout is None:
-        return result
-    shape, wanted = layout
-    if None in (*shape, *wanted) or 0 in shape or probing.describe(result)[1:] == layout:
-        return result
-    if tuple(map(hint, result.shape)) != shape:
-        return result
+        return None
+    (shape, wanted), own = layout, probing.describe(result)[1:]
+    if None in (*shape, *wanted) or 0 in shape or own == layout or own[0] != shape:
+        return None
     strides, step = [1] * len(shape), 1
     # Among equal strides, only the outermost dimension can have a size above 1.
     for dim in sorted(range(len(shape)), key=lambda dim: (wanted[dim], shape[dim])):
         if shape[dim] > 1 and hint(step) != wanted[dim]:
-            return result
+            return None
         strides[dim], step = step, step * result.size(dim)
-    return aten.copy.default(result.new_empty_strided(result.shape, strides), result)
+    return strides
+
+
+def _lay_out(results: Any, layouts: Layouts) -> Any:
+    """The copies that this traces cost nothing at run time."""
+    remaining = iter(layouts)
+
+    def copy(result: Any) -> Any:
+        if not (strides := _find_strides(result, next(remaining, None))):
+            return result
+        return aten.copy.default(result.new_empty_strided(result.shape, strides), result)
+
+    return tree_map(copy, results) if layouts else results
+
+
+@contextlib.contextmanager
+def _inside() -> Iterator[None]:
+    token = _is_inside.set(True)
+    try:
+        yield
+    finally:
+        _is_inside.reset(token)
+
+
+@contextlib.contextmanager
+def eager_strides_in(mode: Any) -> Iterator[None]:
+    """Gives the results of one FakeTensorMode the strides that the traced ops will have.
+
+    AOTAutograd first runs a graph with no decompositions, to see which results are views, and how
+    their gradients are laid out. That run and the traced one must agree.
+    """
+    if mode is None or "dispatch" in vars(mode):
+        yield
+        return
+    dispatch = mode.dispatch
+
+    def dispatch_as_in_eager(op: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if _is_inside.get() or op not in _sources:
+            return dispatch(op, types, args, kwargs)
+        with _inside():
+            results = dispatch(op, types, args, kwargs)
+            with mode:
+                return _lay_out(results, _sources[op](op, args, kwargs))
+
+    mode.dispatch = dispatch_as_in_eager
+    try:
+        yield
+    finally:
+        del mode.dispatch
 
 
 def as_in_eager(op: OpOverload, function: Callable[..., Any] | None) -> Callable[..., Any] | None:
     """What to trace `op` with. `function` is its decomposition, if it has one."""
     source = _choose_source(op, function is not None)
-    if not source and not function:
+    if source:
+        _sources[op] = source
+    elif not function:
         return None
 
     def decompose(*args: Any, **kwargs: Any) -> Any:
         # Only the op that the program called need look like eager's.
         if _is_inside.get():
             return function(*args, **kwargs) if function else NotImplemented
-        layouts = iter(source(op, args, kwargs) if source else ())
-        token = _is_inside.set(True)
-        try:
-            results = function(*args, **kwargs) if function else NotImplemented
-            if results is NotImplemented and source:
-                results = op(*args, **kwargs)
-            return tree_map(lambda result: _lay_out(result, next(layouts, None)), results)
-        except _CONTROL_FLOW:
-            raise
-        except Exception as error:
-            raise DecompositionError(f"cannot decompose {op}: {error}") from error
-        finally:
-            _is_inside.reset(token)
+        with _inside():
+            layouts = source(op, args, kwargs) if source else []
+            try:
+                results = function(*args, **kwargs) if function else NotImplemented
+                if results is NotImplemented and layouts:
+                    results = op(*args, **kwargs)
+                return _lay_out(results, layouts)
+            except _CONTROL_FLOW:
+                raise
+            except Exception as error:
+                raise DecompositionError(f"cannot decompose {op}: {error}") from error
 
     return decompose

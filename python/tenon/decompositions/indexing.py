@@ -168,6 +168,17 @@ def embedding_renorm(weight: Tensor, indices: Tensor, max_norm: float, norm_type
     return weight.index_put((indices.flatten(),), scaled.to(weight.dtype))
 
 
+@decomposes(aten.view_copy.default)
+def view_copy(x: Tensor, size: Sequence[int]) -> Tensor:
+    """Unlike `view`, it takes any strides."""
+    return x.clone(memory_format=torch.contiguous_format).view(size)
+
+
+@decomposes(aten.view_copy.dtype)
+def view_copy_as(x: Tensor, dtype: torch.dtype) -> Tensor:
+    return x.view(dtype).clone(memory_format=torch.contiguous_format)
+
+
 @decomposes(aten.take.default)
 def take(x: Tensor, index: Tensor) -> Tensor:
     return x.flatten()[index.flatten()].view(index.shape)

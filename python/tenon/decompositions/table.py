@@ -23,7 +23,7 @@ _BORROWED = """
     _native_batch_norm_legit _native_batch_norm_legit_functional as_strided_copy batch_norm_backward
     dist elu grid_sampler_2d narrow_copy native_batch_norm native_group_norm new_empty_strided
     permute_copy repeat rrelu_with_noise_backward tril_indices triu_indices unbind_copy
-    upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_trilinear3d view_copy
+    upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_trilinear3d
 """
 #: These would draw other random numbers than eager does.
 _RANDOM = (aten.bernoulli,)

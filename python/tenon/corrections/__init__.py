@@ -1,0 +1,72 @@
+"""Corrects a captured graph where AOTAutograd would trace something other than eager computes.
+
+AOTAutograd expands composite ops and removes writes before any decomposition of Tenon's runs. So
+these corrections work on the graph before it: Dynamo's, or that of `torch.export`.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import guard_or_false
+from torch.utils._sympy.numbers import int_oo
+from torch.utils._sympy.value_ranges import ValueRanges
+
+from tenon.corrections.nodes import argument, call_before, example, name_of
+from tenon.corrections.resizing import correct_resizing
+from tenon.corrections.writes import check_writes
+from tenon.decompositions.value_checks import require
+
+aten = torch.ops.aten
+
+
+def _check_quantiles(q: Tensor) -> Tensor:
+    require((q >= 0) & (q <= 1), "quantile() q values must be in the range [0, 1]")
+    return q
+
+
+def _correct_quantile(node: Node) -> None:
+    """Eager checks a tensor of quantiles, but not a traced one."""
+    if isinstance(example(q := argument(node, 1, "q")), Tensor):
+        node.replace_input_with(q, call_before(node, _check_quantiles, q))
+
+
+def _correct_masked_select(node: Node) -> None:
+    """Tracing bounds the result's size by the input's, though the mask may broadcast the input."""
+    source, mask = argument(node, 0, "input"), argument(node, 1, "mask")
+    x, count = example(source), example(node).size(0)
+    most = math.prod(torch.broadcast_shapes(x.shape, example(mask).shape))
+    if not isinstance(count, torch.SymInt) or guard_or_false(most == x.numel()):
+        return
+    both = call_before(node, torch.broadcast_tensors, source, mask)
+    node.replace_input_with(source, call_before(node, operator.getitem, both, 0))
+    symbol, ranges = count.node.expr, count.node.shape_env.var_to_range
+    for check in node.graph.find_nodes(op="call_function", target=aten._assert_scalar.default):
+        if f"expression {symbol} <= {ranges[symbol].upper} " in check.args[1]:
+            node.graph.erase_node(check)
+    ranges[symbol] = ValueRanges(0, most if isinstance(most, int) else int_oo)
+
+
+def _find_correction(name: str) -> Callable[[Node], None] | None:
+    if name == "interpolate" or name.startswith("upsample"):
+        return correct_resizing
+    if name in ("quantile", "nanquantile"):
+        return _correct_quantile
+    return _correct_masked_select if name == "masked_select" else None
+
+
+def correct(module: GraphModule) -> None:
+    """Rewrites `module`. It raises if the graph is better left to eager."""
+    modules = [each for each in module.modules() if isinstance(each, GraphModule)]
+    for node in (node for each in modules for node in each.graph.nodes):
+        check_writes(node)
+    for each in modules:
+        corrections = [(node, _find_correction(name_of(node))) for node in each.graph.nodes]
+        for node, correction in corrections:
+            if correction:
+                correction(node)
+        if any(correction for _, correction in corrections):
+            each.recompile()
