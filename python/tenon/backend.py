@@ -21,6 +21,7 @@ from tenon._native import CompileError
 from tenon.corrections import correct
 from tenon.decompositions import decompositions
 from tenon.decompositions.fidelity import eager_strides_in
+from tenon.decompositions.functionalization import writes_keep_strides
 from tenon.errors import (
     DecompositionError,
     FallbackWarning,
@@ -225,6 +226,15 @@ def _compile_traced(module: GraphModule, _: object, options: Options, observer: 
     return call
 
 
+def _correct(module: GraphModule) -> None:
+    try:
+        correct(module)
+    except (UnsupportedError, RejectedByEagerError, TorchDynamoException):
+        raise
+    except Exception as error:
+        raise DecompositionError(f"cannot correct the captured graph: {error}") from error
+
+
 def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
     # Weights that get gradients are about to change.
     changing = dataclasses.replace(options, freezing=False)
@@ -245,8 +255,8 @@ def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
 
     def compile_captured(module: GraphModule, example_inputs: list[Any]) -> Any:
         try:
-            correct(module)
-            with eager_strides_in(detect_fake_mode(example_inputs)):
+            _correct(module)
+            with eager_strides_in(detect_fake_mode(example_inputs)), writes_keep_strides():
                 return trace(module, example_inputs)
         except UnsupportedError as error:
             refuse(error, module)

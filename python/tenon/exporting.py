@@ -14,6 +14,7 @@ from torch.utils import _pytree as pytree
 from tenon import _native
 from tenon.corrections import correct
 from tenon.decompositions import decompositions
+from tenon.decompositions.functionalization import writes_keep_strides
 from tenon.errors import UnsupportedError
 from tenon.importer import import_graph
 from tenon.importer.boundary import Boundary
@@ -80,7 +81,8 @@ def _decompose(program: ExportedProgram) -> ExportedProgram:
     correct(program.graph_module)
     composite = torch.export.default_decompositions().materialize()
     kept = {op: function for op, function in composite.items() if op not in IMPORTERS}
-    decomposed: ExportedProgram = program.run_decompositions(kept | decompositions())
+    with writes_keep_strides():
+        decomposed: ExportedProgram = program.run_decompositions(kept | decompositions())
     return decomposed
 
 

@@ -1,4 +1,8 @@
 // RUN: tensor-opt %s --tenon-to-linalg --tenon-form-kernels --tenon-plan-buffers --canonicalize | FileCheck %s
+// RUN: tensor-opt %s --tenon-to-linalg --tenon-form-kernels --tenon-plan-buffers=separate | FileCheck %s --check-prefix=SEPARATE
+// SEPARATE-LABEL: @static
+// SEPARATE-COUNT-3: memref.dealloc
+// SEPARATE: return
 
 // Three temporaries of 16 KiB take turns in two places.
 // CHECK-LABEL: @static

@@ -37,3 +37,18 @@ func.func private @mutated_type(tensor<2xf32>) -> (tensor<2xf16> {tenon.mutates 
 
 // expected-error @+1 {{writes to a frozen argument}}
 func.func private @frozen(tensor<2xf32> {tenon.frozen}) -> (tensor<2xf32> {tenon.mutates = 0})
+
+// -----
+
+// expected-error @+1 {{'tenon.name' must be a string}}
+func.func private @name() -> (f64 {tenon.name = 1})
+
+// -----
+
+// expected-error @+1 {{gives arguments 0 and 1 the same name}}
+func.func private @twins(f64 {tenon.name = "x"}, tensor<f32> {tenon.name = "x"})
+
+// -----
+
+// expected-error @+1 {{with a size of 0 or more for each dimension}}
+func.func private @range(tensor<?x3xf32> {tenon.max_sizes = array<i64: 8>})

@@ -101,6 +101,9 @@ def check(name, op, target, samples):
                     compiled.watch(lambda f, given=arguments: run(f, given)), want, exact, scale
                 )
                 verdicts.append(compiled.verdict)
+                # What runs in eager has eager's kernel, and LAPACK crashes on some of these values.
+                if compiled.verdict != Verdict.RIGHT:
+                    break
             except Exception as error:
                 verdicts.append(operators.report(name, case, error))
     return min(verdicts, default=Verdict.SKIPPED)

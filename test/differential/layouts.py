@@ -70,8 +70,10 @@ def compare(got, want):
             if ours is None or theirs is None:
                 continue
             note = f"{kind} {number}"
+            # The 8-bit floats can only be compared exactly.
+            tolerance = operators.TOLERANCE if theirs.itemsize > 1 else {}
             torch.testing.assert_close(
-                ours, theirs, equal_nan=True, msg=f"{note}: {{}}".format, **operators.TOLERANCE
+                ours, theirs, equal_nan=True, msg=f"{note}: {{}}".format, **tolerance
             )
             assert not theirs.numel() or strides(ours) == strides(theirs), (
                 f"{note} of shape {[*ours.shape]} has strides {ours.stride()}, not {theirs.stride()}"
@@ -84,7 +86,7 @@ def check_case(function, arguments, layouts, differentiates, target):
 
     try:
         want = run(function)
-    except (RuntimeError, ValueError):
+    except (RuntimeError, ValueError, TypeError):
         return Verdict.SKIPPED
     compiled = operators.Compiled(function, target)
     compare(compiled.watch(run), want)
@@ -97,25 +99,31 @@ def check(name, op, target, samples):
             max((len(strides(x)) * bool(x.numel()) for x in tensors_in(arguments)), default=0), 4
         )
 
+    def in_place(x, *args, **kwargs):
+        return op.inplace_variant(
+            pytree.tree_map_only(torch.Tensor, torch.clone, x), *args, **kwargs
+        )
+
     verdicts = []
-    for arguments in operators.pick_samples(op, samples, score):
+    samples = operators.pick_samples(op, samples, score)
+    if op.name in ("prod", "masked.prod"):
+        # Where a factor is 0, eager lays the gradient out in another way.
+        samples = [each for each in samples if tensors_in(each)[0].all()]
+    functions = [operators.function_of(op), *[in_place] * bool(op.inplace_variant)]
+    for arguments in samples:
         by_strides = {
             str([x.stride() for x in tensors_in(lay_out(arguments, *each))]): each
             for each in LAYOUTS
         }
-        for layouts, differentiates in itertools.product(
-            by_strides.values(), {False, op.supports_autograd}
+        for function, layouts, differentiates in itertools.product(
+            functions, by_strides.values(), {False, op.supports_autograd}
         ):
             try:
-                verdicts.append(
-                    check_case(
-                        operators.function_of(op), arguments, layouts, differentiates, target
-                    )
-                )
+                verdicts.append(check_case(function, arguments, layouts, differentiates, target))
             except Exception as error:
                 shapes = [[*x.shape] for x in tensors_in(arguments)]
                 case = f"{'/'.join(each.__name__ for each in layouts)} {shapes}"
-                return operators.report(name, case, error)
+                return operators.report(name + "_" * (function is in_place), case, error)
     return min(verdicts, default=Verdict.SKIPPED)
 
 

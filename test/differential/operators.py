@@ -38,8 +38,10 @@ def database():
 
     def is_comparable(op):
         seeded = "wrapper_set_seed" in getattr(getattr(op.op, "__code__", None), "co_names", ())
+        # Called directly, the flash op reads rows that are not dense as if they were.
+        is_undefined = re.search("empty|sparse|jiterator|flash_attention_for_cpu", op.name)
         return op.name == ATTENTION or not (
-            op.has_nondeterministic_output or seeded or re.search("empty|sparse|jiterator", op.name)
+            op.has_nondeterministic_output or seeded or is_undefined
         )
 
     return {op.full_name: op for op in op_db if is_comparable(op)}

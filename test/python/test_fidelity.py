@@ -220,3 +220,29 @@ def test_a_view_between_16_bit_dtypes_keeps_every_bit(source, result):
     bits = torch.arange(-(2**15), 2**15).to(torch.int16)
     viewed = compile_whole(lambda x: x.flip(0).view(result).clone())(bits.view(source))
     assert viewed.view(torch.int16).equal(bits.flip(0))
+
+
+def test_an_update_in_place_keeps_the_strides_of_its_target():
+    class Updates(torch.nn.Module):
+        def forward(self, x):
+            masked, summed, plain = x * 2, x * 3, torch.empty(x.shape)
+            masked.masked_fill_(x > 0, 0)
+            summed.transpose(0, 1).cumsum_(2)
+            torch.add(x, x, out=plain)
+            return [y.as_strided((7,), (2,)) + 1 for y in (masked, summed, plain)]
+
+    x = last(torch.randn(2, 3, 4, 5))
+    check(Updates(), x)
+    check(lambda x: (x * 2).tril_(), x, dynamic=True)
+    assert_same(tenon.export(Updates(), (x,)).compile(TARGET)(x), Updates()(x))
+
+
+@pytest.mark.parametrize("op", [torch.max, torch.prod, lambda x: x.maximum(x.detach().neg())])
+def test_gradients_that_have_a_second_formula_for_tracing(op):
+    def differentiate(function):
+        x = last(torch.linspace(0.9, 1.1, 120).view(2, 3, 4, 5)).requires_grad_()
+        y = function(x)
+        return torch.autograd.grad(y, x, torch.ones_like(y))
+
+    with torch.enable_grad():
+        assert_same(differentiate(compile_whole(lambda x: op(x))), differentiate(op))

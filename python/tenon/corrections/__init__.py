@@ -15,7 +15,7 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
-from tenon.corrections.nodes import argument, call_before, example, name_of
+from tenon.corrections.nodes import argument, call_before, example, name_of, with_gradient_in
 from tenon.corrections.resizing import correct_resizing
 from tenon.corrections.writes import check_writes
 from tenon.decompositions.value_checks import require
@@ -50,12 +50,23 @@ def _correct_masked_select(node: Node) -> None:
     ranges[symbol] = ValueRanges(0, most if isinstance(most, int) else int_oo)
 
 
+def _correct_multi_margin_loss(node: Node) -> None:
+    """Tracing differentiates a formula, and eager has a kernel that gives a row-major gradient."""
+    if example(x := argument(node, 0, "input")).dim() == 2:
+        node.replace_input_with(x, call_before(node, with_gradient_in, x, torch.contiguous_format))
+
+
+_CORRECTIONS = {
+    "interpolate": correct_resizing,
+    "masked_select": _correct_masked_select,
+    "multi_margin_loss": _correct_multi_margin_loss,
+    "nanquantile": _correct_quantile,
+    "quantile": _correct_quantile,
+}
+
+
 def _find_correction(name: str) -> Callable[[Node], None] | None:
-    if name == "interpolate" or name.startswith("upsample"):
-        return correct_resizing
-    if name in ("quantile", "nanquantile"):
-        return _correct_quantile
-    return _correct_masked_select if name == "masked_select" else None
+    return correct_resizing if name.startswith("upsample") else _CORRECTIONS.get(name)
 
 
 def correct(module: GraphModule) -> None:

@@ -38,3 +38,9 @@ def call_before(node: Node, function: Callable[..., Any], *args: Any) -> Node:
         made = node.graph.call_function(function, args)
     made.stack_trace = node.stack_trace
     return made
+
+
+def with_gradient_in(x: torch.Tensor, memory_format: torch.memory_format) -> torch.Tensor:
+    """`x`, whose gradient is dense in that format. That of `select` is a new row-major tensor."""
+    inner = 1 if memory_format == torch.contiguous_format else -1
+    return x.movedim(1, inner)[None].select(0, 0).movedim(inner, 1)

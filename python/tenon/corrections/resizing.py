@@ -10,16 +10,10 @@ from torch import Tensor
 from torch._prims_common import suggest_memory_format
 from torch.fx import Node
 
-from tenon.corrections.nodes import example, name_of
+from tenon.corrections.nodes import example, name_of, with_gradient_in
 from tenon.decompositions.table import along, widen
 
 _LINEAR = ("linear", "bilinear", "trilinear")
-
-
-def _with_gradient_in(x: Tensor, memory_format: torch.memory_format) -> Tensor:
-    """`x`, whose gradient is dense in that format. That of `select` is a new row-major tensor."""
-    inner = 1 if memory_format == torch.contiguous_format else -1
-    return x.movedim(1, inner)[None].select(0, 0).movedim(inner, 1)
 
 
 def _nearest(x: Tensor, sizes: Sequence[int], scales: Sequence[float]) -> Tensor:
@@ -73,7 +67,7 @@ def resize(
     if mode == "nearest":
         return _nearest(x, sizes, scales)
     memory_format = suggest_memory_format(x)
-    x = _with_gradient_in(x, memory_format)
+    x = with_gradient_in(x, memory_format)
     resized = _linear(x, sizes, [None] * rank if forgets_scales else scales, align_corners)
     return resized.contiguous(memory_format=memory_format)
 

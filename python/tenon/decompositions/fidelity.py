@@ -51,7 +51,7 @@ _sources: dict[OpOverload, Callable[..., Layouts]] = {}
 _is_inside = contextvars.ContextVar("is_inside", default=False)
 
 
-def _layouts(results: Any) -> Layouts:
+def layouts_of(results: Any) -> Layouts:
     return [
         probing.describe(x)[1:] if isinstance(x, Tensor) else None for x in tree_leaves(results)
     ]
@@ -59,7 +59,7 @@ def _layouts(results: Any) -> Layouts:
 
 def _from_meta(function: Callable[..., Any], args: Any, kwargs: Any) -> Layouts:
     with disable_proxy_modes_tracing():
-        return _layouts(function(*args, **kwargs))
+        return layouts_of(function(*args, **kwargs))
 
 
 def _of_pointwise(op: OpOverload, args: Any, kwargs: Any) -> Layouts:
@@ -88,7 +88,7 @@ def _from_eager(op: OpOverload, args: Any, kwargs: Any) -> Layouts:
     if key not in _known:
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
-        _known[key] = _layouts(probing.probe(op, args, kwargs))
+        _known[key] = layouts_of(probing.probe(op, args, kwargs))
     return _known[key]
 
 
@@ -121,7 +121,7 @@ def _find_strides(result: Any, layout: Any) -> list[Any] | None:
     return strides
 
 
-def _lay_out(results: Any, layouts: Layouts) -> Any:
+def lay_out(results: Any, layouts: Layouts) -> Any:
     """The copies that this traces cost nothing at run time."""
     remaining = iter(layouts)
 
@@ -160,7 +160,7 @@ def eager_strides_in(mode: Any) -> Iterator[None]:
         with _inside():
             results = dispatch(op, types, args, kwargs)
             with mode:
-                return _lay_out(results, _sources[op](op, args, kwargs))
+                return lay_out(results, _sources[op](op, args, kwargs))
 
     mode.dispatch = dispatch_as_in_eager
     try:
@@ -187,7 +187,7 @@ def as_in_eager(op: OpOverload, function: Callable[..., Any] | None) -> Callable
                 results = function(*args, **kwargs) if function else NotImplemented
                 if results is NotImplemented and layouts:
                     results = op(*args, **kwargs)
-                return _lay_out(results, layouts)
+                return lay_out(results, layouts)
             except _CONTROL_FLOW:
                 raise
             except Exception as error:

@@ -61,3 +61,29 @@ def segments(
         require(lengths >= 0, "lengths contains a negative value")
         if not unsafe:
             require(lengths.sum(-1) == data.size(axis), "lengths must sum to the size of the data")
+
+
+def _require_fit(values: list[Any], dtype: torch.dtype | None) -> None:
+    """Eager reads each tensor as a number, and checks that an integer `dtype` can hold that."""
+    if dtype is None or dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
+        return
+    limits = torch.iinfo(dtype)
+    for x in values:
+        if isinstance(x, Tensor) and not x.is_complex():
+            # A negative integer wraps around in an unsigned dtype.
+            least = limits.min if x.is_floating_point() else min(limits.min, -limits.max)
+            holds = (x.double() >= least) & (x.double() <= limits.max)
+            require(holds, f"value cannot be converted to {dtype} without overflow")
+
+
+@checks(aten.linspace.Tensor_Tensor, aten.linspace.Tensor_Scalar, aten.linspace.Scalar_Tensor)
+def linspace_ends(start: Any, end: Any, steps: int, *, dtype: Any = None, **_: Any) -> None:
+    _require_fit([start, end][:steps], dtype)
+
+
+@checks(aten.logspace.Tensor_Tensor, aten.logspace.Tensor_Scalar)
+def logspace_start(
+    start: Tensor, end: Any, steps: int, base: float = 10.0, *, dtype: Any = None, **_: Any
+) -> None:
+    if steps == 1 and not start.is_complex():
+        _require_fit([base ** start.double()], dtype)
