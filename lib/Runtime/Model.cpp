@@ -13,13 +13,19 @@
 
 using namespace tenon::runtime;
 
-// NOLINTBEGIN(readability-identifier-naming): the compiler names these.
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier):
+// the compiler and the C++ ABI name these.
 extern "C" {
 [[gnu::visibility("hidden")]] extern const ModelContents tenon_model_contents;
 [[gnu::visibility("hidden"), gnu::weak]] extern const char tenon_cuda_image[],
     tenon_cuda_messages[];
+/// Identifies this library to the C library. A C compiler's start files would
+/// define it, but the library is linked without them.
+[[gnu::visibility("hidden")]] void *__dso_handle =
+    static_cast<void *>(&__dso_handle);
+void __cxa_finalize(void *library);
 }
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
 
 namespace {
 struct Library {
@@ -88,6 +94,8 @@ static const char *checkLibrary() {
   delete std::exchange(library, nullptr);
   releaseAllScratch();
   trim();
+  // Removes the library's handlers of `fork`.
+  __cxa_finalize(__dso_handle);
 }
 
 #pragma GCC visibility push(default)

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import subprocess
 
 import numpy as np
@@ -132,3 +133,12 @@ def test_it_may_be_off_or_out_of_reach(folder, monkeypatch):
     monkeypatch.delenv("TENON_CACHE_MB")
     monkeypatch.setenv("TENON_CACHE_DIR", "/dev/null/cache")
     run()
+
+
+def test_a_copy_of_the_folder_carries_the_code(folder, tmp_path, monkeypatch):
+    run()
+    copied = shutil.copytree(folder, tmp_path / "elsewhere" / folder.name)
+    monkeypatch.setenv("TENON_CACHE_DIR", str(copied.parent))
+    first = entries(copied)
+    run()
+    assert len(first) == 1 and entries(copied) == first

@@ -64,9 +64,9 @@ def call(monkeypatch):
     executable = api.tenonCompile(module, option, ctypes.c_size_t(1))
     monkeypatch.setenv("TENON_EMULATOR_TRACE", "1")
 
-    def run(name, address, size, device=0):
+    def run(name, address, size, device=0, stride=1):
         function = api.tenonExecutableLookup(executable, Text(name.encode()))
-        argument, result = Value(F32, 1, address, 0, (size,), (1,)), Value()
+        argument, result = Value(F32, 1, address, 0, (size,), (stride,)), Value()
         error = api.tenonFunctionCallInStream(
             function,
             ctypes.byref(argument),
@@ -97,6 +97,15 @@ def test_call_in_a_stream_neither_copies_nor_waits(call, capfd):
     call("negate", on_gpu + 4, 7)
     values = (ctypes.c_float * 9).from_address(call("down", on_gpu, 9))
     assert list(values) == [0, -1, -2, -3, -4, -5, -6, -7, 8]
+
+
+@pytest.mark.targets("cuda-emulated")
+def test_an_argument_with_other_strides_is_copied(call):
+    x = torch.arange(9.0)
+    on_gpu = call("up", x.data_ptr(), 9)
+    call("negate", on_gpu + 4, 4, stride=2)
+    values = (ctypes.c_float * 9).from_address(call("down", on_gpu, 9))
+    assert list(values) == [0, -1, 2, -3, 4, -5, 6, -7, 8]
 
 
 @pytest.mark.targets("cuda-emulated")

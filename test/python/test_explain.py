@@ -32,7 +32,29 @@ def test_explain():
         f"{line(2)}: add promotes f16 to f32 (widens)",
         f"{line(3)}: sub promotes f32 to f64 (widens)",
     ]
-    assert all(str(each) in str(explanation) for each in (kernel, *explanation.promotions))
+    assert (first.inputs, kernel.result) == (["3x3xf16", "3xi64", "3x3xf64"], "3x3xf32")
+    assert "test_explain.py" in str(explanation) and __file__ not in str(explanation)
+
+
+def test_it_fits_the_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, dropout=0.0)
+    lines = str(tenon.explain(layer, torch.randn(5, 2, 16))).splitlines()
+    assert len(lines) > 10 and max(map(len, lines)) <= 60
+
+
+def test_graph_breaks_and_times():
+    def branch(x):
+        y = x.exp()
+        return y @ y if y.sum() > 0 else y
+
+    plain = tenon.explain(branch, torch.ones(64, 64))
+    (reason,) = plain.graph_breaks
+    assert reason.startswith(f"{__file__}:{branch.__code__.co_firstlineno + 2}: ")
+    assert len(plain.compiled) == 2 and " ms" not in str(plain)
+    timed = tenon.explain(branch, torch.ones(64, 64), options={"times": True})
+    assert all(kernel.milliseconds > 0 for part in timed.compiled for kernel in part.kernels)
+    assert timed.graph_breaks == plain.graph_breaks
 
 
 def test_a_cast_is_no_promotion():

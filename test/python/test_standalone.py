@@ -75,6 +75,67 @@ def test_results_are_freed(library):
     assert resident() - before < 20 * x.nbytes
 
 
+class Tally(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(()))
+
+    def forward(self, minuend, subtrahend):
+        self.total += minuend.sum()
+        return {"difference": minuend - subtrahend}
+
+
+def test_an_exported_library_has_names_and_ranges(tmp_path):
+    size = {0: torch.export.Dim("size", min=3, max=9)}
+    example = {"subtrahend": torch.ones(3), "minuend": torch.ones(3)}
+    module = tenon.export(Tally(), (), example, dynamic_shapes=dict.fromkeys(example, size))
+    module.compile_library(tmp_path / "modèle.so.1", prefix="tally")
+    header = (tmp_path / "modèle.h").read_text()
+    assert '"minuend", a tensor<?xf32>, size 0 from 3 to 9' in header
+    assert '"total", a tensor<f32>, which the call updates' in header
+    assert "tally_main_result_difference = 0" in header
+
+    loaded, total, x = tenon.load(tmp_path / "modèle.so.1"), torch.zeros(()), torch.ones(4)
+    assert loaded(minuend=x * 5, total=total, subtrahend=x).tolist() == [4] * 4 and total == 20
+    with pytest.raises(TypeError, match="minuend"):
+        loaded(total=total, subtrahend=x, minus=x)
+    with pytest.raises(tenon.ExecutionError, match="size 0 of subtrahend is above 9: it is 10"):
+        loaded(torch.ones(10), torch.ones(10), total)
+
+
+def test_memory_follows_the_largest_call_and_is_given_back(tmp_path):
+    def megabytes():
+        status = Path("/proc/self/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024
+
+    b = tenon.Builder()
+    wide = b.tensor([None, 4]) @ numpy.ones((4, 2048), "float32")
+    b.finish(wide.softmax(0).sum(1)).compile_library(tmp_path / "wide.so")
+    loaded = tenon.load(tmp_path / "wide.so")
+    loaded(torch.ones(2, 4))
+    before = megabytes()
+    loaded(torch.ones(4096, 4))
+    largest = megabytes() - before
+    for rows in torch.randint(2, 4096, (60,)):
+        loaded(torch.ones(rows, 4))
+    assert largest > 16 and megabytes() - before < 1.5 * largest
+    loaded.trim()
+    assert megabytes() - before < 0.25 * largest
+
+
+def test_a_library_is_unloaded_after_its_last_result(library):
+    def count_mappings():
+        maps = Path("/proc/self/maps").read_text().splitlines()
+        return sum(" r-xp " in line and str(library) in line for line in maps)
+
+    loaded = tenon.load(library)
+    result = loaded(torch.ones(1 << 16))
+    del loaded
+    assert count_mappings() == 1 and result.eq(2).all()
+    del result
+    assert count_mappings() == 0
+
+
 def test_other_abi_is_refused(library):
     symbols = subprocess.check_output(["readelf", "-Wl", "--dyn-syms", library], text=True)
     address = int(re.search(r"(\w+) +\d+ OBJECT.* tenon_model$", symbols, re.MULTILINE)[1], 16)

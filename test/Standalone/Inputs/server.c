@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define FIND(name) ((__typeof__(&(name)))dlsym(library, #name))
 
@@ -44,5 +45,7 @@ int main(int count, char **arguments) {
   pick(library, 2, 4);
   dlclose(library);
   puts(dlopen(arguments[1], RTLD_NOW | RTLD_NOLOAD) ? "loaded" : "unloaded");
-  return 0;
+  fflush(stdout);
+  // A handler that the library left behind would crash.
+  return fork() < 0;
 }
