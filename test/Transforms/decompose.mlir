@@ -23,3 +23,14 @@ func.func @powers(%x: tensor<2xf32>) -> tensor<2xf32> {
   %1 = tenon.pow %0, %tensor : (tensor<2xf32>, tensor<f32>) -> tensor<2xf32>
   return %1 : tensor<2xf32>
 }
+
+// The variance of f32 accumulates in f64, and each result rounds once.
+// CHECK-LABEL: @moments
+// CHECK: tenon.cast %arg0 : {{.*}} -> tensor<4x8xf64>
+// CHECK: tenon.sqrt {{.*}} -> tensor<4xf64>
+// CHECK-COUNT-3: tenon.cast {{.*}} -> tensor<4xf32>
+!row = tensor<4xf32>
+func.func @moments(%x: tensor<4x8xf32>) -> (!row, !row, !row) {
+  %0:3 = tenon.moments %x [1] {correction = 0.0} : tensor<4x8xf32> -> !row, !row, !row
+  return %0#0, %0#1, %0#2 : !row, !row, !row
+}
