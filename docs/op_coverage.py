@@ -62,7 +62,7 @@ def record_calls() -> dict[str, list[Call]]:
             operator.sample_inputs("cpu", dtype, requires_grad=differentiates) if dtype else ()
         )
         for sample in itertools.islice(samples, SAMPLES_PER_OPERATOR):
-            with contextlib.suppress(RuntimeError), torch.enable_grad(), recorder:
+            with contextlib.suppress(RuntimeError, AssertionError), torch.enable_grad(), recorder:
                 results = pytree.tree_leaves(
                     operator.op(sample.input, *sample.args, **sample.kwargs)
                 )

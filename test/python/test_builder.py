@@ -233,3 +233,14 @@ def test_a_result_that_numpy_lacks_goes_through_dlpack():
 def test_a_name_stays_text():
     b = tenon.Builder(name := 'a "b"\n@c')
     assert b.finish(b.number(int) + 1).compile(TARGET)[name](1) == 2
+
+
+def test_names_moments_and_a_check():
+    b = tenon.Builder()
+    x, limit = b.tensor([None], name="x"), b.number(float, name="limit")
+    mean, variance, deviation = x.moments(correction=0)
+    b.check(mean < limit, 'the "mean" is {} too large')
+    function, x = b.finish(mean, variance, deviation).compile(TARGET), np.float32([1, 5])
+    assert [each.item() for each in function(limit=4.0, x=x)] == [3, 4, 2]
+    with pytest.raises(tenon.ExecutionError, match=r'builder.py:\d+: the "mean" is {} too large'):
+        function(x, limit=3.0)

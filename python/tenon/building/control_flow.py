@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from tenon import _native
+from tenon import _native, syntax
 from tenon.building.emitter import Emitter, Operand, Size, callers_line, fail, tensor_type
 from tenon.building.value import Value, describe
 
@@ -78,6 +78,13 @@ class ControlFlow(Emitter):
         if value.dtype != "bool" or value.ndim:
             fail(f"a condition is one bool, not a {value.type}")
         return self._op("item", value) if value.is_tensor else value
+
+    def check(self, holds: Operand, message: str) -> None:
+        """Fails the call with `message` and the caller's line, unless `holds`."""
+        line = callers_line()
+        located = f"{line[0]}:{line[1]}: {message}" if line else message
+        texts = {"kind": syntax.string("value"), "message": syntax.string(located)}
+        self._block.append("tenon.check", [self._condition(holds)._native], [], texts, line).verify()
 
     def cond(self, holds: Operand, then: Body, otherwise: Body) -> Any:
         """Sizes in which the branches differ become dynamic."""
