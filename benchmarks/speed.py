@@ -9,6 +9,7 @@ import first_call
 import limits
 import peers
 import torch
+import watching
 
 SECTIONS = {
     "usual": peers.usual_sizes,
@@ -16,6 +17,7 @@ SECTIONS = {
     "onnx": peers.onnx_runtime,
     "dynamic": peers.dynamic_sizes,
     "training": peers.training_step,
+    "watching": watching.watched_weights,
     "peak": limits.fma_peak,
     "bandwidth": limits.bandwidth,
     "calls": limits.direct_calls,

@@ -48,7 +48,8 @@ SmallVector<func::CallOp> findLaunches(ModuleOp module,
                                        const SymbolTable &symbols) {
   SmallVector<func::CallOp> calls;
   module.walk([&](func::CallOp call) {
-    if (symbols.lookup(call.getCallee())->hasAttr(kKernelAttr))
+    if (symbols.lookup(call.getCallee())->hasAttr(kKernelAttr) &&
+        !call->getParentOfType<func::FuncOp>()->hasAttr(kKernelAttr))
       calls.push_back(call);
   });
   return calls;

@@ -59,7 +59,7 @@ mlir::LLVM::GlobalOp addString(mlir::SymbolTable &symbols, llvm::StringRef name,
                                llvm::StringRef text,
                                mlir::LLVM::Linkage linkage);
 
-/// The calls of kernels in `module`, in order.
+/// The host's calls of kernels in `module`, in order.
 llvm::SmallVector<mlir::func::CallOp>
 findLaunches(mlir::ModuleOp module, const mlir::SymbolTable &symbols);
 
