@@ -20,6 +20,10 @@ These are the ATen ops that eager calls for the samples of PyTorch's operator da
 backward. Up to three calls of each were compiled with `fallback` off, run on the CPU, and compared
 with eager. An op that PyTorch defines by others, such as `linear`, compiles if its parts do. Some
 cases of the ops that compile still [run in eager](../pytorch.md#fallback).
+
+Each op is called here by itself, and all its results are used. A model can compile whole though it
+has an op of the last list in eager, if that op is traced in another way: so do
+`scaled_dot_product_attention`, and the gradients of `interpolate`.
 """
 COMPILES, PARTLY, EAGER = "Compiles", "Compiles for some operands", "Runs in eager"
 CALLS_PER_OP, SAMPLES_PER_OPERATOR = 3, 3
@@ -77,17 +81,21 @@ def _compiles(op: torch._ops.OpOverload, args: tuple, kwargs: dict) -> bool:
         own_args, own_kwargs = _copied((args, kwargs))
         return function(*own_args, **own_kwargs)
 
-    torch._dynamo.reset()
-    compiled = torch.compile(
-        lambda *given, **named: op(*given, **named),
-        backend="tenon",
-        fullgraph=True,
-        options={"fallback": False},
-    )
+    def compile_and_run(**settings):
+        torch._dynamo.reset()
+        return run(torch.compile(lambda *a, **k: op(*a, **k), fullgraph=True, **settings))
+
     try:
-        got = run(compiled)
+        got = compile_and_run(backend="tenon", options={"fallback": False})
     except torch._dynamo.exc.TorchDynamoException:
         return False
+    except Exception:
+        # Dynamo itself fails on a few ops, such as `resize_`. Any other error is Tenon's.
+        try:
+            compile_and_run(backend="eager")
+        except Exception:
+            return False
+        raise
     if "empty" not in op._opname:
         for ours, theirs in zip(*map(pytree.tree_leaves, (got, run(op))), strict=True):
             if ours is not None and theirs is not None:

@@ -39,7 +39,8 @@ DIFFERENCES = [
     # No digit of the phase is left.
     "bessel_[jy]. huge",
     # Eager's running mean, series or recurrence makes NaN of an infinity.
-    "(_mean|native_(group|layer)_norm|polygamma).* -?inf|zeta huge|chebyshev.* large",
+    "(_mean|native_(group|layer)_norm|polygamma).* -?inf|zeta huge",
+    "chebyshev.* (large|offset)",
     # Eager's comparison drops NaN.
     "(multi|multilabel)_margin_loss nan|embedding_bag nan",
     # Tenon's is 1 less a number near 1, in f64.

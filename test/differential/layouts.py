@@ -89,7 +89,14 @@ def check_case(function, arguments, layouts, differentiates, target):
     except (RuntimeError, ValueError, TypeError):
         return Verdict.SKIPPED
     compiled = operators.Compiled(function, target)
-    compare(compiled.watch(run), want)
+    try:
+        got = compiled.watch(run)
+    except torch._dynamo.exc.TorchRuntimeError:
+        # Dynamo refuses a few calls that eager takes, such as an `addbmm_` that resizes.
+        if compiled.reached_backend:
+            raise
+        return Verdict.SKIPPED
+    compare(got, want)
     return compiled.verdict
 
 

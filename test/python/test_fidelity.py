@@ -246,3 +246,28 @@ def test_gradients_that_have_a_second_formula_for_tracing(op):
 
     with torch.enable_grad():
         assert_same(differentiate(compile_whole(lambda x: op(x))), differentiate(op))
+
+
+def test_polygamma_in_place():
+    check(lambda x: x.polygamma_(2) + 1, torch.rand(3, 4) + 0.5)
+
+
+def test_zeta_of_an_infinite_exponent():
+    check(torch.special.zeta, torch.full((4,), torch.inf), torch.tensor([0.5, 1.0, 1.5, 20.0]))
+
+
+@pytest.mark.parametrize("name", ["addcmul_", "addcdiv_"])
+@torch.enable_grad()
+def test_gradient_of_a_fused_add_in_place_keeps_strides(name):
+    def update(x, a, b):
+        return getattr(x.clone(), name)(a, b, value=2.0)
+
+    def gradients(function):
+        torch.manual_seed(0)
+        inputs = [(torch.rand(5, 5) + 1).t().requires_grad_() for _ in range(3)]
+        result = function(*inputs)
+        return torch.autograd.grad(result, inputs, torch.ones_like(result))
+
+    torch.testing.assert_close(
+        gradients(compile_whole(update)), gradients(update), check_stride=True
+    )

@@ -56,16 +56,34 @@ def _correct_multi_margin_loss(node: Node) -> None:
         node.replace_input_with(x, call_before(node, with_gradient_in, x, torch.contiguous_format))
 
 
+def _correct_polygamma(node: Node) -> None:
+    """Tracing knows no op that gives this one's result without the write."""
+    x, n = argument(node, 0, "input", "self"), argument(node, 1, "n")
+    result = call_before(node, torch.polygamma, n, x)
+    node.op, node.target, node.args, node.kwargs = "call_method", "copy_", (x, result), {}
+
+
+def _correct_fma(node: Node) -> None:
+    """Dynamo spells `addcmul_` and `addcdiv_` with this op, whose gradient is always row-major."""
+    product, scale, addend = node.args
+    if isinstance(scale, int | float) and getattr(example(addend), "requires_grad", False):
+        node.target, node.args, node.kwargs = torch.add, (addend, product), {"alpha": scale}
+
+
 _CORRECTIONS = {
     "interpolate": correct_resizing,
     "masked_select": _correct_masked_select,
     "multi_margin_loss": _correct_multi_margin_loss,
     "nanquantile": _correct_quantile,
+    "polygamma_": _correct_polygamma,
     "quantile": _correct_quantile,
 }
 
 
-def _find_correction(name: str) -> Callable[[Node], None] | None:
+def _find_correction(node: Node) -> Callable[[Node], None] | None:
+    if isinstance(node.target, torch._ops.OpOverload) and node.target.name() == "prims::fma":
+        return _correct_fma
+    name = name_of(node)
     return correct_resizing if name.startswith("upsample") else _CORRECTIONS.get(name)
 
 
@@ -75,7 +93,7 @@ def correct(module: GraphModule) -> None:
     for node in (node for each in modules for node in each.graph.nodes):
         check_writes(node)
     for each in modules:
-        corrections = [(node, _find_correction(name_of(node))) for node in each.graph.nodes]
+        corrections = [(node, _find_correction(node)) for node in each.graph.nodes]
         for node, correction in corrections:
             if correction:
                 correction(node)

@@ -70,7 +70,9 @@ def zeta(s: Tensor, q: Tensor) -> Tensor:
     rest, near, far = _zeta_of_positive(s[..., None], bases).unbind(-1)
     reflected = where(s == s.floor(), rest + (1 - 2 * (s % 2)) * (near - far), math.nan)
     result = where(_is_pole(q), math.inf, where(q < 0, reflected, rest))
-    return where(s == 1, math.inf, where(s < 1, math.nan, result))
+    # For an infinite exponent, eager's series multiplies 0 by it.
+    is_nan = (s < 1) | ((s == math.inf) & (q > 1))
+    return where(s == 1, math.inf, where(is_nan, math.nan, result))
 
 
 @decomposes(aten.polygamma.default)
