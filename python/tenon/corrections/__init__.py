@@ -64,10 +64,13 @@ def _correct_polygamma(node: Node) -> None:
 
 
 def _correct_fma(node: Node) -> None:
-    """Dynamo spells `addcmul_` and `addcdiv_` with this op, whose gradient is always row-major."""
+    """Dynamo turns `addcmul_` into this op and a `copy_`, whose gradient is always row-major."""
     product, scale, addend = node.args
-    if isinstance(scale, int | float) and getattr(example(addend), "requires_grad", False):
-        node.target, node.args, node.kwargs = torch.add, (addend, product), {"alpha": scale}
+    if not (isinstance(scale, int | float) and getattr(example(addend), "requires_grad", False)):
+        return
+    for user in list(node.users):
+        if name_of(user) == "copy_" and user.op == "call_method" and user.args == (addend, node):
+            user.target, user.args, user.kwargs = "add_", (addend, product), {"alpha": scale}
 
 
 _CORRECTIONS = {
