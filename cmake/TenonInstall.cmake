@@ -1,7 +1,8 @@
 # The wheel has the components Programs and Python. `cmake --install` has Programs and the rest.
 install(TARGETS Tenon EXPORT TenonTargets DESTINATION lib COMPONENT Programs
   INCLUDES DESTINATION include)
-install(TARGETS TenonCompiler TenonRuntime EXPORT TenonCompilerTargets DESTINATION lib
+get_property(libraries GLOBAL PROPERTY TENON_LIBRARIES)
+install(TARGETS TenonCompiler TenonRuntime ${libraries} EXPORT TenonCompilerTargets DESTINATION lib
   INCLUDES DESTINATION include)
 install(DIRECTORY include/tenon ${PROJECT_BINARY_DIR}/include/tenon DESTINATION include
   FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN *.td PATTERN CMakeFiles EXCLUDE

@@ -1,10 +1,13 @@
 #include "tenon/CAPI/Tenon.h"
 
+#include "mlir/CAPI/Diagnostics.h"
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "tenon/CAPI/Iree.h"
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Compiler/Source.h"
 #include "tenon/Standalone/Library.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Support/WatchedMemory.h"
 #include "tenon/Target/IREE/Program.h"
 #include "llvm/Support/SourceMgr.h"
@@ -87,6 +90,49 @@ MlirModule tenonModuleRead(MlirContext context, MlirStringRef path) {
 }
 
 void tenonRegisterPasses() { registerPasses(); }
+
+MlirAttribute tenonDiagnosticGetFacts(MlirDiagnostic diagnostic) {
+  return wrap(mlir::Attribute(getFacts(unwrap(diagnostic))));
+}
+
+bool tenonGetOptionInfo(size_t index, TenonOptionInfo *info) {
+  static const auto defaults =
+      llvm::map_to_vector(getOptionTable(), [](const OptionInfo &option) {
+        return option.getText({});
+      });
+  if (index >= defaults.size())
+    return false;
+  const OptionInfo &option = getOptionTable()[index];
+  using enum OptionInfo::Taker;
+  auto isIn = [&](OptionInfo::Taker taker) {
+    return (option.takers & taker) != 0;
+  };
+  *info = {wrap(option.name), wrap(option.help),   wrap(defaults[index]),
+           option.isFlag(),   isIn(CApi),          isIn(Python),
+           isIn(TensorRun),   isIn(TensorCompile), isIn(Pipelines)};
+  return true;
+}
+
+bool tenonGetTargetName(size_t index, MlirStringRef *name) {
+  registerTargets();
+  llvm::SmallVector<const Target *> targets = getTargets();
+  if (index >= targets.size())
+    return false;
+  *name = wrap(targets[index]->getName());
+  return true;
+}
+
+bool tenonTargetTakesCudaTensors(MlirStringRef name) {
+  registerTargets();
+  const Target *target = lookupTarget(unwrap(name));
+  return target && target->takesCudaTensors();
+}
+
+bool tenonTargetReadsOption(MlirStringRef name, MlirStringRef option) {
+  registerTargets();
+  const Target *target = lookupTarget(unwrap(name));
+  return target && target->readsOption(unwrap(option));
+}
 
 static std::optional<CompileOptions>
 readOptions(MlirModule module, llvm::ArrayRef<TenonOption> given) {

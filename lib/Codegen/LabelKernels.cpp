@@ -1,6 +1,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Codegen/RuntimeCalls.h"
+#include "tenon/Dialect/Kernel/Ops.h"
 #include "tenon/Dialect/TensorBuilder.h"
 
 using namespace mlir;
@@ -11,7 +12,7 @@ namespace tenon {
 #include "tenon/Codegen/Passes.h.inc"
 
 /// "kernel_0: mul, softmax".
-static std::string getLabel(func::CallOp call) {
+static std::string getLabel(kernel::LaunchOp call) {
   llvm::SetVector<StringRef> names;
   for (NameLoc origin : getOrigins(call.getLoc()))
     names.insert(origin.getName().strref().split('.').second);
@@ -22,9 +23,11 @@ static std::string getLabel(func::CallOp call) {
 namespace {
 struct LabelKernelsPass : impl::LabelKernelsPassBase<LabelKernelsPass> {
   void runOnOperation() override {
+    if (failed(requireOutlined(*this, getOperation())))
+      return signalPassFailure();
     SymbolTable symbols(getOperation());
     llvm::StringMap<LLVM::GlobalOp> labels;
-    for (func::CallOp call : findLaunches(getOperation(), symbols)) {
+    getOperation().walk([&](kernel::LaunchOp call) {
       std::string label = getLabel(call);
       LLVM::GlobalOp &global = labels[label];
       if (!global)
@@ -33,7 +36,7 @@ struct LabelKernelsPass : impl::LabelKernelsPassBase<LabelKernelsPass> {
       ImplicitLocOpBuilder b(call.getLoc(), call);
       callRuntime(b, symbols, "tenonEnterKernel",
                   LLVM::AddressOfOp::create(b, global).getResult());
-    }
+    });
   }
 };
 } // namespace

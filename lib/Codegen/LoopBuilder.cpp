@@ -1,7 +1,7 @@
 #include "tenon/Codegen/LoopBuilder.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/Stage.h"
 
 using namespace mlir;
 

@@ -3,8 +3,10 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Codegen/RuntimeCalls.h"
+#include "tenon/Codegen/Stage.h"
+#include "tenon/Dialect/Dialect.h"
 #include "tenon/Runtime/FreeRanges.h"
 
 using namespace mlir;
@@ -34,7 +36,7 @@ private:
 };
 
 struct Placement {
-  memref::AllocOp alloc;
+  kernel::BufferOp alloc;
   int64_t offset, size;
 };
 
@@ -45,22 +47,17 @@ public:
   void plan(func::FuncOp function);
 
 private:
-  bool calls(Operation *op, StringRef attribute) const {
-    auto call = dyn_cast<func::CallOp>(op);
-    return call && symbols.lookup(call.getCallee())->hasAttr(attribute);
-  }
   Operation *findLastUse(Value buffer, Block &block) const;
-  void hoistInvariants(func::FuncOp function);
-  void planBlock(Block &block, bool onGpu);
+  void keepFrozenBuffers(func::FuncOp function);
+  void planBlock(Block &block, StringAttr device);
 
   SymbolTable symbols;
   bool separates;
 };
 } // namespace
 
-static std::optional<int64_t> getStaticBytes(memref::AllocOp alloc) {
-  std::optional<int64_t> count =
-      getConstantIntValue(alloc.getDynamicSizes()[0]);
+static std::optional<int64_t> getStaticBytes(kernel::BufferOp alloc) {
+  std::optional<int64_t> count = getConstantIntValue(alloc.getCount());
   if (!count)
     return std::nullopt;
   return llvm::alignTo(std::max<int64_t>(*count, 1) *
@@ -71,10 +68,10 @@ static std::optional<int64_t> getStaticBytes(memref::AllocOp alloc) {
 static void place(Value memory, ArrayRef<Placement> placements) {
   for (auto [alloc, offset, size] : placements) {
     ImplicitLocOpBuilder b(alloc.getLoc(), alloc);
-    alloc.replaceAllUsesWith(memref::ViewOp::create(b, alloc.getType(), memory,
-                                                    Index(offset).get(b),
-                                                    alloc.getDynamicSizes())
-                                 .getResult());
+    alloc.replaceAllUsesWith(
+        memref::ViewOp::create(b, alloc.getType(), memory, Index(offset).get(b),
+                               Index(b, alloc.getCount()).get(b))
+            .getResult());
     alloc.erase();
   }
 }
@@ -86,7 +83,8 @@ Operation *Planner::findLastUse(Value buffer, Block &block) const {
     Operation *use = nullptr;
     if (isa<memref::ReinterpretCastOp>(user))
       use = findLastUse(user->getResult(0), block);
-    else if (isa<memref::LoadOp, memref::DimOp, func::CallOp>(user))
+    else if (isa<memref::LoadOp, memref::DimOp, func::CallOp, kernel::LaunchOp>(
+                 user))
       use = block.findAncestorOpInBlock(*user);
     if (!use || !last)
       return nullptr;
@@ -97,15 +95,14 @@ Operation *Planner::findLastUse(Value buffer, Block &block) const {
 }
 
 /// Each device has an arena of its own.
-void Planner::planBlock(Block &block, bool onGpu) {
+void Planner::planBlock(Block &block, StringAttr device) {
   Arena arena;
   SmallVector<Placement> placements;
   DenseMap<Operation *, SmallVector<size_t, 2>> ends;
   SmallVector<std::pair<Value, Operation *>> frees;
   for (Operation &op : block) {
-    auto alloc = dyn_cast<memref::AllocOp>(op);
-    bool isOwn = alloc && alloc.getType().isDynamicDim(0) &&
-                 alloc->hasAttr(kOnGpuAttr) == onGpu;
+    auto alloc = dyn_cast<kernel::BufferOp>(op);
+    bool isOwn = alloc && alloc.getDeviceAttr() == device;
     if (Operation *last = isOwn ? findLastUse(alloc, block) : nullptr) {
       if (std::optional<int64_t> size = getStaticBytes(alloc);
           size && !separates) {
@@ -128,10 +125,8 @@ void Planner::planBlock(Block &block, bool onGpu) {
   if (placements.empty())
     return;
   b.setInsertionPoint(placements.front().alloc);
-  Value memory = memref::AllocOp::create(
-      b, MemRefType::get(arena.getSize(), b.getI8Type()));
-  if (onGpu)
-    memory.getDefiningOp()->setAttr(kOnGpuAttr, b.getUnitAttr());
+  Value memory = kernel::BufferOp::create(
+      b, b.getI8Type(), b.getIndexAttr(arena.getSize()), device);
   b.setInsertionPoint(block.getTerminator());
   memref::DeallocOp::create(b, memory);
   place(memory, placements);
@@ -143,28 +138,30 @@ static SmallVector<int64_t> findArguments(ArrayRef<Operation *> calls) {
   for (Operation *call : calls) {
     for (Value buffer :
          llvm::make_filter_range(call->getOperands(), isShaped)) {
-      while (auto view = buffer.getDefiningOp<memref::ReinterpretCastOp>())
-        buffer = view.getSource();
-      if (auto argument = dyn_cast<BlockArgument>(buffer))
+      if (auto argument =
+              dyn_cast<BlockArgument>(kernel::getRootBuffer(buffer)))
         positions.insert(argument.getArgNumber());
     }
   }
   return llvm::to_vector(positions);
 }
 
-void Planner::hoistInvariants(func::FuncOp function) {
-  auto isInvariant = [&](Operation *op) { return calls(op, kInvariantAttr); };
+void Planner::keepFrozenBuffers(func::FuncOp function) {
+  auto isFrozen = [&](Operation *op) {
+    auto launch = dyn_cast<kernel::LaunchOp>(op);
+    return launch &&
+           symbols.lookup<kernel::FuncOp>(launch.getCallee()).getFrozen();
+  };
   auto hoisted = llvm::filter_to_vector(
-      llvm::make_pointer_range(function.front()), isInvariant);
+      llvm::make_pointer_range(function.front()), isFrozen);
   if (hoisted.empty())
     return;
 
-  // What only other invariant kernels read is an ordinary temporary.
+  // What only other frozen kernels read is an ordinary temporary.
   Arena arena;
   SmallVector<Placement> kept;
-  for (auto alloc : function.front().getOps<memref::AllocOp>()) {
-    if (!alloc->removeAttr(kInvariantAttr) ||
-        llvm::all_of(alloc->getUsers(), isInvariant))
+  for (auto alloc : function.front().getOps<kernel::BufferOp>()) {
+    if (!alloc.removeFrozenAttr() || llvm::all_of(alloc->getUsers(), isFrozen))
       continue;
     int64_t size = getStaticBytes(alloc).value_or(0);
     kept.push_back({alloc, arena.allocate(size), size});
@@ -187,10 +184,13 @@ void Planner::hoistInvariants(func::FuncOp function) {
 }
 
 void Planner::plan(func::FuncOp function) {
-  hoistInvariants(function);
+  keepFrozenBuffers(function);
   function.walk([&](Block *block) {
-    for (bool onGpu : {false, true})
-      planBlock(*block, onGpu);
+    llvm::SmallSetVector<StringAttr, 2> devices;
+    for (auto buffer : block->getOps<kernel::BufferOp>())
+      devices.insert(buffer.getDeviceAttr());
+    for (StringAttr device : devices)
+      planBlock(*block, device);
   });
   countReferences(function, symbols);
   // Only a private function can be called from inside, and so recurse.
@@ -206,9 +206,11 @@ struct PlanBuffersPass : impl::PlanBuffersPassBase<PlanBuffersPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(requireOutlined(*this, getOperation())))
+      return signalPassFailure();
     Planner planner(getOperation(), separate);
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (!function->hasAttr(kKernelAttr) && !function.isExternal())
+      if (!function.isExternal())
         planner.plan(function);
   }
 };

@@ -11,7 +11,8 @@
 #include "mlir/Analysis/Liveness.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/RuntimeCalls.h"
+#include "tenon/Dialect/Kernel/Ops.h"
 
 using namespace mlir;
 
@@ -62,7 +63,7 @@ void countReferences(func::FuncOp function, SymbolTable &symbols) {
     return llvm::any_of(buffer.getUsers(), renames) &&
            llvm::all_of(buffer.getUsers(), [&](Operation *user) {
              return user->getBlock() == buffer.getParentBlock() &&
-                    (isa<func::CallOp>(user) ||
+                    (isa<func::CallOp, kernel::LaunchOp>(user) ||
                      (isa<memref::ReinterpretCastOp>(user) &&
                       user->hasOneUse() &&
                       isa<func::ReturnOp>(*user->user_begin()) &&
@@ -77,7 +78,7 @@ void countReferences(func::FuncOp function, SymbolTable &symbols) {
           counted.insert_range(
               llvm::make_filter_range(block.getArguments(), isBuffer));
     for (Value result : llvm::make_filter_range(op->getResults(), isBuffer)) {
-      bool isUnplanned = isa<memref::AllocOp>(op) && !isPlanned(result);
+      bool isUnplanned = isa<kernel::BufferOp>(op) && !isPlanned(result);
       if (isUnplanned && isOnlyReturned(result))
         handedOver.insert(result);
       else if (isUnplanned ||

@@ -1,10 +1,13 @@
-#include "Artifact.h"
+#include "tenon/Compiler/Artifact.h"
 
 #include "Dump.h"
+#include "Object.h"
 #include "Signature.h"
 
 #include "mlir/Pass/PassManager.h"
-#include "tenon/Codegen/Kernel.h"
+#include "tenon/Compiler/Pipelines.h"
+#include "tenon/Dialect/Dialect.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Target/CPU/Passes.h"
 
 using namespace mlir;
@@ -18,13 +21,27 @@ LogicalResult report(ModuleOp module, llvm::Error error) {
                    toString(std::move(error)));
 }
 
-LogicalResult lower(ModuleOp module,
-                    void (*build)(OpPassManager &, const CompileOptions &),
-                    const CompileOptions &options) {
+const Target *findTarget(ModuleOp module, const CompileOptions &options) {
+  registerTargets();
+  const Target *target = lookupTarget(options.target);
+  if (!target)
+    emitError(UnknownLoc::get(module.getContext()))
+        << "unknown target '" << options.target << "'; Tenon has "
+        << llvm::join(
+               llvm::map_range(getTargets(), std::mem_fn(&Target::getName)),
+               ", ");
+  return target;
+}
+
+LogicalResult runPipeline(ModuleOp module, const Target &target,
+                          const CompileOptions &options) {
   PassManager passes(module.getContext());
-  build(passes, options);
-  if (!options.dump.empty() &&
-      failed(report(module, dumpStages(passes, module, options.dump))))
+  target.buildPipeline(passes, options);
+  if (options.explain)
+    forwardRemarks(module.getContext());
+  if (StringRef folder = getDumpFolder(options);
+      !folder.empty() &&
+      failed(report(module, dumpStages(passes, module, folder))))
     return failure();
   return passes.run(module);
 }
@@ -48,16 +65,13 @@ static void complete(runtime::Signature &signature, Operation *function) {
       parameter.residence = runtime::Residence(residence);
 }
 
-FailureOr<Artifact> Artifact::compile(ModuleOp source,
+FailureOr<Artifact> Artifact::compile(ModuleOp source, const Target &target,
                                       const CompileOptions &options) {
   Artifact artifact;
   runtime::Manifest &manifest = artifact.manifest;
   OwningOpRef<ModuleOp> module = source.clone();
   if (failed(getSignatures(source, manifest.functions)) ||
-      failed(lower(*module,
-                   options.target == "cpu" ? buildToLLVMPipeline
-                                           : buildToNVVMPipeline,
-                   options)) ||
+      failed(runPipeline(*module, target, options)) ||
       failed(
           report(source,
                  emitObjects(*module, options.cpu).moveInto(artifact.objects))))
@@ -65,7 +79,7 @@ FailureOr<Artifact> Artifact::compile(ModuleOp source,
   SymbolTable symbols(*module);
   for (runtime::Signature &signature : manifest.functions)
     complete(signature, symbols.lookup(kHostPrefix.str() + signature.name));
-  if (auto index = (*module)->getAttrOfType<IntegerAttr>(kGpuIndexAttr))
+  if (auto index = (*module)->getAttrOfType<IntegerAttr>(kDeviceIndexAttr))
     manifest.gpuIndex = index.getInt();
   return artifact;
 }

@@ -1,9 +1,12 @@
+// Machine code on disk, from one process to the next.
+//
 // An entry is one file, which appears by a rename: a digest of its key and of
 // the rest, and then the manifest and each object, after their lengths.
 
-#include "Cache.h"
+#include "Dump.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
+#include "tenon/Compiler/Artifact.h"
 #include "tenon/Target/CPU/Machine.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/CachePruning.h"
@@ -137,8 +140,9 @@ static void write(const std::string &path, StringRef key,
                 .MaxSizeBytes = capacity});
 }
 
-mlir::FailureOr<Artifact> compileWithCache(mlir::ModuleOp source,
-                                           const CompileOptions &options) {
+mlir::FailureOr<Artifact>
+Artifact::compileWithCache(mlir::ModuleOp source, const Target &target,
+                           const CompileOptions &options) {
   uint32_t megabytes = kDefaultMegabytes;
   if (StringRef given = std::getenv("TENON_CACHE_MB");
       !given.empty() && given.getAsInteger(10, megabytes))
@@ -146,16 +150,17 @@ mlir::FailureOr<Artifact> compileWithCache(mlir::ModuleOp source,
                                             "', and not a whole number"));
   // Remarks and dumps come from the passes as they run.
   std::optional<std::string> folder =
-      megabytes == 0 || options.explain || !options.dump.empty() ? std::nullopt
-                                                                 : openFolder();
+      megabytes == 0 || options.explain || !getDumpFolder(options).empty()
+          ? std::nullopt
+          : openFolder();
   if (!folder)
-    return Artifact::compile(source, options);
+    return compile(source, target, options);
   // LLVM prunes only the files with this prefix.
   std::string key = getKey(source, options),
               path = *folder + "/llvmcache-" + key;
   if (std::optional<Artifact> found = read(path, key))
     return std::move(*found);
-  mlir::FailureOr<Artifact> artifact = Artifact::compile(source, options);
+  mlir::FailureOr<Artifact> artifact = compile(source, target, options);
   if (succeeded(artifact))
     write(path, key, *artifact, uint64_t(megabytes) << 20);
   return artifact;

@@ -3,9 +3,16 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
+#include "tenon/Target/Options.h"
 #include "llvm/Support/Error.h"
 
 namespace tenon {
+
+/// Empty if no dump is asked for.
+inline llvm::StringRef getDumpFolder(const CompileOptions &options) {
+  return options.dump.empty() ? llvm::StringRef(std::getenv("TENON_DUMP"))
+                              : options.dump;
+}
 
 /// Makes the next numbered folder in `folder`, for `module` as it is now and
 /// after each of `passes`.

@@ -1,13 +1,9 @@
 #ifndef TENON_LIB_COMPILER_OBJECT_H
 #define TENON_LIB_COMPILER_OBJECT_H
 
-#include "mlir/IR/BuiltinOps.h"
-#include "llvm/Support/Error.h"
-#include "llvm/Support/MemoryBuffer.h"
+#include "tenon/Compiler/Artifact.h"
 
 namespace tenon {
-
-using Objects = llvm::SmallVector<std::unique_ptr<llvm::MemoryBuffer>, 2>;
 
 /// Compiles a module in the LLVM dialect for `cpu`, to objects that link
 /// together.

@@ -1,3 +1,5 @@
+#include "BuiltinTargets.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -15,6 +17,7 @@
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVM/NVVM/Target.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -26,7 +29,10 @@
 #include "tenon/Compiler/Pipelines.h"
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Dialect/Dialect.h"
+#include "tenon/Dialect/Kernel/Ops.h"
+#include "tenon/Dialect/Structured/Ops.h"
 #include "tenon/Target/CPU/Passes.h"
+#include "tenon/Target/CUDA/Chip.h"
 #include "tenon/Target/CUDA/Passes.h"
 #include "tenon/Target/IREE/Passes.h"
 #include "tenon/Transforms/Passes.h"
@@ -35,13 +41,25 @@ using namespace mlir;
 
 namespace tenon {
 
+void registerTargets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerCpuTarget();
+    registerCudaTargets();
+    registerInterpreterTarget();
+    registerIreeTargets();
+  });
+}
+
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<TenonDialect, affine::AffineDialect, arith::ArithDialect,
-                  cf::ControlFlowDialect, complex::ComplexDialect,
-                  func::FuncDialect, gpu::GPUDialect, linalg::LinalgDialect,
-                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
-                  NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-                  ub::UBDialect, vector::VectorDialect>();
+  registerTargets();
+  registry.insert<
+      TenonDialect, kernel::KernelDialect, structured::StructuredDialect,
+      affine::AffineDialect, arith::ArithDialect, cf::ControlFlowDialect,
+      complex::ComplexDialect, func::FuncDialect, gpu::GPUDialect,
+      linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+      memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
+      tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
   registerBuiltinDialectTranslation(registry);
@@ -53,27 +71,45 @@ void registerDialects(DialectRegistry &registry) {
 
 namespace {
 struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
-  Option<bool> fastMath{*this, "fast_math",
-                        llvm::cl::desc("Opt in to the inexact identities")};
+  PipelineOptions() {
+    for (const OptionInfo &info : getOptionTable()) {
+      if (!(info.takers & OptionInfo::Pipelines))
+        continue;
+      if (info.isFlag())
+        flags.emplace_back(
+            &info, std::make_unique<Option<bool>>(*this, info.name,
+                                                  llvm::cl::desc(info.help)));
+      else
+        texts.emplace_back(&info,
+                           std::make_unique<Option<std::string>>(
+                               *this, info.name, llvm::cl::desc(info.help)));
+    }
+  }
+
+  CompileOptions get() const {
+    CompileOptions options;
+    for (const auto &[info, flag] : flags)
+      options.*std::get<0>(info->field) = *flag;
+    for (const auto &[info, text] : texts)
+      if (text->hasValue())
+        info->setText(options, text->getValue());
+    options.fastMath |= dashedFastMath;
+    return options;
+  }
+
+  SmallVector<std::pair<const OptionInfo *, std::unique_ptr<Option<bool>>>>
+      flags;
+  SmallVector<
+      std::pair<const OptionInfo *, std::unique_ptr<Option<std::string>>>>
+      texts;
   Option<bool> dashedFastMath{*this, "fast-math",
                               llvm::cl::desc("As fast_math")};
-  Option<std::string> cpu{*this, "cpu", llvm::cl::init("host"),
-                          llvm::cl::desc("An LLVM processor name")};
-  Option<std::string> target{
-      *this, "target", llvm::cl::init("cpu"),
-      llvm::cl::desc("Which of a pipeline's targets, such as iree-vulkan")};
-  Option<std::string> chip{*this, "chip", llvm::cl::desc("sm_80 or sm_90")};
-  Option<bool> tf32{*this, "tf32",
-                    llvm::cl::desc("Let f32 products on a GPU use TF32")};
-  Option<bool> deterministic{
-      *this, "deterministic",
-      llvm::cl::desc("Keep the order of a scatter's updates on a GPU")};
-  Option<std::string> libdevice{*this, "libdevice",
-                                llvm::cl::desc("The path of libdevice.10.bc")};
-  Option<std::string> parameters{
-      *this, "parameters",
-      llvm::cl::desc(
-          "A .safetensors file for IREE, to move large constants to")};
+};
+
+struct FormKernelsOptions : PassPipelineOptions<FormKernelsOptions> {
+  Option<std::string> accelerator{*this, "accelerator",
+                                  llvm::cl::desc("A target besides the host")};
+  Option<bool> gpu{*this, "gpu", llvm::cl::desc("As accelerator=cuda")};
 };
 } // namespace
 
@@ -83,18 +119,12 @@ static void registerPipeline(StringRef name, StringRef summary,
   PassPipelineRegistration<PipelineOptions>(
       name, summary,
       [build](OpPassManager &passes, const PipelineOptions &options) {
-        build(passes, {.target = options.target,
-                       .cpu = options.cpu,
-                       .fastMath = options.fastMath || options.dashedFastMath,
-                       .chip = options.chip,
-                       .tf32 = options.tf32,
-                       .libdevice = options.libdevice,
-                       .parameters = options.parameters,
-                       .deterministic = options.deterministic});
+        build(passes, options.get());
       });
 }
 
 static void registerOnce() {
+  registerTargets();
   tenon::registerTransformsPasses();
   tenon::registerConversionPasses();
   registerCodegenPasses();
@@ -111,6 +141,18 @@ static void registerOnce() {
                    buildToNVVMPipeline);
   registerPipeline("tenon-to-iree", "Lowers to what iree-compile takes",
                    buildToIREEPipeline);
+  PassPipelineRegistration<FormKernelsOptions>(
+      "tenon-form-kernels", "Fuses linalg on tensors into kernels on buffers",
+      [](OpPassManager &passes, const FormKernelsOptions &options) {
+        buildFormKernelsPipeline(passes, options.gpu
+                                             ? StringRef(cuda::kTargetName)
+                                             : options.accelerator.getValue());
+      });
+  PassPipelineRegistration<>(
+      "tenon-iree-raise-loops", "As --tenon-iree-convert-structured",
+      [](OpPassManager &passes) {
+        passes.addPass(createIREEConvertStructuredPass());
+      });
 
   mlir::registerTransformsPasses();
   arith::registerArithPasses();

@@ -1,3 +1,4 @@
+#include "Expansions.h"
 #include "Lowering.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -132,7 +133,8 @@ void ConvertToLinalgPass::runOnOperation() {
   target.markUnknownOpDynamicallyLegal([&](Operation *op) {
     if (auto function = dyn_cast<func::FuncOp>(op))
       return converter.isSignatureLegal(function.getFunctionType());
-    return !pending.contains(op) && converter.isLegal(op);
+    return !pending.contains(op) && !isUpstreamElementwise(op) &&
+           converter.isLegal(op);
   });
 
   RewritePatternSet patterns(&getContext());
@@ -141,8 +143,9 @@ void ConvertToLinalgPass::runOnOperation() {
   for (auto add :
        {addElementwiseLowerings, addFactoryLowerings, addShapeLowerings,
         addReductionLowerings, addIndexingLowerings, addSortingLowerings,
-        addProductLowerings, addWindowLowerings})
+        addProductLowerings, addWindowLowerings, addAttentionLowerings})
     add(set);
+  set.addWhere(isUpstreamElementwise, lowerUpstreamElementwise);
   populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
                                                                  converter);
   populateCallOpTypeConversionPattern(patterns, converter);
@@ -158,6 +161,8 @@ void ConvertToLinalgPass::runOnOperation() {
           applyFullConversion(module, target, std::move(patterns), config)) ||
       lowering.hasRefused())
     return signalPassFailure();
+  if (!keepStructured)
+    expandStructuredOps(module);
   if (!keepChecks)
     convertChecksToAsserts(module);
 }

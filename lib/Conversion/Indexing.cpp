@@ -1,6 +1,6 @@
 #include "Lowering.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "tenon/Dialect/Structured/Ops.h"
 
 using namespace mlir;
 using enum arith::CmpIPredicate;
@@ -24,31 +24,20 @@ struct Addressing {
   SmallVector<unsigned> loops;
   bool wraps = false;
 
-  /// Whether two iterations of `loop` may address the same element.
-  bool mayCollide(unsigned loop) const {
-    return !llvm::is_contained(loops, loop);
-  }
-
-  /// A bad index raises and becomes 0, so that a kernel may carry on.
-  Indices locate(Lowering &b, const Planes &tensor, ArrayRef<Index> point,
-                 ValueRange indexValues) const {
-    Indices position;
-    for (unsigned loop : loops)
-      position.push_back(point[loop]);
-    for (auto [dim, value] : llvm::zip(dims, indexValues)) {
-      Index size = tensor.sizes[dim];
-      Index given(b,
-                  b.createOrFold<arith::IndexCastOp>(b.getIndexType(), value));
-      Index index =
-          wraps ? select(b, compare(b, slt, given, 0), given + size, given)
-                : given;
-      Value valid = compare(b, ult, index, size);
-      b.require(valid, kOutOfRange,
-                {TenonIndexError, "{}, for a dimension of size {}",
-                 getAll(b, {given, size})});
-      position.insert(position.begin() + dim, select(b, valid, index, 0));
-    }
-    return position;
+  /// The position along a dimension of `size` that an index tensor's `element`
+  /// names. A bad one raises and becomes 0, so that a kernel may carry on.
+  Index resolve(Lowering &b, Value element, Index size,
+                Value isUnused = {}) const {
+    Index given(b,
+                b.createOrFold<arith::IndexCastOp>(b.getIndexType(), element));
+    Index index =
+        wraps ? select(b, compare(b, slt, given, 0), given + size, given)
+              : given;
+    Term valid(b, compare(b, ult, index, size));
+    b.require(isUnused ? valid | Term(b, isUnused) : valid, kOutOfRange,
+              {TenonIndexError, "{}, for a dimension of size {}",
+               getAll(b, {given, size})});
+    return select(b, valid, index, 0);
   }
 
   /// An empty dimension has no element 0 to fall back on.
@@ -110,30 +99,32 @@ static Planes gather(Lowering &b, const Planes &input, const Addressing &from) {
         b.read(index, index.sizes, b.getLoops(from.firstLoop, from.loopCount)));
   return b.map(from.sizes, input.dtype, indices, [&](ValueRange values) {
     Indices point = b.getLoopIndices(from.sizes.size());
-    return b.extract(input, from.locate(b, input, point, values));
+    Indices position;
+    for (unsigned loop : from.loops)
+      position.push_back(point[loop]);
+    for (auto [dim, value] : llvm::zip(from.dims, values))
+      position.insert(position.begin() + dim,
+                      from.resolve(b, value, input.sizes[dim]));
+    return b.extract(input, position);
   });
 }
 
-/// The loops whose iterations touch different elements are outermost and
-/// independent. Inside them, the updates of one element keep their order.
-static Parts
-buildOrderedLoops(Lowering &b, const Addressing &to, ValueRange carried,
-                  function_ref<Parts(ArrayRef<Index>, ValueRange)> body) {
-  Indices independent, serial;
-  for (auto [loop, size] : llvm::enumerate(to.sizes))
-    (to.mayCollide(loop) ? serial : independent).push_back(size);
-  auto buildSerial = [&](ArrayRef<Index> outer, ValueRange outputs) {
-    return buildLoops(
-        b, serial, {}, outputs, [&](ArrayRef<Index> inner, ValueRange sofar) {
-          Indices point;
-          ArrayRef<Index> rest = outer;
-          for (unsigned loop = 0; loop < to.sizes.size(); ++loop)
-            point.push_back(
-                (to.mayCollide(loop) ? inner : rest).consume_front());
-          return body(point, sofar);
-        });
-  };
-  return buildLoops(b, independent, kIndependentAttr, carried, buildSerial);
+/// The index tensors as positions in range. They are checked before the scatter
+/// starts, so that it can update a tensor in place.
+static SmallVector<Value> resolveIndices(Lowering &b, const Planes &input,
+                                         const Addressing &to) {
+  Value isEmpty = compare(b, eq, product(to.sizes), 0);
+  SmallVector<Value> resolved;
+  for (auto [index, dim] : llvm::zip(to.indices, to.dims)) {
+    auto resolve = [&](ValueRange element) -> Parts {
+      Index position = to.resolve(b, element[0], input.sizes[dim], isEmpty);
+      return {arith::IndexCastOp::create(b, b.getI64Type(), position.get(b))};
+    };
+    resolved.append(
+        b.map(index.sizes, b.getI64Type(), b.read(index, index.sizes), resolve)
+            .parts);
+  }
+  return resolved;
 }
 
 /// `reduce` is as the op has it.
@@ -141,34 +132,43 @@ static Planes scatter(Lowering &b, Planes input, const Planes &source,
                       const Addressing &to, bool accumulate,
                       StringRef reduce = {}) {
   to.requireAddressable(b, input);
-  auto write = [&](ArrayRef<Index> point, ValueRange outputs) {
-    Parts values;
-    for (const Planes &index : to.indices)
-      values.append(b.extract(index, point.slice(to.firstLoop, to.loopCount)));
-    SmallVector<Value> position = getAll(b, to.locate(b, input, point, values));
-    Parts results = b.extract(source, point);
-    for (auto [value, output] : llvm::zip(results, outputs)) {
-      if (accumulate || !reduce.empty()) {
-        Value old = fromStorage(
-            b, tensor::ExtractOp::create(b, output, position), input.dtype);
-        Value given = fromStorage(b, value, input.dtype);
-        value = accumulate ? addScalars(b, old, given)
-                : reduce == "prod"
-                    ? mulScalars(b, old, given)
-                    : pickExtreme(b, old, given, input.dtype, reduce == "amax");
-        value = toStorage(b, value, input.dtype);
-      }
-      value = tensor::InsertOp::create(b, value, output, position);
-    }
-    return results;
+  if (product(to.sizes).is(0))
+    return input;
+  SmallVector<Value> indices = resolveIndices(b, input, to);
+  unsigned rank = to.sizes.size();
+  auto position = llvm::map_to_vector(
+      to.loops, [&](unsigned loop) { return b.getAffineDimExpr(loop); });
+  for (auto [symbol, dim] : llvm::enumerate(to.dims))
+    position.insert(position.begin() + dim, b.getAffineSymbolExpr(symbol));
+  auto indexMap = AffineMap::get(
+      rank, 0, b.getLoops(to.firstLoop, to.loopCount), b.getContext());
+  auto destMap = AffineMap::get(rank, indices.size(), position, b.getContext());
+
+  bool combines = accumulate || !reduce.empty();
+  auto combine = [&](Value old, Value update) {
+    if (!combines)
+      return update;
+    old = fromStorage(b, old, input.dtype);
+    update = fromStorage(b, update, input.dtype);
+    return toStorage(
+        b,
+        accumulate ? addScalars(b, old, update)
+        : reduce == "prod"
+            ? mulScalars(b, old, update)
+            : pickExtreme(b, old, update, input.dtype, reduce == "amax"),
+        input.dtype);
   };
   // Integers combine to the same result in any order, and so do extremes.
-  bool commutes = (accumulate || !reduce.empty()) &&
-                  (isa<IntegerType>(input.dtype) || reduce.starts_with("am"));
-  input.parts =
-      b.isDeterministic && !commutes
-          ? buildOrderedLoops(b, to, input.parts, write)
-          : buildLoops(b, to.sizes, kUnorderedAttr, input.parts, write);
+  bool commutes =
+      combines && (isa<IntegerType>(input.dtype) || reduce.starts_with("am"));
+  auto [known, dynamic] = decomposeMixedValues(foldAll(b, to.sizes));
+  for (auto [part, updates] : llvm::zip(input.parts, source.parts)) {
+    auto op = structured::ScatterOp::create(
+        b, part.getType(), updates, part, indices, dynamic, known, indexMap,
+        destMap, b.isDeterministic && !commutes);
+    b.addCombiner(op.getCombiner(), getDtype(part), combine);
+    part = op;
+  }
   return input;
 }
 

@@ -1,11 +1,10 @@
 #include "Lowering.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "tenon/Support/Diagnostics.h"
 
 using namespace mlir;
 using enum arith::CmpIPredicate;
@@ -70,16 +69,7 @@ LogicalResult Lowering::replace(ArrayRef<Planes> results) {
     values.push_back(castTo(getLoweredType(type), join(planes)));
     lowered[original] = std::move(planes);
   }
-  // What was made for the op lies just before it, and runs where it does.
-  Attribute device = current->getDiscardableAttr(kDeviceAttr);
-  if (auto several = dyn_cast_if_present<ArrayAttr>(device))
-    device = several[0];
-  for (Operation *op = current->getPrevNode(); device && op != lastOld;
-       op = op->getPrevNode())
-    if (op->getNumResults() > 0 &&
-        isa<TensorType>(op->getResult(0).getType()) &&
-        !isa<tensor::EmptyOp>(op))
-      op->setDiscardableAttr(kDeviceAttr, device);
+  inheritDevice(current, lastOld);
   rewriter->replaceOp(current, values);
   return success();
 }
@@ -91,7 +81,7 @@ LogicalResult Lowering::replace(Value scalar) {
 
 LogicalResult Lowering::refuse(const Twine &what) {
   refused = true;
-  mlir::emitError(current->getLoc())
+  emitRefusal(current->getLoc())
       << "'" << current->getName() << "' op has no lowering " << what;
   // The pass fails at its end, with this message alone.
   SmallVector<Planes> results;
@@ -285,110 +275,6 @@ Inputs Lowering::read(const Planes &tensor, ArrayRef<Index> sizes,
 
 Inputs Lowering::read(const Planes &tensor, ArrayRef<Index> sizes) {
   return read(tensor, sizes, getLoops(0, sizes.size()));
-}
-
-SmallVector<AffineExpr> Lowering::getLoops(unsigned begin, unsigned count) {
-  SmallVector<AffineExpr> loops;
-  for (unsigned loop = begin; loop < begin + count; ++loop)
-    loops.push_back(getAffineDimExpr(loop));
-  return loops;
-}
-
-ValueRange Lowering::generic(ArrayRef<Input> inputs, ArrayRef<Input> outputs,
-                             unsigned loopCount,
-                             function_ref<Parts(ValueRange)> body) {
-  SmallVector<AffineMap> maps;
-  auto collect = [&](ArrayRef<Input> operands) {
-    return llvm::map_to_vector(operands, [&](const Input &operand) {
-      maps.push_back(AffineMap::get(loopCount, 0, operand.indices, context));
-      return operand.tensor;
-    });
-  };
-  SmallVector<Value> ins = collect(inputs), outs = collect(outputs);
-  SmallVector<utils::IteratorType> iterators;
-  for (unsigned loop = 0; loop < loopCount; ++loop)
-    iterators.push_back(maps.back().isFunctionOfDim(loop)
-                            ? utils::IteratorType::parallel
-                            : utils::IteratorType::reduction);
-  auto op = linalg::GenericOp::create(*this, TypeRange(ValueRange(outs)), ins,
-                                      outs, maps, iterators);
-  InsertionGuard guard(*this);
-  auto types = llvm::map_to_vector(op->getOperands(), getDtype);
-  Block *block = createBlock(&op.getRegion(), {}, types,
-                             SmallVector<Location>(types.size(), getLoc()));
-  linalg::YieldOp::create(*this, body(block->getArguments()));
-  return op.getResults();
-}
-
-Planes Lowering::map(ArrayRef<Index> sizes, Type dtype, ArrayRef<Input> inputs,
-                     function_ref<Parts(ValueRange)> body) {
-  Inputs outputs(
-      isa<ComplexType>(dtype) ? 2 : 1,
-      {empty(sizes, getStorageType(dtype)), getLoops(0, sizes.size())});
-  ValueRange parts =
-      generic(inputs, outputs, sizes.size(), [&](ValueRange all) {
-        return body(all.take_front(inputs.size()));
-      });
-  return {Parts(parts), Indices(sizes), dtype};
-}
-
-Value Lowering::reduce(ArrayRef<Index> sizes, ArrayRef<AffineExpr> kept,
-                       unsigned loopCount, ArrayRef<Input> inputs,
-                       const Combiner &combiner) {
-  Input output{fill(sizes, combiner.identity), llvm::to_vector(kept)};
-  return generic(inputs, output, loopCount, [&](ValueRange all) -> Parts {
-    return {combiner.combine(all.drop_back(), all.back())};
-  })[0];
-}
-
-Index Lowering::getLoopIndex(unsigned loop) {
-  return {*this, linalg::IndexOp::create(*this, loop).getResult()};
-}
-
-Indices Lowering::getLoopIndices(unsigned count) {
-  return llvm::map_to_vector<4>(
-      llvm::seq(count), [&](unsigned loop) { return getLoopIndex(loop); });
-}
-
-Parts Lowering::extract(const Planes &tensor, ArrayRef<Index> indices) {
-  SmallVector<Value> position = getAll(*this, indices);
-  return llvm::map_to_vector<2>(tensor.parts, [&](Value part) -> Value {
-    return tensor::ExtractOp::create(*this, part, position);
-  });
-}
-
-Value Lowering::empty(ArrayRef<Index> sizes, Type element) {
-  // A negative constant has raised by now, but is no valid type.
-  Indices valid(sizes);
-  for (Index &size : valid)
-    size = size.getConstant() ? max(size, 0) : size;
-  return tensor::EmptyOp::create(*this, foldAll(*this, valid), element);
-}
-
-Value Lowering::fill(ArrayRef<Index> sizes, Value element) {
-  return linalg::FillOp::create(*this, element, empty(sizes, element.getType()))
-      .getResult(0);
-}
-
-Parts buildLoops(Lowering &b, ArrayRef<Index> sizes, StringRef freedom,
-                 ValueRange carried,
-                 function_ref<Parts(ArrayRef<Index>, ValueRange)> body) {
-  // A 0-d tensor gets a loop too, so that targets see one form.
-  Indices bounds = sizes.empty() ? Indices{1} : Indices(sizes);
-  SmallVector<Value> zeros(bounds.size(), Index(0).get(b));
-  SmallVector<Value> ones(bounds.size(), Index(1).get(b));
-  scf::LoopNest nest = scf::buildLoopNest(
-      b, b.getLoc(), zeros, getAll(b, bounds), ones, carried,
-      [&](OpBuilder &inner, Location, ValueRange loops, ValueRange values) {
-        b.restoreInsertionPoint(inner.saveInsertionPoint());
-        Indices indices =
-            toIndices(b, getAsOpFoldResult(loops.take_front(sizes.size())));
-        return scf::ValueVector(body(indices, values));
-      });
-  if (!freedom.empty())
-    for (scf::ForOp loop : nest.loops)
-      loop->setAttr(freedom, b.getUnitAttr());
-  return Parts(ArrayRef(nest.results));
 }
 
 } // namespace tenon

@@ -3,55 +3,24 @@
 #ifndef TENON_LIB_CONVERSION_LOWERING_H
 #define TENON_LIB_CONVERSION_LOWERING_H
 
-#include "Scalar.h"
+#include "LinalgBuilder.h"
 
 #include "mlir/Transforms/DialectConversion.h"
 #include "tenon/Dialect/TensorBuilder.h"
-#include "tenon/Support/Index.h"
 
 #include <map>
 
 namespace tenon {
-
-/// A lowered tensor: a tensor of the storage type for each part of its dtype,
-/// so that whatever moves reals moves complex numbers too.
-struct Planes {
-  Parts parts;
-  Indices sizes;
-  mlir::Type dtype;
-
-  unsigned getRank() const { return sizes.size(); }
-  /// The planes that `transform` makes of each part.
-  Planes with(Indices newSizes,
-              llvm::function_ref<mlir::Value(mlir::Value)> transform) const {
-    return {llvm::map_to_vector<2>(parts, transform), std::move(newSizes),
-            dtype};
-  }
-};
-
-/// An operand of a `linalg.generic`, with its index in each dimension.
-struct Input {
-  mlir::Value tensor;
-  llvm::SmallVector<mlir::AffineExpr> indices;
-};
-using Inputs = llvm::SmallVector<Input, 4>;
-
-/// How a reduction combines elements, in their arithmetic type.
-struct Combiner {
-  mlir::Value identity;
-  llvm::function_ref<mlir::Value(mlir::ValueRange elements, mlir::Value total)>
-      combine;
-};
 
 /// The type of a lowered tensor at the boundary of a function or a block.
 mlir::RankedTensorType getLoweredType(mlir::RankedTensorType type);
 
 /// The builder of one run of the conversion. It remembers each lowered tensor's
 /// sizes, so that sizes with one origin are one value and need no check.
-class Lowering : public mlir::ImplicitLocOpBuilder {
+class Lowering : public LinalgBuilder {
 public:
   Lowering(mlir::Location loc, bool hasF64, bool isDeterministic)
-      : ImplicitLocOpBuilder(loc, loc.getContext()), hasF64(hasF64),
+      : LinalgBuilder(loc, loc.getContext()), hasF64(hasF64),
         isDeterministic(isDeterministic) {}
 
   const bool hasF64, isDeterministic;
@@ -89,23 +58,6 @@ public:
               llvm::ArrayRef<mlir::AffineExpr> indices);
   /// The same, indexed by the first loops.
   Inputs read(const Planes &tensor, llvm::ArrayRef<Index> sizes);
-  llvm::SmallVector<mlir::AffineExpr> getLoops(unsigned begin, unsigned count);
-
-  /// A tensor whose stored parts `body` computes from elements of `inputs`.
-  Planes map(llvm::ArrayRef<Index> sizes, mlir::Type dtype,
-             llvm::ArrayRef<Input> inputs,
-             llvm::function_ref<Parts(mlir::ValueRange)> body);
-  /// Reduces the loops that `kept` does not name, of `loopCount` in all.
-  mlir::Value reduce(llvm::ArrayRef<Index> sizes,
-                     llvm::ArrayRef<mlir::AffineExpr> kept, unsigned loopCount,
-                     llvm::ArrayRef<Input> inputs, const Combiner &combiner);
-  /// In a body: the index of a loop, and of each of the first `count`.
-  Index getLoopIndex(unsigned loop);
-  Indices getLoopIndices(unsigned count);
-  Parts extract(const Planes &tensor, llvm::ArrayRef<Index> indices);
-
-  mlir::Value empty(llvm::ArrayRef<Index> sizes, mlir::Type element);
-  mlir::Value fill(llvm::ArrayRef<Index> sizes, mlir::Value element);
   /// A number's stored parts. It raises if `dtype` cannot hold the number.
   Parts convertArgument(mlir::Value number, mlir::Type dtype);
   Planes cast(const Planes &tensor, mlir::Type dtype);
@@ -123,9 +75,6 @@ private:
                       llvm::ArrayRef<Index> sizes = {});
   void requireCountable(llvm::ArrayRef<Index> sizes);
   mlir::Value join(const Planes &tensor);
-  mlir::ValueRange generic(llvm::ArrayRef<Input> inputs,
-                           llvm::ArrayRef<Input> outputs, unsigned loopCount,
-                           llvm::function_ref<Parts(mlir::ValueRange)> body);
 
   mlir::Operation *current = nullptr, *lastOld = nullptr;
   mlir::ConversionPatternRewriter *rewriter = nullptr;
@@ -160,8 +109,19 @@ public:
     return *this;
   }
 
+  /// For the ops that `accepts` picks, whatever their names.
+  void addWhere(bool (*accepts)(mlir::Operation *),
+                llvm::LogicalResult (*lower)(Lowering &, mlir::Operation *)) {
+    auto apply = [=](Lowering &b, mlir::Operation *op) {
+      return accepts(op) ? lower(b, op) : llvm::failure();
+    };
+    patterns.add<Pattern>(lowering, apply, converter, Pattern::AnyOpTag(), 2,
+                          lowering.getContext());
+  }
+
 private:
   struct Pattern : mlir::ConversionPattern {
+    using AnyOpTag = MatchAnyOpTypeTag;
     using InterfaceTag = MatchInterfaceOpTypeTag;
     using Function =
         std::function<llvm::LogicalResult(Lowering &, mlir::Operation *)>;
@@ -195,25 +155,17 @@ void addIndexingLowerings(LoweringSet &set);
 void addSortingLowerings(LoweringSet &set);
 void addProductLowerings(LoweringSet &set);
 void addWindowLowerings(LoweringSet &set);
+void addAttentionLowerings(LoweringSet &set);
 
-/// `total + lhs * rhs` on stored elements, for the body of a contraction. A
-/// float multiplication gets the unit attribute `mark`, if that names one.
-mlir::Value multiplyAdd(Lowering &b, mlir::ValueRange elements,
-                        mlir::Value total, mlir::Type dtype,
-                        llvm::StringRef mark);
+/// Whether `op` is an elementwise op of `arith` or `math` on tensors.
+bool isUpstreamElementwise(mlir::Operation *op);
+llvm::LogicalResult lowerUpstreamElementwise(Lowering &b, mlir::Operation *op);
+
 /// The least or the greatest value of `dtype`, in its arithmetic type.
 mlir::Value getExtreme(Lowering &b, mlir::Type dtype, bool greatest);
 /// The greater or the lesser of two values in the arithmetic type of `dtype`.
 mlir::Value pickExtreme(Lowering &b, mlir::Value lhs, mlir::Value rhs,
                         mlir::Type dtype, bool greatest);
-
-/// Runs `body` on each index in `sizes`, in row-major order. It takes and
-/// returns the values that the loops carry. They get the attribute `freedom`,
-/// if it names one.
-Parts buildLoops(
-    Lowering &b, llvm::ArrayRef<Index> sizes, llvm::StringRef freedom,
-    mlir::ValueRange carried,
-    llvm::function_ref<Parts(llvm::ArrayRef<Index>, mlir::ValueRange)> body);
 
 } // namespace tenon
 

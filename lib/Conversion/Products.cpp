@@ -4,19 +4,6 @@ using namespace mlir;
 
 namespace tenon {
 
-Value multiplyAdd(Lowering &b, ValueRange elements, Value total, Type dtype,
-                  StringRef mark) {
-  Value lhs = fromStorage(b, elements[0], dtype);
-  Value rhs = fromStorage(b, elements[1], dtype);
-  if (!isa<FloatType>(total.getType()))
-    return addScalars(b, total, mulScalars(b, lhs, rhs));
-  constexpr auto contract = arith::FastMathFlags::contract;
-  auto product = arith::MulFOp::create(b, lhs, rhs, contract);
-  if (!mark.empty())
-    product->setDiscardableAttr(mark, b.getUnitAttr());
-  return arith::AddFOp::create(b, total, product, contract);
-}
-
 static ArrayRef<Index> getBatch(const Planes &operand) {
   return ArrayRef(operand.sizes).drop_back(std::min(operand.getRank(), 2U));
 }
@@ -52,13 +39,11 @@ static LogicalResult lowerMatmul(Lowering &b, MatmulOp op) {
   Type total = getComputeDtype(lhs.dtype);
   Value zero = makeConstant(b, getArithmeticType(total), 0);
   auto multiply = [&](const Input &first, const Input &second) {
-    return b.reduce(
-        sizes, b.getLoops(0, sizes.size()), sizes.size() + 1, {first, second},
-        {zero, [&](ValueRange elements, Value sum) {
-           return multiplyAdd(b, elements, sum, lhs.dtype,
-                              op->hasAttr(kCausalAttr) ? StringRef(kCausalAttr)
-                                                       : StringRef());
-         }});
+    return b.reduce(sizes, b.getLoops(0, sizes.size()), sizes.size() + 1,
+                    {first, second},
+                    {zero, [&](ValueRange elements, Value sum) {
+                       return b.multiplyAdd(elements, sum, lhs.dtype);
+                     }});
   };
   Planes result{{multiply(x[0], y[0])}, sizes, total};
   if (isa<ComplexType>(total)) {

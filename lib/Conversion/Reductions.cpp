@@ -2,7 +2,7 @@
 
 #include "Lowering.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "tenon/Dialect/Structured/Ops.h"
 
 using namespace mlir;
 
@@ -77,37 +77,20 @@ static LogicalResult lowerScan(Lowering &b, Op op) {
   Type dtype = getDtype(op.getResult()), real = getRealDtype(dtype);
   if (!sums && dtype != real)
     return b.refuse("for complex numbers");
-  // As in eager, the running total of f32 is f64.
-  Type wide =
-      real.isF32() && b.hasF64 ? b.getF64Type() : getArithmeticType(real);
+  // As in eager, the accumulator of f32 is f64.
+  Type wide = real.isF32() && b.hasF64 ? b.getF64Type()
+                                       : getComputeDtype(getStorageType(real));
+  TypedAttr identity = sums ? b.getZeroAttr(wide) : b.getOneAttr(wide);
   Planes input = b.cast(b.get(op.getInput()), dtype);
-  Indices rows = input.sizes;
-  rows.erase(rows.begin() + op.getDim());
-
-  auto scanRow = [&](Value part, ArrayRef<Index> row, Value output) {
-    Value start = makeConstant(b, wide, sums ? 0 : 1);
-    return buildLoops(
-        b, input.sizes[op.getDim()], {}, {output, start},
-        [&](ArrayRef<Index> step, ValueRange carried) -> Parts {
-          SmallVector<Value> position = getAll(b, row);
-          position.insert(position.begin() + op.getDim(), step[0].get(b));
-          Value element = tensor::ExtractOp::create(b, part, position);
-          element =
-              convertScalar(b, {fromStorage(b, element, real)}, real, wide)[0];
-          Value total =
-              (sums ? addScalars : mulScalars)(b, carried[1], element);
-          Value stored =
-              toStorage(b, convertScalar(b, {total}, wide, real)[0], real);
-          return {tensor::InsertOp::create(b, stored, carried[0], position),
-                  total};
-        })[0];
-  };
-  return b.replace(input.with(input.sizes, [&](Value part) {
-    return buildLoops(b, rows, kIndependentAttr,
-                      b.empty(input.sizes, getDtype(part)),
-                      [&](ArrayRef<Index> row, ValueRange output) -> Parts {
-                        return {scanRow(part, row, output[0])};
-                      })[0];
+  auto [known, dynamic] = decomposeMixedValues(foldAll(b, input.sizes));
+  return b.replace(input.with(input.sizes, [&](Value part) -> Value {
+    auto scan = structured::ScanOp::create(b, part.getType(), part, dynamic,
+                                           known, op.getDim(), identity);
+    b.addCombiner(scan.getCombiner(), wide, [&](Value lhs, Value rhs) -> Value {
+      Term x(b, lhs), y(b, rhs);
+      return !sums ? x * y : dtype.isInteger(1) ? x | y : x + y;
+    });
+    return scan;
   }));
 }
 

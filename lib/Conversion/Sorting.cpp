@@ -1,76 +1,19 @@
-// A bitonic network. Each of its steps is one elementwise kernel, so it is
-// parallel on every target, at the price of n log^2 n comparisons.
-
 #include "Lowering.h"
+
+#include "tenon/Dialect/Structured/Ops.h"
 
 using namespace mlir;
 
 namespace tenon {
 
-/// Whether `x` comes before `y` in rising order.
-static Term isLess(Term x, Term y, Type dtype) {
-  if (x.isFloat())
-    return (x < y) | (y.isNan() & !x.isNan());
-  return isUnsigned(dtype) ? x.unsignedLess(y) : x < y;
-}
-
-/// Each place meets the one whose position differs in the bits of `mask`, if
-/// there is one, and the lower place keeps the earlier element.
-static Value exchange(Lowering &b, ArgsortOp op, const Planes &input,
-                      Value order, Term mask) {
-  Planes positions{{order}, input.sizes, b.getI64Type()};
-  auto step = [&](ValueRange own) -> Parts {
-    Indices point = b.getLoopIndices(input.getRank());
-    Index &along = point[op.getDim()];
-    Term place(b, along.get(b)), partner = place ^ mask;
-    partner = (partner < Term(b, input.sizes[op.getDim()].get(b)))
-                  .choose(partner, place);
-    along = Index(b, Value(partner));
-    Term mine(b, own[0]), theirs(b, b.extract(positions, point)[0]);
-    auto read = [&](Term position) {
-      along = Index(
-          b, Value(position.convert<arith::IndexCastOp>(b.getIndexType())));
-      return Term(b, fromStorage(b, b.extract(input, point)[0], input.dtype));
-    };
-    Term x = read(op.getDescending() ? theirs : mine),
-         y = read(op.getDescending() ? mine : theirs);
-    Term isEarlier = isLess(x, y, input.dtype) |
-                     ((mine < theirs) & !isLess(y, x, input.dtype));
-    return {(isEarlier ^ (place < partner)).choose(theirs, mine)};
-  };
-  return b
-      .map(input.sizes, positions.dtype, b.read(positions, input.sizes), step)
-      .parts[0];
-}
-
 static LogicalResult lowerArgsort(Lowering &b, ArgsortOp op) {
   Planes input = b.get(op.getInput());
-  Index length = input.sizes[op.getDim()], rounds;
-  for (int64_t power = 1; power < kMaxElements; power *= 2)
-    rounds = rounds + min(max(length - power, 0), 1);
-  Planes order =
-      b.map(input.sizes, b.getI64Type(), {}, [&](ValueRange) -> Parts {
-        return {arith::IndexCastOp::create(b, b.getI64Type(),
-                                           b.getLoopIndex(op.getDim()).get(b))};
-      });
-  if (rounds.is(0) || product(input.sizes).is(0))
-    return b.replace(order);
-
-  // A round merges sorted runs: first each with the next one mirrored, and then
-  // halves.
-  order.parts = buildLoops(
-      b, rounds, {}, order.parts, [&](ArrayRef<Index> round, ValueRange runs) {
-        return buildLoops(
-            b, round[0] + 1, {}, runs,
-            [&](ArrayRef<Index> step, ValueRange sofar) -> Parts {
-              Term bit = Term(b, Index(1).get(b))
-                         << Term(b, (round[0] - step[0]).get(b));
-              return {exchange(
-                  b, op, input, sofar[0],
-                  Term(b, step[0].get(b)).eq(0).choose(bit + bit - 1, bit))};
-            });
-      });
-  return b.replace(order);
+  auto [known, dynamic] = decomposeMixedValues(foldAll(b, input.sizes));
+  Value elements = input.parts[0];
+  Value order = structured::ArgsortOp::create(
+      b, getTensorType(elements).clone(b.getI64Type()), elements, dynamic,
+      known, op.getDim(), op.getDescending(), isUnsigned(input.dtype));
+  return b.replace(Planes{{order}, input.sizes, b.getI64Type()});
 }
 
 void addSortingLowerings(LoweringSet &set) { set.add(lowerArgsort); }

@@ -119,12 +119,13 @@ static LogicalResult lowerConvolution(Lowering &b, ConvolutionOp op) {
   coefficients.indices.append(b.getLoops(taps, spatial));
 
   Type total = getComputeDtype(input.dtype);
-  Value sums = b.reduce(
-      sizes, b.getLoops(0, taps), taps + spatial + 1, {pixels, coefficients},
-      {makeConstant(b, getArithmeticType(total), 0),
-       [&](ValueRange elements, Value sum) {
-         return multiplyAdd(b, elements, sum, input.dtype, kConvolutionAttr);
-       }});
+  Value sums = b.reduce(sizes, b.getLoops(0, taps), taps + spatial + 1,
+                        {pixels, coefficients},
+                        {makeConstant(b, getArithmeticType(total), 0),
+                         [&](ValueRange elements, Value sum) {
+                           return b.multiplyAdd(elements, sum, input.dtype);
+                         }});
+  sums.getDefiningOp()->setDiscardableAttr(kConvolutionAttr, b.getUnitAttr());
   sliding.sizes.back() = weight.sizes[0];
   Planes result = b.reshape({{sums}, sizes, total}, sliding.sizes);
   if (op.getBias()) {

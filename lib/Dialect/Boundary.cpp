@@ -1,9 +1,11 @@
 // Verifies the attributes on functions, their arguments and their results.
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "tenon/Dialect/Dialect.h"
 #include "tenon/Dialect/Inference.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 using namespace tenon;
@@ -124,15 +126,29 @@ LogicalResult TenonDialect::verifyRegionResultAttribute(
   return success();
 }
 
+/// Whether the attribute is one of those that only have a place and a kind, and
+/// has both.
+static bool isWellFormed(Operation *op, StringRef name, Attribute value) {
+  bool isFunction = isa<FunctionOpInterface>(op), isFlag = isa<UnitAttr>(value),
+       hasBody = op->getNumRegions() == 1;
+  auto list = dyn_cast<DenseI64ArrayAttr>(value);
+  return StringSwitch<bool>(name)
+      .Cases({kExactSizesAttr, kNarrowAttr}, isFunction && isFlag)
+      .Cases({kIndependentAttr, kUnorderedAttr, kConvolutionAttr},
+             hasBody && isFlag)
+      .Case(kCausalAttr, hasBody && list && list.size() == 2)
+      .Case(kAcceleratorAttr, isa<ModuleOp>(op) && isa<StringAttr>(value))
+      .Case(kDeviceIndexAttr, isa<ModuleOp>(op) && isa<IntegerAttr>(value))
+      .Case(kResidenceAttr, isFunction && isa<DenseI8ArrayAttr>(value))
+      .Case(kFrozenBytesAttr, isFunction && isa<IntegerAttr>(value))
+      .Case(kCachedArgumentsAttr, isFunction && list)
+      .Default(false);
+}
+
 LogicalResult TenonDialect::verifyOperationAttribute(Operation *op,
                                                      NamedAttribute attribute) {
-  if (attribute.getName() == kExactSizesAttr && isa<FunctionOpInterface>(op) &&
-      isa<UnitAttr>(attribute.getValue()))
-    return success();
   Attribute value = attribute.getValue();
-  if ((attribute.getName() == kIndependentAttr ||
-       attribute.getName() == kUnorderedAttr) &&
-      op->getNumRegions() == 1 && isa<UnitAttr>(value))
+  if (isWellFormed(op, attribute.getName(), value))
     return success();
   if (attribute.getName() == kRegionDeviceAttr)
     return DeviceAttr::read(value)

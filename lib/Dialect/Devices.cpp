@@ -56,6 +56,9 @@ DeviceInference inferDevice(Operation *op,
   if (auto rule = dyn_cast<DeviceRuleOp>(op))
     if (std::optional<DeviceAttr> stated = rule.getStatedDevice())
       return {DeviceFact::on(*stated, op->getLoc())};
+  // A lowered op's operands may be anywhere: it is how a transfer is spelled.
+  if (DeviceAttr lowered = getLoweredDevice(op))
+    return {DeviceFact::on(lowered, op->getLoc())};
 
   // What the result is if no operand binds it.
   DeviceFact weak = DeviceFact::unstated(op->getNumResults()
@@ -98,6 +101,14 @@ DeviceInference inferDevice(Operation *op,
       std::tie(inference.leader, inference.result) = std::pair(operand, fact);
   }
   return inference;
+}
+
+DeviceAttr getLoweredDevice(Operation *op) {
+  Attribute annotation = op->getDiscardableAttr(kDeviceAttr);
+  // All results of a lowered op are on one device.
+  if (auto several = dyn_cast_if_present<ArrayAttr>(annotation))
+    annotation = several.empty() ? Attribute() : several[0];
+  return DeviceAttr::read(dyn_cast_if_present<StringAttr>(annotation));
 }
 
 DeviceAttr getStatedDevice(Value value) {

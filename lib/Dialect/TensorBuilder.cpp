@@ -115,8 +115,10 @@ Value TensorBuilder::iota(ArrayRef<OpFoldResult> sizes) {
 
 NameLoc findOrigin(Location loc) {
   auto named = dyn_cast<NameLoc>(loc);
-  return named && named.getName().strref().starts_with("tenon.") ? named
-                                                                 : NameLoc();
+  auto [dialect, op] = (named ? named.getName().strref() : "").split('.');
+  return !op.empty() && llvm::is_contained({"tenon", "arith", "math"}, dialect)
+             ? named
+             : NameLoc();
 }
 
 Location getOriginLoc(Operation *op) {

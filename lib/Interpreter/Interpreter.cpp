@@ -4,12 +4,7 @@
 
 #include "ControlFlow.h"
 
-#include "mlir/Bytecode/BytecodeWriter.h"
-#include "mlir/Parser/Parser.h"
-#include "tenon/Compiler/Pipelines.h"
-#include "tenon/Compiler/Source.h"
 #include "tenon/Dialect/TensorBuilder.h"
-#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 
@@ -103,25 +98,11 @@ Interpreter::call(const runtime::Signature &signature,
   return std::nullopt;
 }
 
-std::unique_ptr<runtime::Delegate> create(ModuleOp module) {
-  std::string bytes;
-  llvm::raw_string_ostream out(bytes);
-  if (failed(writeBytecodeToFile(module, out)))
-    return nullptr;
-  auto buffer = prepareSource(llvm::MemoryBuffer::getMemBuffer(bytes));
-  if (!buffer)
-    return module.emitError(toString(buffer.takeError())), nullptr;
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(std::move(*buffer), {});
-  DialectRegistry registry;
-  registerDialects(registry);
+std::unique_ptr<runtime::Delegate>
+create(function_ref<OwningOpRef<ModuleOp>(MLIRContext &)> load) {
   auto interpreter = std::make_unique<Interpreter>();
-  interpreter->context.appendDialectRegistry(registry);
-  interpreter->module =
-      parseSourceFile<ModuleOp>(sources, &interpreter->context);
-  if (!interpreter->module)
-    return module.emitError("the interpreter cannot read this module"), nullptr;
-  return interpreter;
+  interpreter->module = load(interpreter->context);
+  return interpreter->module ? std::move(interpreter) : nullptr;
 }
 
 } // namespace tenon::interpreter

@@ -3,6 +3,7 @@
 #include "CUDA/Staging.h"
 #include "Call.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <mutex>
@@ -51,6 +52,39 @@ static const int64_t *decode(const Parameter &result, const int64_t *words,
     value.strides[dim] = strides[dim] >> hasParts;
   }
   return strides + value.rank + hasParts;
+}
+
+/// For each argument: whether it may share memory with another.
+/// Kernels may update an argument in place, so a mutated one that does must be
+/// a copy. The list is empty if none is mutated.
+static std::vector<bool> findOverlaps(const Signature &signature,
+                                      std::span<const TenonValue> arguments) {
+  if (std::ranges::none_of(signature.arguments, &Parameter::isMutated))
+    return {};
+  std::vector<bool> isAliased(arguments.size());
+  struct Extent {
+    uintptr_t begin, end;
+    size_t index;
+  };
+  std::vector<Extent> extents;
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    if (signature.arguments[index].isNumber)
+      continue;
+    auto begin = std::bit_cast<uintptr_t>(arguments[index].data);
+    // An argument with a negative stride is copied anyway.
+    if (int64_t bytes = getSpanBytes(arguments[index]); bytes > 0)
+      extents.push_back({begin, begin + bytes, index});
+  }
+  std::ranges::sort(extents, {}, &Extent::begin);
+  uintptr_t reach = 0;
+  for (size_t position = 0; position < extents.size(); ++position) {
+    auto [begin, end, index] = extents[position];
+    bool overlaps = begin < reach || (position + 1 < extents.size() &&
+                                      extents[position + 1].begin < end);
+    isAliased[index] = overlaps;
+    reach = std::max(reach, end);
+  }
+  return isAliased;
 }
 
 void FrozenState::invalidate() {
@@ -124,6 +158,7 @@ std::optional<Failure> Function::call(std::span<const TenonValue> arguments,
   std::vector<int64_t> words;
   words.reserve(8 * arguments.size() + 8);
   std::vector<Staged> staged;
+  std::vector<bool> isAliased = findOverlaps(signature, arguments);
   for (size_t index = 0; index < arguments.size(); ++index) {
     const Parameter &parameter = signature.arguments[index];
     const TenonValue &value = arguments[index];
@@ -131,13 +166,14 @@ std::optional<Failure> Function::call(std::span<const TenonValue> arguments,
       encodeNumber(parameter.dtype, value, words);
       continue;
     }
+    bool mustCopy = parameter.isMutated && isAliased[index];
     TenonValue ready = value;
     if (parameter.strides.empty())
       getDenseStrides(parameter.dimOrder, value, ready.strides);
     if (gpu && parameter.residence != Residence::Host) {
-      if (!gpu->stageArgument(parameter, value, ready))
+      if (!gpu->stageArgument(parameter, value, ready, mustCopy))
         return gpu->call.getFailure();
-    } else if (!hasStrides(value, ready.strides) ||
+    } else if (!hasStrides(value, ready.strides) || mustCopy ||
                // A copy puts a dense argument on guard pages too.
                (parameter.strides.empty() && usesGuardPages())) {
       OwnedMemory memory = allocateFor(ready);

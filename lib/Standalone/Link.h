@@ -1,8 +1,9 @@
 #ifndef TENON_LIB_STANDALONE_LINK_H
 #define TENON_LIB_STANDALONE_LINK_H
 
-#include "../Compiler/Artifact.h"
 #include "Names.h"
+
+#include "tenon/Compiler/Artifact.h"
 
 namespace tenon::standalone {
 

@@ -1,5 +1,6 @@
 #include "tenon/Standalone/Library.h"
 
+#include "tenon/Compiler/Executable.h"
 #include "tenon/Runtime/Manifest.h"
 #include "tenon/Runtime/Model.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -115,3 +116,13 @@ openLibrary(StringRef path, std::vector<runtime::Signature> &functions) {
 }
 
 } // namespace tenon::standalone
+
+Expected<std::unique_ptr<tenon::Executable>>
+tenon::Executable::open(StringRef path) {
+  std::vector<runtime::Signature> signatures;
+  auto library = standalone::openLibrary(path, signatures);
+  if (!library)
+    return library.takeError();
+  return std::make_unique<Executable>(
+      LoadedModule::of(std::move(*library), std::move(signatures)));
+}

@@ -1,6 +1,5 @@
 #include "tenon/Standalone/Library.h"
 
-#include "../Compiler/Cache.h"
 #include "Header.h"
 #include "Link.h"
 
@@ -74,9 +73,17 @@ LogicalResult writeLibrary(mlir::ModuleOp module, const CompileOptions &options,
   auto refuse = [&](const Twine &cause) {
     return report(module, createStringError(cause));
   };
-  if (options.target != "cpu" && options.target != "cuda")
-    return refuse("a library is for the target 'cpu' or 'cuda', not '" +
-                  options.target + "'");
+  const Target *target = findTarget(module, options);
+  if (!target)
+    return failure();
+  if (!target->writesLibraries()) {
+    auto able =
+        filter_to_vector(getTargets(), std::mem_fn(&Target::writesLibraries));
+    return refuse(
+        "a library is for the target '" +
+        join(map_range(able, std::mem_fn(&Target::getName)), "' or '") +
+        "', not '" + options.target + "'");
+  }
   std::optional<StringRef> stem = getStem(path);
   if (!stem)
     return refuse(
@@ -98,7 +105,8 @@ LogicalResult writeLibrary(mlir::ModuleOp module, const CompileOptions &options,
     return failure();
   mlir::OwningOpRef<mlir::ModuleOp> portable = module.clone();
   dropFolders(*portable);
-  FailureOr<Artifact> artifact = compileWithCache(*portable, options);
+  FailureOr<Artifact> artifact =
+      Artifact::compileWithCache(*portable, *target, options);
   if (failed(artifact))
     return failure();
   if (artifact->manifest.functions.empty())

@@ -10,39 +10,47 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <deque>
+
 namespace tenon {
 
-struct CompilerFlags {
-  template <typename Value>
-  using Flag = llvm::cl::opt<Value>;
-  using Help = llvm::cl::desc;
+/// The input's path, and a flag for each option that the tool takes.
+class CompilerFlags {
+public:
+  explicit CompilerFlags(OptionInfo::Taker tool) {
+    for (const OptionInfo &info : getOptionTable()) {
+      if (!(info.takers & tool))
+        continue;
+      std::string &name = names.emplace_back(info.name);
+      std::ranges::replace(name, '_', '-');
+      if (info.isFlag())
+        add(flags, name, info, std::get<0>(info.field));
+      else
+        add(texts, name, info, std::get<1>(info.field));
+    }
+  }
 
   llvm::cl::OptionCategory category{"Options"};
   llvm::cl::cat listed{category};
-  Flag<std::string> path{llvm::cl::Positional, llvm::cl::init("-"),
-                         Help("<.mlir file>"), listed};
-  Flag<std::string> target{"target", llvm::cl::init("cpu"), listed};
-  Flag<std::string> cpu{"cpu", llvm::cl::init("host"), listed,
-                        Help("The LLVM processor name to compile for")};
-  Flag<std::string> tune{
-      "tune", listed, Help("The processor to schedule for (default: --cpu)")};
-  Flag<bool> fastMath{"fast-math", listed,
-                      Help("Opt in to the inexact identities")};
-  Flag<std::string> chip{"chip", listed,
-                         Help("sm_80 or sm_90, or IREE's name for a chip")};
-  Flag<bool> tf32{"tf32", listed, Help("Let f32 products on a GPU use TF32")};
-  Flag<bool> deterministic{
-      "deterministic", listed,
-      Help("Keep the order of a scatter's updates on a GPU")};
-  Flag<std::string> libdevice{
-      "libdevice", listed,
-      Help("The path of libdevice.10.bc (default: the CUDA toolkit's)")};
+  llvm::cl::opt<std::string> path{llvm::cl::Positional, llvm::cl::init("-"),
+                                  llvm::cl::desc("<.mlir file>"), listed};
+  /// Parsing the command line fills these in.
+  CompileOptions options;
 
-  CompileOptions getOptions() const {
-    CompileOptions options{target, cpu, tune, fastMath, chip, tf32, libdevice};
-    options.deterministic = deterministic;
-    return options;
+private:
+  template <typename Value>
+  using Flags = std::deque<llvm::cl::opt<Value, /*ExternalStorage=*/true>>;
+
+  template <typename Value>
+  void add(Flags<Value> &list, llvm::StringRef name, const OptionInfo &info,
+           Value CompileOptions::*field) {
+    list.emplace_back(name, llvm::cl::desc(info.help),
+                      llvm::cl::location(options.*field), listed);
   }
+
+  std::deque<std::string> names;
+  Flags<bool> flags;
+  Flags<std::string> texts;
 };
 
 /// A module, whose diagnostics print with its lines.

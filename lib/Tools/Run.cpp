@@ -16,7 +16,9 @@ using namespace llvm;
 using namespace tenon;
 
 namespace {
-struct Options : CompilerFlags {
+struct RunFlags : CompilerFlags {
+  RunFlags() : CompilerFlags(OptionInfo::TensorRun) {}
+
   cl::opt<std::string> function{
       "function", listed,
       cl::desc("The function to run (default: the only public one, or main)")};
@@ -27,11 +29,6 @@ struct Options : CompilerFlags {
       "output", listed,
       cl::desc("A .npy file for each result, then for each mutated argument "
                "(default: print them)")};
-  cl::opt<std::string> keep{"keep", listed,
-                            cl::desc("A folder to keep IREE's module in")};
-  cl::opt<std::string> ireeTools{
-      "iree-tools", listed,
-      cl::desc("The folder of IREE's tools (default: the PATH)")};
   cl::opt<bool> time{
       "time", listed,
       cl::desc("Call repeatedly for a second, and report the median time")};
@@ -143,9 +140,9 @@ static Error write(ArrayRef<const HostTensor *> values,
   return Error::success();
 }
 
-static Error run(const runtime::Function &function, const Options &options) {
+static Error run(const runtime::Function &function, const RunFlags &flags) {
   Invocation invocation(function);
-  for (const std::string &input : options.inputs)
+  for (const std::string &input : flags.inputs)
     if (Error error = invocation.addArgument(input))
       return error;
   Expected<std::vector<HostTensor>> results = invocation.call();
@@ -153,38 +150,35 @@ static Error run(const runtime::Function &function, const Options &options) {
     return results.takeError();
   SmallVector<const HostTensor *> values(make_pointer_range(*results));
   append_range(values, invocation.getMutated());
-  if (Error error = write(values, options.outputs))
+  if (Error error = write(values, flags.outputs))
     return error;
-  return options.time ? invocation.time() : Error::success();
+  return flags.time ? invocation.time() : Error::success();
 }
 
-static Error runLibrary(const Options &options) {
-  auto library = Executable::open(options.path);
+static Error runLibrary(const RunFlags &flags) {
+  auto library = Executable::open(flags.path);
   if (!library)
     return library.takeError();
   SmallVector<StringRef> names;
   for (const runtime::Function &function : (*library)->getFunctions())
     names.push_back(function.getSignature().name);
-  Expected<StringRef> name = choose(names, options.function);
-  return name ? run(*(*library)->lookup(*name), options) : name.takeError();
+  Expected<StringRef> name = choose(names, flags.function);
+  return name ? run(*(*library)->lookup(*name), flags) : name.takeError();
 }
 
 int tenonRunMain(int argc, char **argv) {
   InitLLVM initialization(argc, argv);
-  Options options;
-  options.target.setDescription(
-      "Where to run: cpu, cuda, cuda-emulated, interpreter, iree-cpu, "
-      "iree-vulkan, iree-cuda, iree-hip or iree-metal");
-  cl::HideUnrelatedOptions(options.category);
+  RunFlags flags;
+  cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(
       argc, argv, "Compiles and runs a function of a Tenon module\n");
   ExitOnError check("tensor-run: error: ");
 
-  if (standalone::getStem(options.path)) {
-    check(runLibrary(options));
+  if (standalone::getStem(flags.path)) {
+    check(runLibrary(flags));
     return EXIT_SUCCESS;
   }
-  InputModule input(check(readSource(options.path)));
+  InputModule input(check(readSource(flags.path)));
   mlir::ModuleOp module = input.get();
   if (!module)
     return EXIT_FAILURE;
@@ -192,13 +186,11 @@ int tenonRunMain(int argc, char **argv) {
   for (auto function : module.getOps<mlir::func::FuncOp>())
     if (function.isPublic())
       names.push_back(function.getSymName());
-  keepOneEntry(module, check(choose(names, options.function)));
-  CompileOptions chosen = options.getOptions();
-  chosen.keep = options.keep;
-  chosen.ireeTools = options.ireeTools;
-  std::unique_ptr<Executable> executable = Executable::compile(module, chosen);
+  keepOneEntry(module, check(choose(names, flags.function)));
+  std::unique_ptr<Executable> executable =
+      Executable::compile(module, flags.options);
   if (!executable)
     return EXIT_FAILURE;
-  check(run(executable->getFunctions().front(), options));
+  check(run(executable->getFunctions().front(), flags));
   return EXIT_SUCCESS;
 }

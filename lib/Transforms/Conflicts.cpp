@@ -4,6 +4,7 @@
 #include "Devices.h"
 
 #include "tenon/Dialect/Ops.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Transforms/Passes.h"
 
 using namespace mlir;
@@ -109,8 +110,8 @@ struct VerifyDevicesPass : impl::VerifyDevicesPassBase<VerifyDevicesPass> {
     auto check = [&](DeviceAttr device, Location loc) {
       if (device && !llvm::is_contained(available, device.getKind()) &&
           lacking.insert(device).second)
-        emitError(loc) << "the target lacks the device " << device.str()
-                       << "; it has " << llvm::join(*available, ", ");
+        emitRefusal(loc) << "the target lacks the device " << device.str()
+                         << "; it has " << llvm::join(*available, ", ");
     };
     getOperation().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (auto function = dyn_cast<func::FuncOp>(op))
@@ -121,10 +122,10 @@ struct VerifyDevicesPass : impl::VerifyDevicesPassBase<VerifyDevicesPass> {
       if (auto move = dyn_cast<ToDeviceOp>(op);
           move && move.getIndex() &&
           llvm::is_contained(available, move.getDeviceAttr().getKind()) &&
-          move.getDeviceAttr().getKind() != "cpu") {
+          !move.getDeviceAttr().isCpu()) {
         lacking.insert(move.getDeviceAttr());
-        emitError(op->getLoc(), "the target lacks the device whose index is "
-                                "known only at run time");
+        emitRefusal(op->getLoc()) << "the target lacks the device whose index "
+                                     "is known only at run time";
       }
       // Lowered ops have nothing but the name that they were annotated with.
       if (auto name = op->getAttrOfType<StringAttr>(kDeviceAttr))

@@ -168,48 +168,6 @@ static Value decompose(TensorBuilder &b, GeluOp op) {
   return b.make<MulOp>(half, b.make<AddOp>(step, b.number(1)));
 }
 
-static Value getScale(TensorBuilder &b, AttentionOp op) {
-  if (std::optional<APFloat> scale = op.getScale())
-    return b.number(scale->convertToDouble());
-  OpFoldResult depth = b.sizes(op.getQuery()).back();
-  if (std::optional<int64_t> known = getConstantIntValue(depth))
-    return b.number(1 / std::sqrt(double(*known)));
-  return b.make<RsqrtOp>(b.cast(b.integer(depth), b.getF64Type()));
-}
-
-static Value decompose(TensorBuilder &b, AttentionOp op) {
-  auto order = llvm::to_vector(llvm::seq(op.getKey().getType().getRank()));
-  std::swap(order.back(), order[order.size() - 2]);
-  Value keys = PermuteOp::create(b, op.getKey(), order);
-  Value scores = MatmulOp::create(b, op.getQuery(), keys, /*accumulator=*/true);
-  // A target finds the diagonal by its comparison, and a mask may have others.
-  if (op.getCausal() && !op.getMask())
-    scores.getDefiningOp()->setDiscardableAttr(kCausalAttr, b.getUnitAttr());
-  scores = b.make<MulOp>(scores, getScale(b, op));
-
-  Value hidden = b.number(-kInfinity);
-  if (Value mask = op.getMask()) {
-    if (getDtype(mask).isInteger(1))
-      mask = b.make<WhereOp>(mask, b.number(0), hidden);
-    scores = b.make<AddOp>(scores, b.broadcastTo(mask, scores));
-  }
-  int64_t last = getTensorType(scores).getRank() - 1;
-  if (op.getCausal()) {
-    Value rows = b.iota({b.size(scores, last - 1), b.getIndexAttr(1)});
-    Value visible = b.make<GeOp>(rows, b.iota(b.size(scores, last)));
-    scores = b.make<WhereOp>(visible, scores, hidden);
-  }
-
-  // A row with every key hidden has weights of 0, and a sum that counts as 1.
-  Value peak = findPeak(b, scores, last);
-  peak = b.make<WhereOp>(b.make<EqOp>(peak, hidden), b.number(0), peak);
-  Value weights = b.make<ExpOp>(b.make<SubOp>(scores, peak));
-  Value sum = SumOp::create(b, weights, last, /*keepdim=*/true);
-  Value scale = b.make<ReciprocalOp>(b.make<MaximumOp>(sum, b.number(1)));
-  Value mixed = MatmulOp::create(b, weights, b.widen(op.getValue()));
-  return b.make<MulOp>(mixed, scale);
-}
-
 static Value decompose(TensorBuilder &b, InplaceOp op) {
   for (auto [target, value] :
        llvm::zip(b.sizes(op.getTarget()), b.sizes(op.getValue())))
@@ -308,8 +266,8 @@ struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
                       {center, variance, b.make<SqrtOp>(variance)});
           })
           .Case<MeanOp, AmaxOp, AminOp, ArgmaxOp, ArgminOp, SoftmaxOp,
-                LogSoftmaxOp, LayerNormOp, GeluOp, AttentionOp, InplaceOp,
-                PowOp, ReshapeAsOp, ViewAsOp, ExpandAsOp, TypeAsOp, FullLikeOp>(
+                LogSoftmaxOp, LayerNormOp, GeluOp, InplaceOp, PowOp,
+                ReshapeAsOp, ViewAsOp, ExpandAsOp, TypeAsOp, FullLikeOp>(
               [&](auto composite) {
                 if (Value result = decompose(b, composite))
                   b.replace(rewriter, op, result);

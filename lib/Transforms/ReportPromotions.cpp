@@ -1,5 +1,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "tenon/Dialect/Ops.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Transforms/Passes.h"
 
 using namespace mlir;
@@ -26,13 +27,20 @@ struct ReportPromotionsPass
   void runOnOperation() override {
     markAllAnalysesPreserved();
     getOperation().walk([](Operation *op) {
-      for (OpOperand &operand : op->getOpOperands())
-        if (isTensor(operand.get().getType()) &&
-            getPromoted(operand) != getDtype(operand.get()))
-          emitRemark(op->getLoc())
-              << op->getName().getStringRef() << " promotes "
-              << formatType(getDtype(operand.get())) << " to "
-              << formatType(getPromoted(operand));
+      for (OpOperand &operand : op->getOpOperands()) {
+        if (!isTensor(operand.get().getType()) ||
+            getPromoted(operand) == getDtype(operand.get()))
+          continue;
+        std::string from = formatType(getDtype(operand.get())),
+                    to = formatType(getPromoted(operand));
+        InFlightDiagnostic remark = emitRemark(op->getLoc())
+                                    << op->getName().getStringRef()
+                                    << " promotes " << from << " to " << to;
+        setFacts(*remark.getUnderlyingDiagnostic(), "promotion",
+                 {{"op", op->getName().stripDialect()},
+                  {"source", from},
+                  {"result", to}});
+      }
     });
   }
 };

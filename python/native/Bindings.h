@@ -15,6 +15,9 @@ namespace tenon::python {
 struct CompileError : std::runtime_error {
   using runtime_error::runtime_error;
 };
+struct RefusalError : CompileError {
+  using CompileError::CompileError;
+};
 struct ExecutionError : std::runtime_error {
   using runtime_error::runtime_error;
 };
@@ -33,7 +36,12 @@ inline MlirStringRef wrap(std::string_view text) {
   return {text.data(), text.size()};
 }
 
+inline std::string unwrap(MlirStringRef text) {
+  return {text.data, text.length};
+}
+
 void lendIreeRuntime();
+void bindOptions(nanobind::module_ &module);
 void bindIR(nanobind::module_ &module);
 void bindCalls(nanobind::module_ &module);
 

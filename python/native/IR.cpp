@@ -15,6 +15,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <mutex>
@@ -28,11 +29,15 @@ static void append(MlirStringRef part, void *text) {
 }
 
 namespace {
+using Facts = std::map<std::string, std::string>;
+
 /// A module, with a context of its own.
 struct Module : std::enable_shared_from_this<Module> {
   MlirContext context = tenonContextCreate();
   MlirModule module{};
   std::string diagnostics;
+  /// Of those that have any, with their "line".
+  std::vector<Facts> facts;
   /// A context is for one thread at a time, and compiling gives up the GIL.
   std::mutex compiling;
 
@@ -48,11 +53,20 @@ struct Module : std::enable_shared_from_this<Module> {
   }
 
   static MlirLogicalResult record(MlirDiagnostic diagnostic, void *self);
+  [[noreturn]] void raise() {
+    bool isRefusal =
+        std::ranges::any_of(std::exchange(facts, {}), [](const Facts &each) {
+          return each.at("kind") == "refusal";
+        });
+    if (isRefusal)
+      throw RefusalError(std::exchange(diagnostics, {}));
+    throw CompileError(std::exchange(diagnostics, {}));
+  }
   /// Raises what was recorded if `handle` is null.
   template <typename Handle>
   Handle check(Handle handle) {
     if (!handle.ptr)
-      throw CompileError(std::exchange(diagnostics, {}));
+      raise();
     return handle;
   }
   MlirType parseType(const std::string &text) {
@@ -92,16 +106,24 @@ static MlirLocation findLine(MlirLocation loc) {
 }
 
 MlirLogicalResult Module::record(MlirDiagnostic diagnostic, void *self) {
-  std::string &text = static_cast<Module *>(self)->diagnostics;
-  text += text.empty() ? "" : "\n";
+  auto &module = *static_cast<Module *>(self);
+  std::string &text = module.diagnostics, line;
   MlirLocation loc = findLine(mlirDiagnosticGetLocation(diagnostic));
-  if (mlirLocationIsAFileLineColRange(loc)) {
-    append(mlirIdentifierStr(mlirLocationFileLineColRangeGetFilename(loc)),
-           &text);
-    text += ":" +
-            std::to_string(mlirLocationFileLineColRangeGetStartLine(loc)) +
-            ": ";
+  if (mlirLocationIsAFileLineColRange(loc))
+    line = unwrap(mlirIdentifierStr(
+               mlirLocationFileLineColRangeGetFilename(loc))) +
+           ":" + std::to_string(mlirLocationFileLineColRangeGetStartLine(loc));
+  if (MlirAttribute given = tenonDiagnosticGetFacts(diagnostic); given.ptr) {
+    Facts &facts = module.facts.emplace_back(Facts{{"line", line}});
+    for (intptr_t index = 0; index < mlirDictionaryAttrGetNumElements(given);
+         ++index) {
+      auto [name, value] = mlirDictionaryAttrGetElement(given, index);
+      facts[unwrap(mlirIdentifierStr(name))] =
+          unwrap(mlirStringAttrGetValue(value));
+    }
   }
+  text += text.empty() ? "" : "\n";
+  text += line.empty() ? "" : line + ": ";
   text += std::array{"error: ", "warning: ", "note: ",
                      "remark: "}[mlirDiagnosticGetSeverity(diagnostic)];
   mlirDiagnosticPrint(diagnostic, append, &text);
@@ -200,7 +222,8 @@ static std::vector<TenonOption> wrapAll(const Options &given) {
 
 static Executable compile(Module &module, Options given) {
   if (auto target = given.find("target");
-      target != given.end() && target->second.starts_with("iree-"))
+      target != given.end() &&
+      tenonTargetReadsOption(wrap(target->second), wrap("iree_tools")))
     given.try_emplace(
         "iree_tools",
         nb::cast<std::string>(
@@ -211,7 +234,7 @@ static Executable compile(Module &module, Options given) {
   TenonExecutable *executable =
       tenonCompile(module.module, options.data(), options.size());
   if (!executable)
-    throw CompileError(std::exchange(module.diagnostics, {}));
+    module.raise();
   return {{executable, tenonExecutableDestroy}};
 }
 
@@ -222,7 +245,7 @@ static void writeLibrary(Module &module, const Options &given,
   nb::gil_scoped_release release;
   std::scoped_lock lock(module.compiling);
   if (!tenonWriteLibrary(module.module, options.data(), options.size(), name))
-    throw CompileError(std::exchange(module.diagnostics, {}));
+    module.raise();
 }
 
 /// With locations and the data of resources, if `whole`.
@@ -240,21 +263,45 @@ static std::string print(Module &module, bool whole) {
   return text;
 }
 
+static std::string printType(MlirType type) {
+  std::string text;
+  mlirTypePrint(type, append, &text);
+  return text;
+}
+
+/// A tensor's sizes, with None for a dynamic one, and its element type. None
+/// and the type itself for any other type.
+static std::pair<nb::object, std::string> describe(MlirType type) {
+  if (!mlirTypeIsARankedTensor(type))
+    return {nb::none(), printType(type)};
+  nb::list shape;
+  for (intptr_t dim = 0; dim < mlirShapedTypeGetRank(type); ++dim)
+    shape.append(mlirShapedTypeIsDynamicDim(type, dim)
+                     ? nb::none()
+                     : nb::cast(mlirShapedTypeGetDimSize(type, dim)));
+  return {nb::tuple(shape), printType(mlirShapedTypeGetElementType(type))};
+}
+
 void bindIR(nb::module_ &scope) {
   using nb::literals::operator""_a;
   nb::class_<Value>(scope, "Value")
       .def_prop_rw(
           "type",
           [](const Value &value) {
-            std::string text;
-            mlirTypePrint(mlirValueGetType(value.handle), append, &text);
-            return text;
+            return printType(mlirValueGetType(value.handle));
           },
           [](const Value &value, const std::string &type) {
             mlirValueSetType(value.handle, value.owner->parseType(type));
-          });
+          })
+      .def("describe", [](const Value &value) {
+        return describe(mlirValueGetType(value.handle));
+      });
 
   nb::class_<Block>(scope, "Block")
+      .def("describe",
+           [](const Block &block, const std::string &type) {
+             return describe(block.owner->parseType(type));
+           })
       .def_prop_ro(
           "arguments",
           getValues<mlirBlockGetNumArguments, mlirBlockGetArgument, MlirBlock>)
@@ -325,6 +372,11 @@ void bindIR(nb::module_ &scope) {
                   })
       .def("take_diagnostics",
            [](Module &module) { return std::exchange(module.diagnostics, {}); })
+      .def("take_facts",
+           [](Module &module) {
+             module.diagnostics.clear();
+             return std::exchange(module.facts, {});
+           })
       .def("to_bytecode",
            [](Module &module) {
              std::scoped_lock lock(module.compiling);

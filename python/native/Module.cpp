@@ -8,6 +8,8 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   nb::exception<CompileError> compileError(module, "CompileError",
                                            PyExc_RuntimeError);
+  nb::exception<RefusalError> refusalError(module, "RefusalError",
+                                           compileError);
   nb::exception<ExecutionError> executionError(module, "ExecutionError",
                                                PyExc_RuntimeError);
   nb::exception<BadIndexError> badIndexError(
@@ -16,5 +18,6 @@ NB_MODULE(_native, module) {
   nb::exception<LoadError> loadError(module, "LoadError", PyExc_RuntimeError);
   bindCalls(module);
   bindIR(module);
+  bindOptions(module);
   lendIreeRuntime();
 }

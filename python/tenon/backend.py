@@ -36,8 +36,6 @@ from tenon.options import Options, spell
 from tenon.partition import Call, Partition
 from tenon.reproducing import save_reproducer
 
-# How the compiler words what is valid, but cannot be lowered or run.
-_REFUSALS = ("op has no lowering", "the target lacks the device")
 #: Tenon has no search to run for longer, so each of Inductor's modes asks for its fastest setting.
 _MODES = {
     "default": {},
@@ -52,6 +50,8 @@ _SMALLEST_PROGRAM = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
 }"""
 
 KernelObserver = Callable[[str | None], None]
+#: What each of the compiler's remarks is about.
+Facts = Sequence[Mapping[str, str]]
 
 
 class Observer:
@@ -59,7 +59,7 @@ class Observer:
 
     wants_remarks = False
 
-    def compiled(self, graph: Graph, remarks: str) -> KernelObserver | None:
+    def compiled(self, graph: Graph, facts: Facts) -> KernelObserver | None:
         """A graph, or a part of one. It may return what is to observe its kernels."""
         return None
 
@@ -94,11 +94,11 @@ def _adapt(options: Options, gpu: int | None) -> Options:
     """Fills in the target that PyTorch's tensors decide."""
     if gpu is None:
         return options
-    if options.target in ("cuda-emulated", "interpreter") or options.target.startswith("iree-"):
-        raise UnsupportedError(
-            f"the target lacks the device cuda: {options.target} takes CPU tensors"
-        )
-    return dataclasses.replace(options, target=options.target or "cuda")
+    target = options.target or next(filter(_native.takes_cuda_tensors, _native.targets()))
+    # The compiler reports a name that is no target's.
+    if target in _native.targets() and not _native.takes_cuda_tensors(target):
+        raise UnsupportedError(f"the target lacks the device cuda: {target} takes CPU tensors")
+    return dataclasses.replace(options, target=target)
 
 
 def read_gpu_flags(has_gpu_tensors: bool) -> tuple[str, ...]:
@@ -121,9 +121,9 @@ def _weight_positions() -> Sequence[int]:
 def _compile_module(module: _native.Module, settings: dict[str, str]) -> _native.Function:
     try:
         return module.compile(settings)["main"]
+    except _native.RefusalError as error:
+        raise UnsupportedError(str(error)) from None
     except CompileError as error:
-        if any(refusal in str(error) for refusal in _REFUSALS):
-            raise UnsupportedError(str(error)) from None
         error.module = module  # type: ignore[attr-defined]
         raise
 
@@ -138,7 +138,7 @@ def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: O
 
     def build(flags: tuple[str, ...]) -> Call:
         function = _compile_module(module, settings | spell(dict.fromkeys(flags, True)))
-        watcher = observer.compiled(graph, module.take_diagnostics())
+        watcher = observer.compiled(graph, module.take_facts())
         states = FrozenStates(boundary.frozen)
 
         def run(arguments: list[Any]) -> list[Any]:
@@ -146,7 +146,7 @@ def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: O
 
         return run
 
-    if options.target.startswith("cuda"):
+    if _native.reads_option(options.target, "deterministic"):
         # Dynamo does not trace again for all of these settings, so each call reads them.
         variants = functools.cache(build)
         variants(read_gpu_flags(gpu is not None))
@@ -218,8 +218,8 @@ def _compile_traced(module: GraphModule, _: object, options: Options, observer: 
         if not options.fallback:
             raise
         # A bad option, or a missing tool or driver, is no bug. It fails this compilation too.
-        adapted = _adapt(dataclasses.replace(options, keep=""), _find_gpu(module.graph))
-        _native.Module(_SMALLEST_PROGRAM).compile(adapted.for_compiler())
+        settings = _adapt(options, _find_gpu(module.graph)).for_compiler()
+        _native.Module(_SMALLEST_PROGRAM).compile(settings | {"keep": ""})
         return make_boxed_func(_survive_bug(error, module, options, observer))
     if refusals:
         observer.fell_back(refusals)

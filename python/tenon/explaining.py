@@ -13,17 +13,15 @@ import torch
 from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
-from tenon.backend import KernelObserver, Observer, locate, make_backend
+from tenon.backend import Facts, KernelObserver, Observer, locate, make_backend
 from tenon.importer import lines, types
 from tenon.options import Options
 from tenon.profiling import Stopwatch
 
-_DIAGNOSTIC = re.compile(r"^(?:(.*): )?(remark|note): (.*)$", re.MULTILINE)
-_PROMOTION = re.compile(r"tenon\.(\w+) promotes (\S+) to (\S+)")
-_FUSED_OP = re.compile(r"tenon\.(\w+)(?: gives (?:tensor<(.*)>|(.*)))?")
 #: The folders of a path, before a file's name and a line.
 _FOLDERS = re.compile(r"(?<!\S)/\S*/(?=[^/\s]+:\d+)")
 _TIMED_CALLS = 10
+_REMARKS = {"fusion": "not fused", "copy": "copied", "in-place": "not updated in place"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +65,19 @@ class Kernel:
         return f"{self.name}{result}{time}: {parts or 'a copy'}"
 
 
+@dataclasses.dataclass(frozen=True)
+class Remark:
+    """Something that the compiler did not optimize, and why."""
+
+    line: str
+    #: "fusion", "copy" or "in-place".
+    category: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.line}: {_REMARKS[self.category]}: {self.reason}"
+
+
 @dataclasses.dataclass
 class Part:
     """A graph, or the piece of one between ops that run in eager."""
@@ -93,6 +104,7 @@ class Explanation:
     promotions: list[Promotion] = dataclasses.field(default_factory=list)
     #: Where Dynamo ended a graph early, and why.
     graph_breaks: list[str] = dataclasses.field(default_factory=list)
+    remarks: list[Remark] = dataclasses.field(default_factory=list)
 
     def _lines(self) -> Iterator[str]:
         for number, part in enumerate(self.compiled, 1):
@@ -104,6 +116,7 @@ class Explanation:
             "Graph breaks": self.graph_breaks,
             "In eager": self.fallbacks,
             "Promotions": self.promotions,
+            "Remarks": _counted(self.remarks),
         }
         for title, entries in lists.items():
             yield f"{title}:{'' if entries else ' none'}"
@@ -125,7 +138,9 @@ class Explanation:
 def _describe_tensors(nodes: Iterable[Any]) -> list[str]:
     traced = (node.meta.get("val") for node in nodes if isinstance(node, Node))
     return [
-        types.traced_type(x)[len("tensor<") : -1] for x in traced if isinstance(x, torch.Tensor)
+        "x".join([*map(types.spell, x.shape), types.element_type(x.dtype)])
+        for x in traced
+        if isinstance(x, torch.Tensor)
     ]
 
 
@@ -136,21 +151,25 @@ class _Recorder(Observer):
         self.explanation = Explanation()
         self.stopwatches: list[Stopwatch] = []
 
-    def compiled(self, graph: Graph, remarks: str) -> KernelObserver:
+    def compiled(self, graph: Graph, facts: Facts) -> KernelObserver:
         names = (getattr(node.target, "_opname", None) for node in graph.nodes)
         inputs = _describe_tensors(graph.find_nodes(op="placeholder"))
         outputs = _describe_tensors(tree_leaves(graph.output_node().args))
         part = Part(Counter(filter(None, names)), [], inputs, outputs)
         self.explanation.compiled.append(part)
-        for line, severity, text in _DIAGNOSTIC.findall(remarks):
-            line = line or "an unknown line"
-            if severity == "note" and (fused := _FUSED_OP.fullmatch(text)):
-                part.kernels[-1].ops.append((line, fused[1]))
-                part.kernels[-1].result = fused[2] or fused[3] or ""
-            elif not (match := _PROMOTION.fullmatch(text)):
-                part.kernels.append(Kernel(text.removeprefix("launches "), []))
-            elif (promotion := Promotion(line, *match.groups())) not in self.explanation.promotions:
-                self.explanation.promotions.append(promotion)
+        for fact in facts:
+            line, kind = fact["line"] or "an unknown line", fact["kind"]
+            if kind == "launch":
+                part.kernels.append(Kernel(fact["kernel"], []))
+            elif kind == "fused-op":
+                part.kernels[-1].ops.append((line, fact["op"]))
+                part.kernels[-1].result = fact["result"]
+            elif kind == "promotion":
+                promotion = Promotion(line, fact["op"], fact["source"], fact["result"])
+                if promotion not in self.explanation.promotions:
+                    self.explanation.promotions.append(promotion)
+            else:
+                self.explanation.remarks.append(Remark(line, kind, fact["reason"]))
         self.stopwatches.append(Stopwatch())
         return self.stopwatches[-1]
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tenon import _native
+
 
 @functools.cache
 def _find_spare_libdevice() -> str:
@@ -18,40 +20,40 @@ def _find_spare_libdevice() -> str:
     return str(path) if path.is_file() else ""
 
 
+#: The compiler's own options that a user may give, with their defaults.
+_COMPILER_DEFAULTS = {each.name: each.default for each in _native.options() if each.in_python}
+HOST_TARGET = str(_COMPILER_DEFAULTS.pop("target"))
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
     """What `torch.compile(..., options={...})` may hold."""
 
-    #: If empty, "cuda" for a graph with CUDA tensors, and else "cpu".
+    #: If empty, the device of the graph's tensors decides.
     target: str = ""
     fallback: bool = True
     freezing: bool = False
-    fast_math: bool = False
-    cpu: str = "host"
-    tune: str = ""
-    chip: str = ""
-    tf32: bool = False
-    libdevice: str = ""
-    keep: str = ""
-    dump: str = ""
-    deterministic: bool = False
+    #: The rest, which only the compiler reads.
+    compiler: Mapping[str, str | bool] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Options":
-        defaults = dataclasses.asdict(cls())
+        own = {"target": cls.target, "fallback": cls.fallback, "freezing": cls.freezing}
+        defaults = own | _COMPILER_DEFAULTS
         for name, value in given.items():
             if name not in defaults:
                 raise ValueError(f"Tenon has no option {name!r}; it has {', '.join(defaults)}")
             if not isinstance(value, kind := type(defaults[name])):
                 raise TypeError(f"Tenon's option {name!r} is a {kind.__name__}, not {value!r}")
-        return cls(**given)
+        rest = {name: value for name, value in given.items() if name not in own}
+        return cls(**{name: given[name] for name in own if name in given}, compiler=rest)
 
     def for_compiler(self) -> dict[str, str]:
-        own = dataclasses.asdict(self) | {"target": self.target or "cpu"}
-        del own["fallback"], own["freezing"]
-        if self.target == "cuda":
-            own["spare_libdevice"] = _find_spare_libdevice()
-        return spell(own)
+        target = self.target or HOST_TARGET
+        settings = {**_COMPILER_DEFAULTS, **self.compiler, "target": target}
+        if _native.reads_option(target, "spare_libdevice"):
+            settings["spare_libdevice"] = _find_spare_libdevice()
+        return spell(settings)
 
 
 def spell(options: Mapping[str, str | bool]) -> dict[str, str]:

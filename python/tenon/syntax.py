@@ -1,6 +1,5 @@
 """Ops and attributes in MLIR's syntax. Only `string` takes text of the user's."""
 
-import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -27,10 +26,14 @@ ELEMENT_TYPES = {
     "complex64": "complex<f32>",
     "complex128": "complex<f64>",
 }
-TENSOR_TYPE = re.compile(r"tensor<((?:[\d?]+x)*)(.*)>")
 
 Line = tuple[str, int] | None
 AttributeValue = bool | int | float | str | Sequence[int] | None
+
+
+def tensor_type(shape: Iterable[int | None], element: str) -> str:
+    """None is a dynamic size."""
+    return f"tensor<{''.join('?x' if size is None else f'{size}x' for size in shape)}{element}>"
 
 
 def array(values: Iterable[int], element: str = "i64") -> str:

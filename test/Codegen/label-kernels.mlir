@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: func.func @main
 // CHECK:      call @tenonEnterKernel
-// CHECK-NEXT: call @kernel_0
+// CHECK-NEXT: kernel.launch @kernel_0
 func.func @main(%x: tensor<4x8xf32>) -> tensor<4xf32> {
   %0 = tenon.exp %x : (tensor<4x8xf32>) -> tensor<4x8xf32>
   %1 = tenon.sum %0 [1] : tensor<4x8xf32> -> tensor<4xf32>
@@ -10,9 +10,9 @@ func.func @main(%x: tensor<4x8xf32>) -> tensor<4xf32> {
 }
 
 // A microkernel's call is no launch.
-// CHECK:     func.func private @kernel_1
+// CHECK:     kernel.func @kernel_1
 // CHECK-NOT: call @tenonEnterKernel
-// CHECK:     call @panel_product
+// CHECK:     kernel.call @panel_product
 // CHECK:     llvm.mlir.global {{.*}}"kernel_0: exp, sum\00"
 func.func @matmul(%x: tensor<64x64xf32>) -> tensor<64x64xf32> {
   %0 = tenon.matmul %x, %x : (tensor<64x64xf32>, tensor<64x64xf32>) -> tensor<64x64xf32>

@@ -6,7 +6,7 @@
 
 // Three temporaries of 16 KiB take turns in two places.
 // CHECK-LABEL: @static
-// CHECK: %[[ARENA:.*]] = memref.alloc() : memref<32768xi8>
+// CHECK: %[[ARENA:.*]] = kernel.buffer [32768] : memref<?xi8>
 // CHECK-COUNT-3: memref.view %[[ARENA]]
 // CHECK: memref.dealloc %[[ARENA]]
 !t = tensor<64x64xf32>
@@ -19,9 +19,9 @@ func.func @static(%x: !t, %w: !t) -> !t {
 }
 
 // CHECK-LABEL: @dynamic
-// CHECK: %[[FIRST:.*]] = memref.alloc(
-// CHECK: call
-// CHECK: call
+// CHECK: %[[FIRST:.*]] = kernel.buffer [
+// CHECK: kernel.launch
+// CHECK: kernel.launch
 // CHECK-NEXT: memref.dealloc %[[FIRST]]
 // CHECK-NOT: memref.dealloc
 // CHECK: return
@@ -34,12 +34,12 @@ func.func @dynamic(%x: !d, %w: !t) -> !d {
 
 // CHECK-LABEL: @frozen
 // CHECK-SAME: %[[STATE:[^ ]*]]: memref<16384xi8>, %[[FILL:[^ ]*]]: i1)
-// CHECK-SAME: kernel.frozen_bytes = 16384
+// CHECK-SAME: tenon.frozen_bytes = 16384
 // CHECK: memref.view %[[STATE]]
 // CHECK: scf.if %[[FILL]]
-// CHECK-NEXT: call
+// CHECK-NEXT: kernel.launch
 // CHECK-NEXT: }
-// CHECK: call
+// CHECK: kernel.launch
 func.func @frozen(%x: !t, %w: !t {tenon.frozen}) -> !t {
   %0 = tenon.tanh %w : (!t) -> !t
   %1 = tenon.matmul %x, %0 : (!t, !t) -> !t

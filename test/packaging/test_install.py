@@ -75,13 +75,34 @@ def test_git_url(tmp_path):
     check_install(f"git+file://{ROOT}", tmp_path)
 
 
+def build_example(name, folder):
+    """Against an installed Tenon."""
+    run("cmake", "--install", ROOT / "build", "--prefix", folder / "tenon")
+    options = f"-DCMAKE_PREFIX_PATH={folder}/tenon", f"--toolchain={ROOT}/cmake/Toolchain.cmake"
+    run("cmake", "-S", ROOT / "examples" / name, "-B", folder, "-G", "Ninja", *options)
+    run("cmake", "--build", folder)
+
+
 def test_project_outside_the_tree(tmp_path):
-    run("cmake", "--install", ROOT / "build", "--prefix", tmp_path / "tenon")
-    options = f"-DCMAKE_PREFIX_PATH={tmp_path}/tenon", f"--toolchain={ROOT}/cmake/Toolchain.cmake"
-    run("cmake", "-S", ROOT / "examples/calculator", "-B", tmp_path, "-G", "Ninja", *options)
-    run("cmake", "--build", tmp_path)
+    build_example("calculator", tmp_path)
     assert run(tmp_path / "calculator", "(x + 1) / 2 - sum(x)") == "tensor<4xf32> -9 -8.5 -8 -7.5\n"
     assert run(tmp_path / "calculator", "x * 2") == "tensor<4xi32> 2 4 6 8\n"
     printed = run(tmp_path / "square", stderr=subprocess.STDOUT)
     assert "linalg.generic" in printed and printed.endswith("1 4 9\n")
     assert "--tenon-to-llvm" in run(tmp_path / "tenon/bin/tensor-opt", "--help")
+
+
+def test_plugin_with_a_pass_and_a_target(tmp_path):
+    build_example("plugin", tmp_path)
+    plugin, program = tmp_path / "plugin", ROOT / "examples/dense_layer.mlir"
+    passes = "--tenon-to-linalg", "--tenon-form-kernels", "--plugin-stages-to-loops"
+    scheduled = run(plugin, "opt", program, *passes)
+    assert "scf.for" in scheduled and "kernel.stage" not in scheduled
+
+    inputs = "--input=2x4xf32=1,2,3,4,-1,-2,-3,-4", "--input=4x8xf32=0.5", "--input=8xf32=1"
+    for source, given in (program, inputs), (SAMPLE, INPUTS):
+        dump = tmp_path / source.stem
+        printed = run(plugin, "run", source, "--target=scalar", f"--dump={dump}", *given)
+        assert printed == run(plugin, "run", source, "--target=interpreter", *given)
+        (stage,) = dump.glob("*/*-tenon-cpu-schedule.mlir")
+        assert "vector" not in stage.read_text()

@@ -69,3 +69,18 @@ def test_dump(tmp_path, monkeypatch):
         stages = sorted((tmp_path / folder / "0").iterdir())
         assert stages[0].name == "00-input.mlir" and len(stages) > 10
         assert "tenon.exp" in stages[0].read_text() and "llvm.func" in stages[-1].read_text()
+
+
+def test_remarks_give_reasons_at_the_users_lines():
+    def function(x):
+        y = x.tanh()
+        z = y @ x
+        return z, x.T.reshape(-1)
+
+    told, first = tenon.explain(function, torch.randn(64, 64)), function.__code__.co_firstlineno
+    found = {
+        remark.category: (int(remark.line.rpartition(":")[2]) - first, remark.reason)
+        for remark in told.remarks
+    }
+    assert found["fusion"] == (2, "a matmul or a convolution reads its operands from memory")
+    assert found["copy"][0] == 3 and "not fused: a matmul" in str(told)

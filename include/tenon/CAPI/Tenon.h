@@ -4,6 +4,7 @@
 #ifndef TENON_CAPI_TENON_H
 #define TENON_CAPI_TENON_H
 
+#include "mlir-c/Diagnostics.h"
 #include "mlir-c/IR.h"
 #include "tenon/Runtime/Description.h"
 #include "tenon/Runtime/ErrorCode.h"
@@ -32,8 +33,30 @@ TENON_EXPORTED MlirModule tenonModuleRead(MlirContext context,
 /// Lets `mlirParsePassPipeline` find what `tensor-opt` has.
 TENON_EXPORTED void tenonRegisterPasses(void);
 
-/// One of the options in docs/pytorch.md that concern the compiler, or
-/// "iree_tools", "explain", "prefix" or "header", with its value as text.
+/// A dictionary of strings that says what a diagnostic of Tenon's is about, or
+/// null. docs/embedding.md lists them.
+TENON_EXPORTED MlirAttribute tenonDiagnosticGetFacts(MlirDiagnostic diagnostic);
+
+/// A row of docs/reference/options.md.
+typedef struct TenonOptionInfo {
+  MlirStringRef name, help, defaultValue;
+  /// Its value is "true" or "false".
+  bool isFlag;
+  /// Who takes it.
+  bool inCApi, inPython, inTensorRun, inTensorCompile, inPipelines;
+} TenonOptionInfo;
+/// Returns false past the last option.
+TENON_EXPORTED bool tenonGetOptionInfo(size_t index, TenonOptionInfo *info);
+
+/// Returns false past the last target.
+TENON_EXPORTED bool tenonGetTargetName(size_t index, MlirStringRef *name);
+/// Both are false for a name that is no target's.
+TENON_EXPORTED bool tenonTargetTakesCudaTensors(MlirStringRef target);
+/// For an option that not every target reads.
+TENON_EXPORTED bool tenonTargetReadsOption(MlirStringRef target,
+                                           MlirStringRef option);
+
+/// One of the options that the C API takes, with its value as text.
 typedef struct TenonOption {
   MlirStringRef name, value;
 } TenonOption;

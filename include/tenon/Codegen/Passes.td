@@ -3,26 +3,90 @@
 
 include "mlir/Pass/PassBase.td"
 
-def FormKernelsPass : Pass<"tenon-form-kernels", "::mlir::ModuleOp"> {
-  let summary = "Fuses linalg on tensors into kernels on buffers";
+def FusePass : Pass<"tenon-fuse", "::mlir::ModuleOp"> {
+  let summary = "Fuses linalg on tensors into stages on buffers";
   let description = [{
-    Takes linalg on tensors, and leaves functions that allocate flat buffers and
-    call kernels. A kernel is a private function marked `kernel.shared_loops = N`.
-    Its stages are `linalg.generic` ops on strided views, whose first N loops are
-    the same: each iteration of those reads only what it wrote itself. A buffer
-    that a kernel allocates never leaves one iteration. Identical kernels are
-    one function. Each `cf.assert` becomes a `tenon.check`.
+    Takes what `--tenon-to-linalg` leaves. It follows each tensor as a formula over
+    strided loads, and stores one only if it is a reduction, an operand of a
+    contraction, too costly to compute again, or needed outside the block. Each
+    store becomes a `kernel.region` with one stage. An `scf.for` that only updates
+    elements of tensors becomes a `kernel.serial`, and `cf.assert` a `tenon.check`.
 
-    With `gpu`, what is not placed on `cpu` runs on the GPU, and so does all of a
-    module that names no GPU. Those kernels and their buffers are marked
-    `kernel.on_gpu`, and a kernel that copies between the two `kernel.transfer`.
+    A result that is written to an argument is computed in a buffer of its own, and
+    copied to the argument after a `kernel.await_checks`.
+
+    With an `accelerator`, what is not placed on `cpu` is `on` that target, and so
+    is all of a module that names no other device.
   }];
-  let options = [Option<"gpu", "gpu", "bool", "false", "Form kernels for a GPU too">];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::linalg::LinalgDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
-    "::tenon::TenonDialect"
+  let options = [
+    Option<"accelerator", "accelerator", "std::string", "", "A target besides the host, such as cuda">
   ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::tenon::TenonDialect", "::tenon::kernel::KernelDialect"
+  ];
+}
+
+def SplitReductionsPass : Pass<"tenon-split-reductions", "::mlir::ModuleOp"> {
+  let summary = "Splits a long reduction with few results, so that each thread has a part";
+  let description = [{
+    Takes what `--tenon-fuse` leaves, and asks the cost model of each kernel's
+    target. One stage reduces equal parts of the outermost reduction loop, a second
+    what is left of it, and a third their results. Contractions stay whole.
+  }];
+}
+
+def HoistFrozenPass : Pass<"tenon-hoist-frozen", "::mlir::ModuleOp"> {
+  let summary = "Marks the kernels that read only weights, and their buffers, as `frozen`";
+  let description = [{
+    Takes kernels of one stage. It works in the entry block of a public function
+    that has a `tenon.frozen` argument or a constant that is a resource, and only on
+    static sizes. In a module with an accelerator, only its kernels are frozen.
+  }];
+}
+
+def JoinKernelsPass : Pass<"tenon-join-kernels", "::mlir::ModuleOp"> {
+  let summary = "Moves each stage into the kernel that produces its input, where it can";
+  let description = [{
+    Takes kernels of one stage. A stage joins if it and the kernel share some
+    parallel loops whose iterations read only what they wrote themselves, and if
+    those loops leave enough parallel work. Loops are split and reordered to find
+    them. A stage that stays out gets a missed remark in the category `fusion`.
+  }];
+}
+
+def LocalizeBuffersPass : Pass<"tenon-localize-buffers", "::mlir::ModuleOp"> {
+  let summary = "Moves the buffers that only one kernel uses into that kernel";
+  let description = [{
+    Takes what `--tenon-join-kernels` leaves. If a buffer has one reader, and neither
+    that nor its writer has loops besides the shared ones, the two become one stage
+    and the buffer goes.
+  }];
+}
+
+def UpdateInPlacePass : Pass<"tenon-update-in-place", "::mlir::ModuleOp"> {
+  let summary = "Lets kernels write a mutated argument itself";
+  let description = [{
+    Takes `kernel.region` ops. The buffer that is copied to an argument after
+    `kernel.await_checks` is replaced by the argument. Its writers move after that
+    op, and whatever can fail stays before it. That is not done, and a missed remark
+    in the category `in-place` says why, if:
+
+    - the buffer has another layout than the argument;
+    - a run-time check depends on the new value, or is in a kernel that writes it;
+    - the old value is read after the first write, other than element by element
+      where it is overwritten;
+    - control flow, a call or the host uses either.
+  }];
+}
+
+def OutlineKernelsPass : Pass<"tenon-outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turns each `kernel.region` into a launch of a `kernel.func`";
+  let description = [{
+    Kernels that are equal but for their locations become one function. Each stage
+    that has a `copy_reason` gets a missed remark in the category `copy`.
+  }];
+  let dependentDialects = ["::tenon::TenonDialect"];
 }
 
 def ReportKernelsPass : Pass<"tenon-report-kernels", "::mlir::ModuleOp"> {
@@ -32,7 +96,7 @@ def ReportKernelsPass : Pass<"tenon-report-kernels", "::mlir::ModuleOp"> {
 def LabelKernelsPass : Pass<"tenon-label-kernels", "::mlir::ModuleOp"> {
   let summary = "Tells the runtime of each launch, for profilers";
   let description = [{
-    Takes what `--tenon-plan-buffers` leaves. Before each call of a kernel, it calls
+    Takes what `--tenon-plan-buffers` leaves. Before each launch, it calls
     `tenonEnterKernel` with the kernel's name and the ops that are fused in it.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
@@ -45,9 +109,9 @@ def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
     live together overlap. The others are freed after their last use, and those
     that pass through control flow when the last reference to them goes.
 
-    Kernels that read only frozen arguments run only when asked to. A function
+    Frozen kernels run only when asked to. A function
     with any gains two arguments: the memory that keeps their results, whose size
-    is `kernel.frozen_bytes`, and whether to fill it. `kernel.cached_arguments` lists
+    is `tenon.frozen_bytes`, and whether to fill it. `tenon.cached_arguments` lists
     the arguments that those kernels read.
   }];
   let options = [
@@ -56,7 +120,7 @@ def PlanBuffersPass : Pass<"tenon-plan-buffers", "::mlir::ModuleOp"> {
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect"
+    "::mlir::scf::SCFDialect", "::tenon::TenonDialect"
   ];
 }
 

@@ -5,52 +5,35 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "tenon/Compiler/Pipelines.h"
-#include "tenon/Runtime/CUDA/Driver.h"
-#include "tenon/Runtime/Function.h"
+#include "tenon/Target/Target.h"
 #include "llvm/Support/Error.h"
 
-namespace llvm::orc {
-class LLJIT;
-} // namespace llvm::orc
-
 namespace tenon {
-
-struct Artifact;
 
 /// The public functions of a module, loaded in this process. It does not need
 /// the module or its context to live on.
 class Executable {
 public:
+  explicit Executable(std::unique_ptr<LoadedModule> loaded)
+      : loaded(std::move(loaded)) {}
+
   /// Verifies and compiles a copy of `module`. On failure it emits diagnostics
   /// and returns null.
   static std::unique_ptr<Executable> compile(mlir::ModuleOp module,
                                              const CompileOptions &options);
-  /// Loads a library that `standalone::writeLibrary` made.
+  /// Loads a library that `standalone::writeLibrary` made. It is defined beside
+  /// that.
   static llvm::Expected<std::unique_ptr<Executable>> open(llvm::StringRef path);
-  ~Executable();
 
-  llvm::ArrayRef<runtime::Function> getFunctions() const { return functions; }
+  llvm::ArrayRef<runtime::Function> getFunctions() const {
+    return loaded->functions;
+  }
   const runtime::Function *lookup(llvm::StringRef name) const;
   /// Gives back the memory that waits for the next call.
   void trim() const;
 
 private:
-  Executable();
-
-  llvm::LogicalResult compileNatively(mlir::ModuleOp source,
-                                      CompileOptions options);
-  llvm::LogicalResult compileWithIree(mlir::ModuleOp source,
-                                      CompileOptions options);
-  llvm::LogicalResult interpret(mlir::ModuleOp source,
-                                const CompileOptions &options);
-  void delegateTo(std::unique_ptr<runtime::Delegate> other,
-                  std::vector<runtime::Signature> signatures);
-  llvm::Error load(Artifact artifact, const runtime::cuda::Driver *driver);
-
-  std::unique_ptr<llvm::orc::LLJIT> jit;
-  std::unique_ptr<runtime::cuda::Program> program;
-  std::unique_ptr<runtime::Delegate> delegate;
-  std::vector<runtime::Function> functions;
+  std::unique_ptr<LoadedModule> loaded;
 };
 
 } // namespace tenon

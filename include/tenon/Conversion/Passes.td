@@ -16,8 +16,10 @@ def ConvertToLinalgPass : Pass<"tenon-convert-to-linalg", "::mlir::ModuleOp"> {
     a kernel is followed by a clamp, so that a target may carry on and report it later.
   }];
   let options = [
-    Option<"f64", "f64", "bool", "true", "The target has f64, for the running totals of f32 scans">,
+    Option<"f64", "f64", "bool", "true", "The target has f64, for the accumulators of f32 scans">,
     Option<"keepChecks", "keep_checks", "bool", "false", "Leave run-time checks as `tenon.check`">,
+    Option<"keepStructured", "keep_structured", "bool", "false",
+           "Leave attention, scans, scatters and sorts in the `structured` dialect">,
     Option<"deterministic", "deterministic", "bool", "false",
            "Scatters update each element in row-major order, also on a GPU">
   ];
@@ -25,7 +27,28 @@ def ConvertToLinalgPass : Pass<"tenon-convert-to-linalg", "::mlir::ModuleOp"> {
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::complex::ComplexDialect", "::mlir::linalg::LinalgDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect",
-    "::tenon::TenonDialect"
+    "::tenon::TenonDialect", "::tenon::structured::StructuredDialect"
+  ];
+}
+
+def ExpandStructuredPass : Pass<"tenon-expand-structured"> {
+  let summary = "Rewrites the ops of the `structured` dialect in upstream's dialects";
+  let description = [{
+    Takes what `--tenon-convert-to-linalg=keep_structured` leaves. A target keeps
+    the ops that it has a schedule for.
+
+    | op | becomes |
+    |---|---|
+    | `attention` | two matmuls and a softmax in linalg, marked `tenon.causal` if the op is |
+    | `scan` | `scf.for` loops, of which the outer ones are `tenon.independent` |
+    | `scatter` | `scf.for` loops that are `tenon.unordered`, unless the op is `ordered` |
+    | `argsort` | a bitonic network, with a `linalg.generic` for each step |
+  }];
+  let options = [ListOption<"keep", "keep", "std::string", "The ops to leave, such as scan,scatter">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect", "::tenon::TenonDialect",
+    "::tenon::structured::StructuredDialect"
   ];
 }
 

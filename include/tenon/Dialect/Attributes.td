@@ -19,6 +19,7 @@ def Tenon_DeviceAttr : AttrDef<Tenon_Dialect, "Device"> {
   let extraClassDeclaration = [{
     /// "cuda:1"
     std::string str() const;
+    bool isCpu() const { return getKind() == "cpu"; }
     /// A device, or its name as lowered IR holds it. Null for anything else.
     static DeviceAttr read(::mlir::Attribute attribute);
   }];

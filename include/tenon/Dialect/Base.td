@@ -31,7 +31,12 @@ def Tenon_Dialect : Dialect {
   let hasRegionArgAttrVerify = 1;
   let hasRegionResultAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
-  let extraClassDeclaration = "private: void registerOperations();";
+  let extraClassDeclaration = [{
+    std::optional<ParseOpHook> getParseOperationHook(::llvm::StringRef name) const override;
+
+  private:
+    void registerOperations();
+  }];
 }
 
 def Tenon_Tensor : Type<CPred<"::tenon::isTensor($_self)">,
@@ -59,7 +64,7 @@ class Tenon_Op<string mnemonic, list<Trait> traits = []>
   string ownDevice = "getDevice()";
   let results = (outs Tenon_Tensor:$result);
   let hasVerifier = 1;
-  string unaryTypes = " attr-dict `:` type($input) `->` type($result)";
+  string unaryTypes = " attr-dict `:` custom<UnaryTypes>(type($input), type($result))";
   code definitions = "";
   let extraClassDefinition = [{
     ::mlir::Speculation::Speculatability $cppClass::getSpeculatability() {

@@ -45,7 +45,7 @@ struct DeviceFact {
   static DeviceFact join(const DeviceFact &lhs, const DeviceFact &rhs);
 
   bool isReached() const { return kind != Kind::Unreached; }
-  bool isCpu() const { return device && device.getKind() == "cpu"; }
+  bool isCpu() const { return device && device.isCpu(); }
   friend bool operator==(const DeviceFact &lhs, const DeviceFact &rhs) {
     return lhs.kind == rhs.kind && lhs.device == rhs.device;
   }
@@ -68,6 +68,8 @@ DeviceInference
 inferDevice(mlir::Operation *op,
             llvm::function_ref<DeviceFact(mlir::OpOperand &)> factOf);
 
+/// The device that lowering recorded on `op`, by its name, or null.
+DeviceAttr getLoweredDevice(mlir::Operation *op);
 /// What an argument of a function states, if anything.
 DeviceAttr getStatedDevice(mlir::Value argument);
 /// What the few ops before `tensor` show of its device, with no analysis.

@@ -43,12 +43,29 @@ inline constexpr llvm::StringLiteral kIndependentAttr = "tenon.independent";
 /// On a lowered `scf.for`: its iterations may run in any order, if each update
 /// of an element is atomic.
 inline constexpr llvm::StringLiteral kUnorderedAttr = "tenon.unordered";
-/// On the matrix product that gives causal attention its scores, and on the
-/// multiplication that it lowers to: no result above the diagonal matters.
-inline constexpr llvm::StringLiteral kCausalAttr = "kernel.causal";
-/// On the multiplication that a convolution lowers to. PyTorch allows TF32 for
+/// On a linalg op of causal attention: the loop over the queries, and the loop
+/// over the keys. No point whose key is after its query matters.
+inline constexpr llvm::StringLiteral kCausalAttr = "tenon.causal";
+/// On the linalg op that a convolution lowers to. PyTorch allows TF32 for
 /// convolutions and for matmuls separately.
-inline constexpr llvm::StringLiteral kConvolutionAttr = "kernel.convolution";
+inline constexpr llvm::StringLiteral kConvolutionAttr = "tenon.convolution";
+/// On a `gpu.func`: all of its indices fit in 32 bits.
+inline constexpr llvm::StringLiteral kNarrowAttr = "tenon.narrow_indices";
+
+// What code generation tells the caller of a compiled module.
+
+/// On a module: the target that its kernels run on, besides the host.
+inline constexpr llvm::StringLiteral kAcceleratorAttr = "tenon.accelerator";
+/// On a module: the index of the one accelerator that it names.
+inline constexpr llvm::StringLiteral kDeviceIndexAttr = "tenon.device_index";
+/// On a function: the `runtime::Residence` of each argument, and then of each
+/// result.
+inline constexpr llvm::StringLiteral kResidenceAttr = "tenon.residence";
+/// On a function: the size of the memory that keeps its frozen buffers.
+inline constexpr llvm::StringLiteral kFrozenBytesAttr = "tenon.frozen_bytes";
+/// On a function: the positions of the arguments that those are computed from.
+inline constexpr llvm::StringLiteral kCachedArgumentsAttr =
+    "tenon.cached_arguments";
 
 } // namespace tenon
 

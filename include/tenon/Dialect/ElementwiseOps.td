@@ -19,8 +19,8 @@ class Tenon_ElementwiseOp<string mnemonic, string text, string kind, string doma
   let arguments = !con(ins_, (ins
       OptionalAttr<Tenon_FloatDtypeAttr>:$default_dtype,
       DefaultValuedOptionalAttr<Arith_FastMathAttr, "::mlir::arith::FastMathFlags::none">:$fastmath));
-  let assemblyFormat = syntax #
-      " (`fastmath` `` $fastmath^)? attr-dict `:` functional-type(operands, results)";
+  string types = "functional-type(operands, results)";
+  let assemblyFormat = syntax # " (`fastmath` `` $fastmath^)? attr-dict `:` " # types;
   // The operands that promote, as further fields of ElementwiseRule.
   string promoted = "";
   let declarations = "static ElementwiseRule getRule() { return {PromotionKind::" # kind #
@@ -34,7 +34,9 @@ class Tenon_ElementwiseOp<string mnemonic, string text, string kind, string doma
 }
 
 class Tenon_UnaryOp<string mnemonic, string text, string kind, string domain, list<Trait> traits = []>
-    : Tenon_ElementwiseOp<mnemonic, text, kind, domain, (ins Tenon_Operand:$input), "$input", traits>;
+    : Tenon_ElementwiseOp<mnemonic, text, kind, domain, (ins Tenon_Operand:$input), "$input", traits> {
+  let types = "custom<ElementwiseTypes>(type($input), type($result))";
+}
 
 class Tenon_BinaryOp<string mnemonic, string text, string kind, string domain, list<Trait> traits = []>
     : Tenon_ElementwiseOp<mnemonic, text, kind, domain,
@@ -218,7 +220,7 @@ def Tenon_CastOp : Tenon_Op<"cast"> {
     ```
   }];
   let arguments = (ins Tenon_Operand:$input);
-  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let assemblyFormat = "$input" # unaryTypes;
   let hasFolder = 1;
 }
 
@@ -255,7 +257,7 @@ def Tenon_ItemOp : Tenon_InferredOp<"item"> {
   let summary = "The element of a 0-d tensor, as a number";
   let arguments = (ins Tenon_Tensor:$input);
   let results = (outs Tenon_Number:$result);
-  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let assemblyFormat = "$input" # unaryTypes;
 }
 
 #endif // TENON_DIALECT_ELEMENTWISEOPS_TD

@@ -40,7 +40,7 @@ def Tenon_MaxPoolOp : Tenon_PoolOp<"max_pool", (ins DenseI64ArrayAttr:$dilation)
   }];
   let results = (outs Tenon_Tensor:$result, Tenon_Tensor:$indices);
   let assemblyFormat = geometry # [{
-    `dilation` $dilation (`ceil_mode` $ceil_mode^)? attr-dict `:` type($input) `->` type(results)
+    `dilation` $dilation (`ceil_mode` $ceil_mode^)? attr-dict `:` custom<InputType>(type($input)) `->` type(results)
   }];
 }
 
@@ -49,14 +49,13 @@ def Tenon_AvgPoolOp : Tenon_PoolOp<"avg_pool", (ins UnitAttr:$exclude_padding)> 
   let description = "Padding counts toward the divisor, unless `exclude_padding` is set.";
   let assemblyFormat = geometry # [{
     (`ceil_mode` $ceil_mode^)? (`exclude_padding` $exclude_padding^)?
-    attr-dict `:` type($input) `->` type($result)
-  }];
+  }] # unaryTypes;
 }
 
 def Tenon_GeluOp : Tenon_InferredOp<"gelu"> {
   let summary = "Gaussian error linear unit, exact or in its `tanh` form";
   let arguments = (ins Tenon_Tensor:$input, UnitAttr:$tanh);
-  let assemblyFormat = "$input (`tanh` $tanh^)? attr-dict `:` type($input) `->` type($result)";
+  let assemblyFormat = "$input (`tanh` $tanh^)?" # unaryTypes;
 }
 
 def Tenon_SoftmaxOp : Tenon_AlongOp<"softmax", "`exp(input)`, scaled to sum to 1 along `dim`", "Default", "Float">;

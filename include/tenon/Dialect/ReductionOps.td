@@ -11,7 +11,7 @@ class Tenon_ReductionOp<string mnemonic, string text, string kind, string domain
       !if(identity, "", "None of them may be empty. ") #
       "\n\nPromotion kind: `" # kind # "`. Domain: `" # domain # "`.";
   let arguments = !con((ins Tenon_Tensor:$input, DenseI64ArrayAttr:$dims, UnitAttr:$keepdim), options);
-  let assemblyFormat = "$input $dims (`keepdim` $keepdim^)? attr-dict `:` type($input) `->` type($result)";
+  let assemblyFormat = "$input $dims (`keepdim` $keepdim^)?" # unaryTypes;
   let inference = "return inference.reduction(PromotionKind::" # kind # ", Domain::" # domain #
       ", op.getInput(), op.getDims(), op.getKeepdim(), " # !if(identity, "true", "false") # ");";
 }
@@ -30,7 +30,7 @@ def Tenon_MomentsOp : Tenon_ReductionOp<"moments",
     rounds once, so the root is finite even where the variance overflows.
   }];
   let results = (outs Tenon_Tensor:$mean, Tenon_Tensor:$variance, Tenon_Tensor:$deviation);
-  let assemblyFormat = "$input $dims (`keepdim` $keepdim^)? attr-dict `:` type($input) `->` type(results)";
+  let assemblyFormat = "$input $dims (`keepdim` $keepdim^)? attr-dict `:` custom<InputType>(type($input)) `->` type(results)";
   let inference = [{
     auto reduce = [&](int) {
       return inference.reduction(PromotionKind::Default, Domain::Float, op.getInput(),
@@ -56,7 +56,7 @@ class Tenon_AlongOp<string mnemonic, string text, string kind, string domain>
   let summary = text;
   let description = "Promotion kind: `" # kind # "`. Domain: `" # domain # "`.";
   let arguments = (ins Tenon_Tensor:$input, I64Attr:$dim);
-  let assemblyFormat = "$input `dim` $dim attr-dict `:` type($input) `->` type($result)";
+  let assemblyFormat = "$input `dim` $dim" # unaryTypes;
   let inference = "return inference.along(PromotionKind::" # kind # ", Domain::" # domain #
       ", op.getInput(), op.getDim());";
 }

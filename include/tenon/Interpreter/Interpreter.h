@@ -9,9 +9,11 @@
 
 namespace tenon::interpreter {
 
-/// Makes the calls of a verified module's functions, one at a time, from a copy
-/// of its own. On failure it emits diagnostics and returns null.
-std::unique_ptr<runtime::Delegate> create(mlir::ModuleOp module);
+/// Makes the calls of a verified module's functions, one at a time. `load` puts
+/// the module in the interpreter's own context. Null if that gives none.
+std::unique_ptr<runtime::Delegate> create(
+    llvm::function_ref<mlir::OwningOpRef<mlir::ModuleOp>(mlir::MLIRContext &)>
+        load);
 
 } // namespace tenon::interpreter
 

@@ -1,6 +1,7 @@
 #include "Expr.h"
 
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
@@ -18,7 +19,7 @@ void Expr::Profile(llvm::FoldingSetNodeID &id) const {
   id.AddPointer(scalar.getAsOpaquePointer());
   id.AddPointer(name ? name->getAsOpaquePointer() : nullptr);
   id.AddPointer(attributes.getAsOpaquePointer());
-  id.AddPointer(access.buffer);
+  id.AddPointer(access.buffer.getAsOpaquePointer());
   id.AddInteger(operands.size());
   for (const Expr *operand : operands)
     id.AddPointer(operand);
@@ -49,6 +50,14 @@ SmallVector<const Expr *> getLoads(const Expr *root) {
   return parts;
 }
 
+Sizes getLeadingStrides(const Expr *root, unsigned rank) {
+  SmallVector<Access, 4> views;
+  for (const Expr *load : getLoads(root))
+    if (load->isView())
+      views.push_back(load->access);
+  return getLeadingStrides(views, rank);
+}
+
 const Expr *ExprPool::intern(Expr expr) {
   expr.SetNextInBucket(nullptr);
   llvm::FoldingSetNodeID id;
@@ -61,8 +70,11 @@ const Expr *ExprPool::intern(Expr expr) {
 }
 
 const Expr *ExprPool::load(Access access, const Expr *shift) {
-  Expr expr{
-      {}, Expr::Kind::Load, access.buffer->element, {}, std::move(access)};
+  Expr expr{{},
+            Expr::Kind::Load,
+            getElementTypeOrSelf(access.buffer),
+            {},
+            std::move(access)};
   if (shift)
     expr.operands.push_back(shift);
   return intern(std::move(expr));

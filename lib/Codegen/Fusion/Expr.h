@@ -4,43 +4,13 @@
 #ifndef TENON_LIB_CODEGEN_FUSION_EXPR_H
 #define TENON_LIB_CODEGEN_FUSION_EXPR_H
 
-#include "Size.h"
+#include "../Nest.h"
 
 #include "llvm/ADT/FoldingSet.h"
 
 #include <deque>
 
 namespace tenon::fusion {
-
-struct Kernel;
-
-struct Buffer {
-  mlir::Type element;
-  Size count;
-  /// The flat memref, once it exists.
-  mlir::Value memref;
-  /// The kernels that write it and are not emitted yet.
-  llvm::SmallVector<Kernel *, 1> writers;
-  /// One nest writes all of it.
-  bool isTemporary = false;
-  /// It depends on frozen arguments and constants alone.
-  bool isInvariant = false;
-  /// Something after the current schedule reads it.
-  bool isLiveOut = false;
-  bool isOnGpu = false;
-};
-
-/// `offset + sum(index[i] * strides[i])`, in a buffer or as a number.
-struct Access {
-  Buffer *buffer = nullptr;
-  Size offset;
-  Sizes strides;
-
-  bool isConstant() const {
-    return llvm::all_of(strides, [](const Size &size) { return size.is(0); });
-  }
-  friend bool operator==(const Access &, const Access &) = default;
-};
 
 /// Equal expressions are one object.
 struct Expr : llvm::FoldingSetNode {
@@ -83,6 +53,18 @@ struct Expr : llvm::FoldingSetNode {
 llvm::SmallVector<const Expr *> flatten(const Expr *root);
 /// The loads among them.
 llvm::SmallVector<const Expr *> getLoads(const Expr *root);
+/// The strides of the view that says most about the layout of `root`.
+Sizes getLeadingStrides(const Expr *root, unsigned rank);
+
+/// A tensor as a formula. It is in memory if that is a view.
+struct LazyTensor {
+  Sizes sizes;
+  const Expr *value = nullptr;
+  /// As `kernel.stage` has it.
+  std::optional<Access> causal;
+
+  unsigned getRank() const { return sizes.size(); }
+};
 
 class ExprPool {
 public:

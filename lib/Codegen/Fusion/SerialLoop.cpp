@@ -1,11 +1,9 @@
-// Scans and scatters: loops that carry tensors and update single elements.
+#include "SerialLoop.h"
 
-#include "Outliner.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
-#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/Stage.h"
 #include "tenon/Dialect/Dialect.h"
 
 using namespace mlir;
@@ -63,7 +61,8 @@ bool isSerialLoop(Operation *op) {
               ->walk([&](Operation *inner) {
                 bool isScalar = llvm::none_of(inner->getOperands(), isShaped) &&
                                 llvm::none_of(inner->getResults(), isShaped) &&
-                                !isa<CallOpInterface>(inner);
+                                !isa<CallOpInterface>(inner) &&
+                                inner->getNumSuccessors() == 0;
                 bool isOwn =
                     updates.contains(inner) &&
                     llvm::all_of(inner->getOperands(), [&](Value operand) {
@@ -77,71 +76,101 @@ bool isSerialLoop(Operation *op) {
               .wasInterrupted();
 }
 
-static void cloneBody(ImplicitLocOpBuilder &b, Block &body, IRMapping &mapping);
+namespace {
+/// Clones ops on scalars, and turns those on tensors into loads and stores.
+struct SerialWriter {
+  void cloneLoop(scf::ForOp loop);
+  void cloneOp(Operation &op);
+  Value locate(Value tensor, ValueRange indices);
 
-/// The caller has mapped the loop's initial tensors to memrefs.
-static void cloneLoop(ImplicitLocOpBuilder &b, scf::ForOp loop,
-                      ValueRange initial, IRMapping &mapping) {
-  auto scalars = llvm::filter_to_vector(initial, std::not_fn(isShaped));
+  KernelBuilder &b;
+  /// Each version of a carried tensor has the same one.
+  DenseMap<Value, Access> views;
+  IRMapping scalars;
+};
+} // namespace
+
+Value SerialWriter::locate(Value tensor, ValueRange indices) {
+  const Access &view = views[tensor];
+  Index position = b.get(view.offset);
+  for (auto [index, stride] : llvm::zip_equal(indices, view.strides))
+    position =
+        position + Index(b, scalars.lookupOrDefault(index)) * b.get(stride);
+  return position.get(b);
+}
+
+/// The caller has given the loop's results their views.
+void SerialWriter::cloneLoop(scf::ForOp loop) {
+  auto lookup = [&](Value value) { return scalars.lookupOrDefault(value); };
+  auto getScalars = [&](ValueRange values) {
+    return llvm::map_to_vector(
+        llvm::make_filter_range(values, std::not_fn(isShaped)), lookup);
+  };
   auto clone = scf::ForOp::create(
-      b, mapping.lookup(loop.getLowerBound()),
-      mapping.lookup(loop.getUpperBound()), mapping.lookup(loop.getStep()),
-      scalars, [](OpBuilder &, Location, Value, ValueRange) {},
-      loop.getUnsignedCmp());
-  for (StringRef freedom : {kIndependentAttr, kUnorderedAttr})
-    if (loop->hasAttr(freedom))
-      clone->setAttr(freedom, b.getUnitAttr());
-  mapping.map(loop.getInductionVar(), clone.getInductionVar());
+      b, lookup(loop.getLowerBound()), lookup(loop.getUpperBound()),
+      lookup(loop.getStep()), getScalars(loop.getInitArgs()),
+      [](OpBuilder &, Location, Value, ValueRange) {}, loop.getUnsignedCmp());
+  for (StringRef mark : {kIndependentAttr, kUnorderedAttr})
+    if (loop->hasAttr(mark))
+      clone->setAttr(mark, b.getUnitAttr());
+  scalars.map(loop.getInductionVar(), clone.getInductionVar());
   unsigned next = 0;
-  for (auto [start, carried, result] :
-       llvm::zip(initial, loop.getRegionIterArgs(), loop.getResults())) {
-    mapping.map(Value(carried),
-                isShaped(start) ? start : clone.getRegionIterArg(next));
-    mapping.map(Value(result),
-                isShaped(start) ? start : clone.getResult(next++));
+  for (auto [carried, result] :
+       llvm::zip(loop.getRegionIterArgs(), loop.getResults())) {
+    if (isShaped(carried)) {
+      views[carried] = views.lookup(result);
+    } else {
+      scalars.map(Value(carried), clone.getRegionIterArg(next));
+      scalars.map(Value(result), clone.getResult(next++));
+    }
   }
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(clone.getBody());
-  cloneBody(b, *loop.getBody(), mapping);
+  for (Operation &op : loop.getBody()->without_terminator())
+    cloneOp(op);
+  scf::YieldOp::create(b, getScalars(loop.getYieldedValues()));
 }
 
-static void cloneBody(ImplicitLocOpBuilder &b, Block &body,
-                      IRMapping &mapping) {
-  auto lookup = [&](ValueRange values) {
-    return llvm::map_to_vector(
-        values, [&](Value value) { return mapping.lookup(value); });
-  };
-  for (Operation &op : body) {
-    if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      cloneLoop(b, loop, lookup(loop.getInitArgs()), mapping);
-    } else if (auto insert = dyn_cast<tensor::InsertOp>(op)) {
-      Value target = mapping.lookup(insert.getDest());
-      memref::StoreOp::create(b, mapping.lookup(insert.getScalar()), target,
-                              lookup(insert.getIndices()));
-      mapping.map(insert.getResult(), target);
-    } else if (isa<scf::YieldOp>(op)) {
-      scf::YieldOp::create(b, llvm::filter_to_vector(lookup(op.getOperands()),
-                                                     std::not_fn(isShaped)));
-    } else {
-      b.clone(op, mapping);
+void SerialWriter::cloneOp(Operation &op) {
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    for (auto [start, result] :
+         llvm::zip(loop.getInitArgs(), loop.getResults()))
+      views[result] = views.lookup(start);
+    cloneLoop(loop);
+  } else if (auto insert = dyn_cast<tensor::InsertOp>(op)) {
+    Value position = locate(insert.getDest(), insert.getIndices());
+    memref::StoreOp::create(b, scalars.lookupOrDefault(insert.getScalar()),
+                            views[insert.getDest()].buffer, position);
+    views[insert] = views.lookup(insert.getDest());
+  } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
+    // Another block's tensor may be a memref by now.
+    Value tensor = op.getOperand(0),
+          position = locate(tensor, extract.getIndices());
+    scalars.map(extract.getResult(),
+                memref::LoadOp::create(b, views[tensor].buffer, position));
+  } else {
+    Operation *clone = b.cloneWithoutRegions(op, scalars);
+    OpBuilder::InsertionGuard guard(b);
+    for (auto [from, to] : llvm::zip(op.getRegions(), clone->getRegions())) {
+      for (Block &block : from) {
+        auto locs =
+            llvm::map_to_vector(block.getArguments(), [](BlockArgument each) {
+              return each.getLoc();
+            });
+        Block *copy =
+            b.createBlock(&to, to.end(), block.getArgumentTypes(), locs);
+        scalars.map(block.getArguments(), copy->getArguments());
+        for (Operation &inner : block)
+          cloneOp(inner);
+      }
     }
   }
 }
 
-void cloneSerialLoop(ImplicitLocOpBuilder &b, Operation *op,
-                     IRMapping &captured, ValueRange outputs) {
-  auto loop = cast<scf::ForOp>(op);
-  auto output = outputs.begin();
-  auto initial = llvm::map_to_vector(loop.getInitArgs(), [&](Value start) {
-    return isShaped(start) ? *output++ : captured.lookup(start);
-  });
-  cloneLoop(b, loop, initial, captured);
-  IRRewriter rewriter(b.getContext());
-  b.getInsertionBlock()->walk([&](tensor::ExtractOp extract) {
-    rewriter.setInsertionPoint(extract);
-    rewriter.replaceOpWithNewOp<memref::LoadOp>(extract, extract->getOperand(0),
-                                                extract.getIndices());
-  });
+void writeSerialLoop(KernelBuilder &b, scf::ForOp loop,
+                     DenseMap<Value, Access> views) {
+  b.createBlock(&kernel::SerialOp::create(b).getRegion());
+  SerialWriter{b, std::move(views)}.cloneLoop(loop);
 }
 
 } // namespace tenon::fusion

@@ -23,10 +23,10 @@ const Expr *Tracer::getIndex(AffineExpr expr, ArrayRef<const Expr *> loops) {
   return nullptr;
 }
 
-/// The op that combines a reduction's total with one more element.
-static Operation *findCombiner(BlockArgument total, Value yielded) {
+/// The op that combines a reduction's accumulator with one more element.
+static Operation *findCombiner(BlockArgument accumulator, Value yielded) {
   Operation *op = yielded.getDefiningOp();
-  return op && total.hasOneUse() && *total.user_begin() == op &&
+  return op && accumulator.hasOneUse() && *accumulator.user_begin() == op &&
                  yielded.hasOneUse() && op->getNumOperands() == 2 &&
                  arith::getNeutralElement(op)
              ? op
@@ -114,6 +114,15 @@ LogicalResult Tracer::traceStructured(linalg::LinalgOp op) {
         loopSizes[position] = get(operand.get()).sizes[*dim];
   }
 
+  std::optional<Access> causal;
+  if (auto pair = op->getAttrOfType<DenseI64ArrayAttr>(kCausalAttr)) {
+    if (uint64_t(pair[0]) >= rank || uint64_t(pair[1]) >= rank)
+      return op->emitOpError()
+             << "lacks a loop that '" << kCausalAttr << "' names";
+    causal = pool.add(loops[pair[1]], pool.multiply(loops[pair[0]], -1, rank))
+                 ->access;
+  }
+
   Block &body = *op.getBlock();
   DenseMap<Value, const Expr *> values;
   for (OpOperand &operand : op->getOpOperands()) {
@@ -139,11 +148,11 @@ LogicalResult Tracer::traceStructured(linalg::LinalgOp op) {
   }
 
   ValueRange yielded = body.getTerminator()->getOperands();
-  SmallVector<BlockArgument> totals(op.getRegionOutputArgs());
+  SmallVector<BlockArgument> accumulators(op.getRegionOutputArgs());
   DenseSet<Operation *> combiners;
-  for (size_t index = 0; index < totals.size() && !reductions.empty();
+  for (size_t index = 0; index < accumulators.size() && !reductions.empty();
        ++index) {
-    Operation *combiner = findCombiner(totals[index], yielded[index]);
+    Operation *combiner = findCombiner(accumulators[index], yielded[index]);
     if (!combiner)
       return op->emitOpError("must reduce with one arith op, such as a sum");
     combiners.insert(combiner);
@@ -151,16 +160,17 @@ LogicalResult Tracer::traceStructured(linalg::LinalgOp op) {
   if (failed(traceBody(body, loops, loopSizes, values, combiners)))
     return failure();
 
-  for (auto [result, init, total, value] :
-       llvm::zip(op->getResults(), op.getDpsInits(), totals, yielded)) {
+  for (auto [result, init, accumulator, value] :
+       llvm::zip(op->getResults(), op.getDpsInits(), accumulators, yielded)) {
     if (reductions.empty()) {
-      define(result, {loopSizes, values[value]});
+      define(result, {loopSizes, values[value], causal});
       continue;
     }
     Operation *combiner = value.getDefiningOp();
     LazyTensor terms{
         loopSizes,
-        values[combiner->getOperand(combiner->getOperand(0) == total)]};
+        values[combiner->getOperand(combiner->getOperand(0) == accumulator)],
+        causal};
     Reducer reducer{combiner->getName(), combiner->getAttrDictionary(),
                     arith::getNeutralElement(combiner).value_or(TypedAttr())};
     LazyTensor reduced{Sizes(ArrayRef(loopSizes).take_front(parallelCount))};
@@ -174,7 +184,10 @@ LogicalResult Tracer::traceStructured(linalg::LinalgOp op) {
       indices.resize(rank, pool.offset(0, parallelCount));
       reduced.value = pool.evaluateAt(terms.value, indices, parallelCount);
     } else {
-      reduced = schedule.reduce(terms, parallelCount, reducer);
+      reduced = memory.reduce(terms, parallelCount, reducer,
+                              op->hasAttr(kConvolutionAttr)
+                                  ? kernel::Contraction::Convolution
+                                  : kernel::Contraction::Matmul);
     }
     if (start != identity || length.is(1))
       reduced.value = pool.compute(reducer.name, reducer.attributes,

@@ -2,11 +2,12 @@
 
 #include "Tracer.h"
 
-#include "Outliner.h"
+#include "SerialLoop.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "tenon/Codegen/Stage.h"
 
 using namespace mlir;
 
@@ -17,6 +18,8 @@ static constexpr size_t kMaxParts = 160;
 /// So many cheap ops cost less than a store and a load.
 static constexpr unsigned kMaxCheapOps = 4;
 static constexpr unsigned kMaxCheapIndexOps = 12;
+static constexpr StringLiteral kPartialUpdate =
+    "an update of a part of a tensor starts from a copy of all of it";
 
 namespace {
 struct Cost {
@@ -59,17 +62,18 @@ LazyTensor Tracer::get(Value tensor) {
   auto found = tensors.find(tensor);
   LazyTensor lazy =
       found != tensors.end() ? found->second : tensors[tensor] = import(tensor);
-  if (residence.isOnGpu(tensor) == schedule.isOnGpu())
+  if (residence.get(tensor) == memory.getDevice())
     return lazy;
   if (auto copy = moved.find(tensor); copy != moved.end())
     return copy->second;
   // A formula that reads no memory is computed where it is needed.
-  return getLoads(lazy.value).empty() ? lazy
-                                      : set(tensor, schedule.transfer(lazy));
+  return getLoads(lazy.value).empty()
+             ? lazy
+             : set(tensor, memory.transfer(lazy, residence.get(tensor)));
 }
 
 LazyTensor Tracer::set(Value tensor, LazyTensor lazy) {
-  bool isHome = residence.isOnGpu(tensor) == schedule.isOnGpu();
+  bool isHome = residence.get(tensor) == memory.getDevice();
   return (isHome ? tensors : moved)[tensor] = std::move(lazy);
 }
 
@@ -80,7 +84,7 @@ const Expr *Tracer::read(Value tensor, ArrayRef<const Expr *> indices,
   // A check holds for every element, read or not.
   if (use == Use::AsFactor || (use == Use::Partly && cost.raises) ||
       (use == Use::Repeatedly && (!cost.isCheap() || cost.loads > 1)))
-    lazy = set(tensor, schedule.materialize(lazy));
+    lazy = set(tensor, memory.materialize(lazy));
   return pool.evaluateAt(lazy.value, indices, rank);
 }
 
@@ -91,7 +95,7 @@ void Tracer::define(Value result, LazyTensor lazy) {
   Cost cost(lazy);
   bool isShared = !result.use_empty() && !llvm::all_equal(result.getUsers());
   if (cost.parts > kMaxParts || (isShared && !cost.isCheap()))
-    lazy = schedule.materialize(lazy);
+    lazy = memory.materialize(lazy);
   tensors[result] = std::move(lazy);
 }
 
@@ -127,7 +131,10 @@ LazyTensor Tracer::reshape(Value source, const Sizes &shape) {
   };
   const Expr *value = attempt(get(source));
   if (!value)
-    value = attempt(set(source, schedule.materializeDense(get(source))));
+    value = attempt(
+        set(source, memory.materializeDense(
+                        get(source), "no strides give the reshaped tensor from "
+                                     "the memory of its input")));
   return {shape, value};
 }
 
@@ -148,10 +155,10 @@ LazyTensor Tracer::traceReshape(Operation *op) {
 
 LazyTensor Tracer::traceElements(tensor::FromElementsOp op) {
   LazyTensor result =
-      schedule.allocate(op.getType().getElementType(), getSizes(op, {}));
+      memory.allocate(op.getType().getElementType(), getSizes(op, {}));
   for (auto [position, element] : llvm::enumerate(op.getElements()))
-    schedule.store({{}, pool.scalar(element, 0)},
-                   {result.value->access.buffer, int64_t(position), {}});
+    memory.store({{}, pool.scalar(element, 0)},
+                 {result.value->access.buffer, int64_t(position), {}});
   return result;
 }
 
@@ -168,19 +175,20 @@ LazyTensor Tracer::traceSlice(tensor::ExtractSliceOp op) {
 
 LazyTensor Tracer::traceInsert(tensor::InsertSliceOp op) {
   LazyTensor whole = get(op->getOperand(1));
-  LazyTensor result = schedule.allocate(whole.value->type, whole.sizes);
-  schedule.store(whole, result.value->access);
-  schedule.store(get(op->getOperand(0)),
-                 getWindow(result, sizes.get(op.getMixedOffsets()),
-                           sizes.get(op.getMixedStrides())));
+  LazyTensor result = memory.allocate(whole.value->type, whole.sizes);
+  memory.store(whole, result.value->access, kPartialUpdate);
+  memory.store(get(op->getOperand(0)),
+               getWindow(result, sizes.get(op.getMixedOffsets()),
+                         sizes.get(op.getMixedStrides())));
   return result;
 }
 
-/// Whether `tensor` is, perhaps reshaped, an operand of a matrix product.
-static bool feedsProduct(Value tensor) {
+/// Whether `tensor` is, perhaps reshaped, an operand of a matmul or a
+/// convolution.
+static bool feedsContraction(Value tensor) {
   return llvm::any_of(tensor.getUsers(), [](Operation *user) {
     if (isa<tensor::ExpandShapeOp, tensor::ReshapeOp>(user))
-      return feedsProduct(user->getResult(0));
+      return feedsContraction(user->getResult(0));
     auto op = dyn_cast<linalg::LinalgOp>(user);
     return op && op.getNumReductionLoops() > 0 &&
            !op.getBlock()->getOps<arith::MulFOp>().empty();
@@ -195,23 +203,24 @@ LazyTensor Tracer::tracePad(tensor::PadOp op) {
     size = sizes.add(size, sizes.add(before, sizes.get(after)));
   // A convolution has put the dimensions in the order that it wants.
   auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
-  if (!feedsProduct(op))
+  if (!feedsContraction(op))
     sortByStride(order, getLeadingStrides(source.value, rank));
 
-  LazyTensor result = schedule.allocate(source.value->type, shape, order);
+  LazyTensor result = memory.allocate(source.value->type, shape, order);
   const Expr *padding = pool.scalar(op.getConstantPaddingValue(), rank);
-  // On a GPU, one more pass over memory costs less than several launches.
-  if (schedule.isOnGpu())
-    schedule.store({shape, padding}, result.value->access);
-  for (unsigned dim = 0; dim < rank && !schedule.isOnGpu(); ++dim) {
+  bool fillsAll = memory.getDevice().costs->hasCostlyLaunches();
+  if (fillsAll)
+    memory.store({shape, padding}, result.value->access);
+  for (unsigned dim = 0; dim < rank && !fillsAll; ++dim) {
     Sizes margin = shape, start(rank);
     margin[dim] = low[dim];
-    schedule.store({margin, padding}, result.value->access);
+    memory.store({margin, padding}, result.value->access);
     margin[dim] = sizes.get(op.getMixedHighPad()[dim]);
     start[dim] = sizes.add(low[dim], source.sizes[dim]);
-    schedule.store({margin, padding}, getWindow(result, start));
+    memory.store({margin, padding}, getWindow(result, start));
   }
-  schedule.store(source, getWindow(result, low));
+  memory.store(source, getWindow(result, low),
+               "a padded tensor is stored whole");
   return result;
 }
 
@@ -225,33 +234,35 @@ LazyTensor Tracer::traceConcat(tensor::ConcatOp op) {
   auto order = llvm::to_vector(llvm::seq(int64_t(shape.size())));
   sortByStride(order, getLeadingStrides(inputs.front().value, shape.size()));
 
-  LazyTensor result =
-      schedule.allocate(inputs.front().value->type, shape, order);
+  LazyTensor result = memory.allocate(inputs.front().value->type, shape, order);
   for (const LazyTensor &input : inputs) {
-    schedule.store(input, getWindow(result, offsets));
+    memory.store(input, getWindow(result, offsets),
+                 "a concatenation is stored whole");
     offsets[dim] = sizes.add(offsets[dim], input.sizes[dim]);
   }
   return result;
 }
 
-void Tracer::traceSerialLoop(Operation *op) {
-  SerialLoop loop{op};
-  visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
-    Value tensor = use->get();
-    if (isa<ShapedType>(tensor.getType()))
-      loop.inputs[tensor] = set(tensor, schedule.materialize(get(tensor)));
+void Tracer::traceSerialLoop(scf::ForOp loop) {
+  DenseMap<Value, Access> views;
+  visitUsedValuesDefinedAbove(loop->getRegions(), [&](OpOperand *use) {
+    if (Value tensor = use->get(); isShaped(tensor))
+      views[tensor] =
+          set(tensor, memory.materialize(get(tensor))).value->access;
   });
   for (auto [start, result] :
-       llvm::zip(cast<scf::ForOp>(op).getInitArgs(), op->getResults())) {
-    if (!isa<ShapedType>(start.getType()))
+       llvm::zip(loop.getInitArgs(), loop.getResults())) {
+    if (!isShaped(start))
       continue;
     LazyTensor initial = get(start);
-    LazyTensor output = schedule.allocate(initial.value->type, initial.sizes);
+    LazyTensor output = tensors[result] =
+        memory.allocate(initial.value->type, initial.sizes);
     if (!start.getDefiningOp<tensor::EmptyOp>())
-      schedule.store(initial, output.value->access);
-    loop.outputs.push_back(tensors[result] = output);
+      memory.store(initial, output.value->access, kPartialUpdate);
+    views[result] = output.value->access;
   }
-  schedule.addSerialLoop(std::move(loop));
+  KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
+  writeSerialLoop(b, loop, std::move(views));
 }
 
 bool Tracer::canTrace(Operation *op) {
@@ -279,15 +290,13 @@ bool Tracer::canTrace(Operation *op) {
 }
 
 LogicalResult Tracer::trace(Operation *op) {
-  schedule.setLoc(op->getLoc());
+  memory.getHost().setLoc(op->getLoc());
+  memory.setDevice(residence.get(op));
   pool.setOrigin(op->getLoc());
-  schedule.setOnGpu(llvm::any_of(op->getResults(), [&](Value result) {
-    return residence.isOnGpu(result);
-  }));
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return traceStructured(structured);
-  if (isa<scf::ForOp>(op)) {
-    traceSerialLoop(op);
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    traceSerialLoop(loop);
     return success();
   }
   Value result = op->getResult(0);

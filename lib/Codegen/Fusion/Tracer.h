@@ -2,9 +2,9 @@
 #define TENON_LIB_CODEGEN_FUSION_TRACER_H
 
 #include "Residence.h"
-#include "Schedule.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace tenon::fusion {
@@ -14,21 +14,19 @@ namespace tenon::fusion {
 class Tracer {
 public:
   /// `import` gives the view of a tensor that is in memory from elsewhere.
-  Tracer(ExprPool &pool, SizeTable &sizes, Schedule &schedule,
+  Tracer(ExprPool &pool, SizeTable &sizes, Materializer &memory,
          const Residence &residence,
          std::function<LazyTensor(mlir::Value)> import)
-      : pool(pool), sizes(sizes), schedule(schedule), residence(residence),
+      : pool(pool), sizes(sizes), memory(memory), residence(residence),
         import(std::move(import)) {}
 
   static bool canTrace(mlir::Operation *op);
   llvm::LogicalResult trace(mlir::Operation *op);
 
-  /// The tensor on the schedule's device, to which it is copied if need be.
+  /// The tensor on the materializer's device, to which it is copied if need be.
   LazyTensor get(mlir::Value tensor);
   /// Gives `tensor` another form there, and returns that.
   LazyTensor set(mlir::Value tensor, LazyTensor lazy);
-  /// At the end of a schedule, which may have dropped them.
-  void forgetTransfers() { moved.clear(); }
 
 private:
   /// How the user of a tensor goes over its elements.
@@ -59,11 +57,11 @@ private:
   LazyTensor traceInsert(mlir::tensor::InsertSliceOp op);
   LazyTensor tracePad(mlir::tensor::PadOp op);
   LazyTensor traceConcat(mlir::tensor::ConcatOp op);
-  void traceSerialLoop(mlir::Operation *op);
+  void traceSerialLoop(mlir::scf::ForOp loop);
 
   ExprPool &pool;
   SizeTable &sizes;
-  Schedule &schedule;
+  Materializer &memory;
   const Residence &residence;
   std::function<LazyTensor(mlir::Value)> import;
   /// Each tensor on its own device, and some on the other.

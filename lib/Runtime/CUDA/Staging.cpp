@@ -51,9 +51,9 @@ bool Staging::transfer(const TenonValue &from, bool isFromHost,
 }
 
 bool Staging::stageArgument(const Parameter &parameter, const TenonValue &given,
-                            TenonValue &ready) {
+                            TenonValue &ready, bool mustCopy) {
   bool isFromHost = !isCallersOnGpu(parameter);
-  if (!isFromHost && hasStrides(given, ready.strides) &&
+  if (!isFromHost && !mustCopy && hasStrides(given, ready.strides) &&
       std::bit_cast<uintptr_t>(given.data) % kGpuAlignment == 0)
     return true;
   OwnedMemory memory(ready.data = call.allocate(getSpanBytes(ready)));

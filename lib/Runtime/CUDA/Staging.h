@@ -21,7 +21,7 @@ public:
   /// Points `ready`, which has the strides that the kernels want, at the
   /// elements of `given` on the GPU. `given` must last until `finish`.
   bool stageArgument(const Parameter &parameter, const TenonValue &given,
-                     TenonValue &ready);
+                     TenonValue &ready, bool mustCopy);
   /// After the generated code has run. On failure it frees `results`.
   bool finish(std::span<const Parameter> parameters,
               std::span<TenonValue> results);

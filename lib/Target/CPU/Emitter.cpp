@@ -50,13 +50,11 @@ Value Emitter::allocateScratch(Type element, Index count) {
                                   count.get(*this));
 }
 
-func::FuncOp Emitter::beginFunction(StringRef name, TypeRange arguments) {
-  auto function =
-      func::FuncOp::create(getLoc(), name, getFunctionType(arguments, {}));
-  function.setPrivate();
+kernel::FuncOp Emitter::beginFunction(StringRef name, TypeRange arguments) {
+  clearInsertionPoint();
+  auto function = kernel::FuncOp::create(*this, name, arguments);
   symbols.insert(function);
-  setInsertionPointToStart(function.addEntryBlock());
-  setInsertionPoint(func::ReturnOp::create(*this));
+  setInsertionPointToStart(&function.front());
   return function;
 }
 

@@ -3,8 +3,8 @@
 #ifndef TENON_LIB_TARGET_CPU_EMITTER_H
 #define TENON_LIB_TARGET_CPU_EMITTER_H
 
-#include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/LoopBuilder.h"
+#include "tenon/Codegen/Stage.h"
 #include "tenon/Target/CPU/Machine.h"
 
 namespace tenon::cpu {
@@ -39,9 +39,8 @@ public:
 
   /// Memory of the running thread, until this op runs again.
   mlir::Value allocateScratch(mlir::Type element, Index count);
-  /// Starts the body of a new private function, under a guard of the caller's.
-  mlir::func::FuncOp beginFunction(llvm::StringRef name,
-                                   mlir::TypeRange arguments);
+  /// Starts the body of a new function, under a guard of the caller's.
+  kernel::FuncOp beginFunction(llvm::StringRef name, mlir::TypeRange arguments);
 
   const Machine machine;
   mlir::SymbolTable symbols;

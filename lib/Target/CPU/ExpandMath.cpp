@@ -187,26 +187,36 @@ Term Expander::log(Term x) const {
   return x.eq(0).choose(-kInfinity, result);
 }
 
+static void expandIfKnown(Operation *op) {
+  auto expand = TypeSwitch<Operation *, Term (Expander::*)(Term) const>(op)
+                    .Case([](math::ExpOp) { return &Expander::exp; })
+                    .Case([](math::LogOp) { return &Expander::log; })
+                    .Case([](math::TanhOp) { return &Expander::tanh; })
+                    .Case([](math::ErfOp) { return &Expander::erf; })
+                    .Case([](math::ExpM1Op) { return &Expander::expm1; })
+                    .Case([](math::Log1pOp) { return &Expander::log1p; })
+                    .Case([](math::SinOp) { return &Expander::sin; })
+                    .Case([](math::CosOp) { return &Expander::cos; })
+                    .Default([](Operation *) { return nullptr; });
+  if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  op->getResult(0).replaceAllUsesWith(
+      (Expander(b).*expand)({b, op->getOperand(0)}));
+  op->erase();
+}
+
 namespace {
 struct CPUExpandMathPass : impl::CPUExpandMathPassBase<CPUExpandMathPass> {
   void runOnOperation() override {
-    getOperation().walk([](Operation *op) {
-      auto expand = TypeSwitch<Operation *, Term (Expander::*)(Term) const>(op)
-                        .Case([](math::ExpOp) { return &Expander::exp; })
-                        .Case([](math::LogOp) { return &Expander::log; })
-                        .Case([](math::TanhOp) { return &Expander::tanh; })
-                        .Case([](math::ErfOp) { return &Expander::erf; })
-                        .Case([](math::ExpM1Op) { return &Expander::expm1; })
-                        .Case([](math::Log1pOp) { return &Expander::log1p; })
-                        .Case([](math::SinOp) { return &Expander::sin; })
-                        .Case([](math::CosOp) { return &Expander::cos; })
-                        .Default([](Operation *) { return nullptr; });
-      if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
-        return;
-      ImplicitLocOpBuilder b(op->getLoc(), op);
-      op->getResult(0).replaceAllUsesWith(
-          (Expander(b).*expand)({b, op->getOperand(0)}));
-      op->erase();
+    // A nested module has another processor's code.
+    getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (isa<FunctionOpInterface>(op))
+        op->walk(expandIfKnown);
+      bool isNested =
+          op != getOperation() && op->hasTrait<OpTrait::SymbolTable>();
+      return isNested || isa<FunctionOpInterface>(op) ? WalkResult::skip()
+                                                      : WalkResult::advance();
     });
   }
 };

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tenon/Codegen/RuntimeCalls.h"
 #include "tenon/Support/Term.h"
 
 using namespace mlir;

@@ -190,11 +190,10 @@ void PanelProduct::emit(Emitter &b) const {
   std::string name =
       llvm::formatv("panel_product_{0}x{1}{2}", getElementTypeOrSelf(panel),
                     panelWidth, isFull ? "" : "_masked");
-  auto function = b.symbols.lookup<func::FuncOp>(name);
+  auto function = b.symbols.lookup<kernel::FuncOp>(name);
   if (!function) {
     OpBuilder::InsertionGuard guard(b);
     function = b.beginFunction(name, TypeRange(ValueRange(operands)));
-    function->setAttr(kKernelAttr, b.getUnitAttr());
     PanelProduct inside = *this;
     const BlockArgument *argument = function.getArguments().begin();
     for (Value *buffer : getBuffers(inside))
@@ -207,7 +206,7 @@ void PanelProduct::emit(Emitter &b) const {
                      b.machine.bf16 == Machine::Bf16::InTiles;
     (usesTiles ? emitMatrixKernel : emitBody)(b, inside);
   }
-  func::CallOp::create(b, function, operands);
+  kernel::CallOp::create(b, function.getSymName(), operands);
 }
 
 } // namespace tenon::cpu

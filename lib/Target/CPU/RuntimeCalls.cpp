@@ -1,20 +1,18 @@
 #include "RuntimeCalls.h"
 
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "tenon/Codegen/Kernel.h"
 #include "tenon/Dialect/Checks.h"
 #include "tenon/Runtime/Failure.h"
 
 using namespace mlir;
 
 namespace tenon::cpu {
-
-static constexpr StringLiteral kParallelAttr = "kernel.parallel";
 
 static Value callRuntime(OpBuilder &b, Operation *at, StringRef name,
                          ValueRange operands, SymbolTableCollection &symbols,
@@ -30,7 +28,8 @@ static Value callRuntime(OpBuilder &b, Operation *at, StringRef name,
       .getResult();
 }
 
-void outlineParallelLoops(ModuleOp module) {
+DenseSet<StringAttr> outlineParallelLoops(ModuleOp module) {
+  DenseSet<StringAttr> tasks;
   SymbolTable symbols(module);
   module.walk([&](scf::ForallOp loop) {
     auto parent = loop->getParentOfType<func::FuncOp>();
@@ -58,14 +57,13 @@ void outlineParallelLoops(ModuleOp module) {
         loop.getLoc(), (parent.getSymName() + "_task").str(),
         b.getFunctionType(body.getArgumentTypes(), {}));
     task.setPrivate();
-    task->setAttr(kKernelAttr, b.getUnitAttr());
     task.getBody().takeBody(loop.getRegion());
-    symbols.insert(task, parent->getIterator());
+    tasks.insert(symbols.insert(task, parent->getIterator()));
     b.setInsertionPoint(loop);
-    func::CallOp::create(b, task, operands)
-        ->setAttr(kParallelAttr, b.getUnitAttr());
+    func::CallOp::create(b, task, operands);
     loop.erase();
   });
+  return tasks;
 }
 
 static Value getWord(ImplicitLocOpBuilder &b, Value words, int32_t index) {
@@ -135,11 +133,11 @@ void addEntryPoint(LLVM::LLVMFuncOp function, StringRef name) {
     storeWords(b, results, entry.getArgument(1), next);
 }
 
-void launchParallelCalls(ModuleOp module) {
+void launchParallelCalls(ModuleOp module, const DenseSet<StringAttr> &tasks) {
   SymbolTableCollection symbols;
   SmallVector<LLVM::CallOp> calls;
   module.walk([&](LLVM::CallOp call) {
-    if (call->hasAttr(kParallelAttr))
+    if (call.getCallee() && tasks.contains(call.getCalleeAttr().getAttr()))
       calls.push_back(call);
   });
   for (LLVM::CallOp call : calls) {

@@ -9,11 +9,13 @@
 
 namespace tenon::cpu {
 
-/// Before the conversion: each `scf.forall` becomes a marked call, whose callee
-/// takes a task's number where the call passes the number of tasks.
-void outlineParallelLoops(mlir::ModuleOp module);
-/// After it: those calls go through the runtime's threads.
-void launchParallelCalls(mlir::ModuleOp module);
+/// Before the conversion: each `scf.forall` becomes the call of a task
+/// function, which takes a task's number where the call passes the number of
+/// tasks. Returns the names of those functions.
+llvm::DenseSet<mlir::StringAttr> outlineParallelLoops(mlir::ModuleOp module);
+/// After it: the calls of `tasks` go through the runtime's threads.
+void launchParallelCalls(mlir::ModuleOp module,
+                         const llvm::DenseSet<mlir::StringAttr> &tasks);
 
 /// Lowers `tenon.check`, and `memref.alloca` as scratch memory.
 void populateRuntimePatterns(const mlir::LLVMTypeConverter &converter,

@@ -6,6 +6,9 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "tenon/Codegen/Passes.h"
+#include "tenon/Dialect/Dialect.h"
+#include "tenon/Support/Recompute.h"
 #include "tenon/Target/CPU/Passes.h"
 
 using namespace mlir;
@@ -19,39 +22,28 @@ namespace tenon {
 namespace {
 class KernelScheduler {
 public:
-  KernelScheduler(Emitter &b, func::FuncOp kernel, ArrayRef<func::CallOp> calls)
-      : b(b), kernel(kernel), calls(calls),
-        sharedCount(
-            kernel->getAttrOfType<IntegerAttr>(kSharedLoopsAttr).getInt()) {}
+  KernelScheduler(Emitter &b, kernel::FuncOp kernel,
+                  ArrayRef<kernel::LaunchOp> calls)
+      : b(b), kernel(kernel), calls(calls), sharedCount(kernel.getShared()) {}
 
   void run();
 
 private:
-  bool isInvariant(Value buffer);
+  bool isFrozen(Value buffer);
   void packAhead(PlannedStage &planned);
   void emitTile(const Box &box, ArrayRef<Index> tile);
 
   Emitter &b;
-  func::FuncOp kernel;
-  SmallVector<func::CallOp> calls;
+  kernel::FuncOp kernel;
+  SmallVector<kernel::LaunchOp> calls;
   unsigned sharedCount;
   SmallVector<PlannedStage, 0> stages;
 };
 } // namespace
 
-bool KernelScheduler::isInvariant(Value buffer) {
+bool KernelScheduler::isFrozen(Value buffer) {
   auto argument = dyn_cast<BlockArgument>(buffer);
-  return argument && kernel.getArgAttr(argument.getArgNumber(), kInvariantAttr);
-}
-
-/// Clones the ops that `value` is computed by, down to the values in `mapping`.
-static Value recompute(OpBuilder &b, Value value, IRMapping &mapping) {
-  if (!mapping.contains(value)) {
-    for (Value operand : value.getDefiningOp()->getOperands())
-      recompute(b, operand, mapping);
-    b.clone(*value.getDefiningOp(), mapping);
-  }
-  return mapping.lookup(value);
+  return argument && kernel.getArgAttr(argument.getArgNumber(), kFrozenAttr);
 }
 
 /// Moves the packing of a right operand to a kernel of its own, which runs
@@ -61,7 +53,7 @@ void KernelScheduler::packAhead(PlannedStage &planned) {
   Stage &stage = planned.stage;
   Index count = contraction.getPackedCount(stage);
   const View &source = contraction.getRhs(stage);
-  bool hoists = isInvariant(source.buffer) && count.getConstant() &&
+  bool hoists = isFrozen(source.buffer) && count.getConstant() &&
                 source.offset.getConstant() &&
                 llvm::all_of(source.strides, std::mem_fn(&Index::getConstant));
   MemRefType type = getBufferType(contraction.getPackedType());
@@ -76,16 +68,14 @@ void KernelScheduler::packAhead(PlannedStage &planned) {
   SmallVector<Type> types{ValueRange(inputs).getTypes()};
   types.push_back(type);
   OpBuilder::InsertionGuard guard(b);
-  func::FuncOp packer =
+  kernel::FuncOp packer =
       b.beginFunction((kernel.getSymName() + "_pack").str(), types);
-  packer->setAttr(kKernelAttr, b.getUnitAttr());
-  if (hoists)
-    packer->setAttr(kInvariantAttr, b.getUnitAttr());
+  packer.setFrozen(hoists);
   IRMapping inside;
   inside.map(inputs, packer.getArguments());
   auto move = [&](Index &index) {
     if (!index.getConstant())
-      index = Index(b, recompute(b, index.get(b), inside));
+      index = Index(b, recompute(b, index.get(b), kernel, inside));
   };
   View view = source;
   view.buffer = inside.lookup(view.buffer);
@@ -99,24 +89,23 @@ void KernelScheduler::packAhead(PlannedStage &planned) {
   llvm::fill(operand.inputs, view);
   contraction.emitPacking(b, operand, packer.getArguments().back());
 
-  for (func::CallOp call : calls) {
+  for (kernel::LaunchOp call : calls) {
     b.setInsertionPoint(call);
     IRMapping outside;
     outside.map(kernel.getArguments(), call.getOperands());
-    auto packed = memref::AllocOp::create(
-        b, type,
-        count.getConstant() ? count.get(b)
-                            : recompute(b, count.get(b), outside));
-    if (hoists)
-      packed->setAttr(kInvariantAttr, b.getUnitAttr());
+    auto packed = kernel::BufferOp::create(
+        b, contraction.getPackedType(),
+        count.getConstant() ? count.fold(b)
+                            : recompute(b, count.get(b), kernel, outside));
+    packed.setFrozen(hoists);
     auto operands = llvm::map_to_vector(
         inputs, [&](Value input) { return outside.lookup(input); });
     operands.push_back(packed);
-    func::CallOp::create(b, packer, operands);
-    call.getOperandsMutable().append(packed.getResult());
+    kernel::LaunchOp::create(b, packer.getSymName(), operands);
+    call.getArgumentsMutable().append(packed.getResult());
   }
   (void)kernel.insertArgument(position, type, {}, kernel.getLoc());
-  b.setInsertionPoint(kernel.front().getTerminator());
+  b.setInsertionPointToEnd(&kernel.front());
   contraction.usePacked(stage, kernel.getArgument(position));
 }
 
@@ -127,7 +116,7 @@ void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
   for (auto [position, planned] : llvm::enumerate(stages)) {
     const auto &[whole, plan] = planned;
     Value written = whole.output.buffer;
-    if (written.getDefiningOp<memref::AllocOp>()) {
+    if (written.getDefiningOp<kernel::BufferOp>()) {
       Indices sizes(tile);
       sizes.push_back(
           product(whole.getParallelSizes().drop_front(sharedCount)));
@@ -162,15 +151,15 @@ void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
 
 void KernelScheduler::run() {
   Block &body = kernel.front();
-  auto original = llvm::filter_to_vector(
-      llvm::make_pointer_range(body),
-      llvm::IsaPred<linalg::LinalgOp, memref::ReinterpretCastOp,
-                    memref::AllocOp, memref::DeallocOp>);
+  auto original =
+      llvm::filter_to_vector(llvm::make_pointer_range(body),
+                             llvm::IsaPred<kernel::StageOp, kernel::ViewOp,
+                                           kernel::IndexOp, kernel::BufferOp>);
   b.setLoc(kernel.getLoc());
-  b.setInsertionPoint(body.getTerminator());
-  for (auto op : body.getOps<linalg::GenericOp>()) {
+  b.setInsertionPointToEnd(&body);
+  for (auto op : body.getOps<kernel::StageOp>()) {
     Stage stage = Stage::read(b, op);
-    if (stage.isContraction)
+    if (stage.contraction)
       stages.push_back({stage, Contraction(b, stage)});
     else
       stages.push_back({stage, VectorPlan::choose(b, stage)});
@@ -190,8 +179,8 @@ void KernelScheduler::run() {
                         ? !rows.is(tileRows)
                         : sharedCount < planned.stage.parallelCount;
     Value operand = contraction->getRhs(planned.stage).buffer;
-    if (isa<BlockArgument>(operand) && !kernel->hasAttr(kInvariantAttr) &&
-        (isReused || isInvariant(operand)))
+    if (isa<BlockArgument>(operand) && !kernel.getFrozen() &&
+        (isReused || isFrozen(operand)))
       packAhead(planned);
   }
 
@@ -200,7 +189,7 @@ void KernelScheduler::run() {
            [&](const Box &box) { emitTile(box, tile); });
   for (Operation *op : llvm::reverse(original))
     op->erase();
-  kernel->removeAttr(kSharedLoopsAttr);
+  kernel.setShared(0);
 }
 
 namespace {
@@ -214,13 +203,25 @@ struct CPUSchedulePass : impl::CPUSchedulePassBase<CPUSchedulePass> {
       emitError(module.getLoc(), toString(machine.takeError()));
       return signalPassFailure();
     }
-    DenseMap<StringRef, SmallVector<func::CallOp>> calls;
-    module.walk(
-        [&](func::CallOp call) { calls[call.getCallee()].push_back(call); });
+    if (failed(requireOutlined(*this, module)))
+      return signalPassFailure();
+    DenseMap<StringRef, SmallVector<kernel::LaunchOp>> calls;
+    module.walk([&](kernel::LaunchOp call) {
+      calls[call.getCallee()].push_back(call);
+    });
     Emitter b(module, *machine);
-    for (auto kernel : llvm::to_vector(module.getOps<func::FuncOp>()))
-      if (kernel->hasAttr(kSharedLoopsAttr))
+    for (auto kernel : llvm::to_vector(module.getOps<kernel::FuncOp>())) {
+      if (kernel.getDevice() || kernel.isScheduled())
+        continue;
+      auto loops = kernel.getOps<kernel::SerialOp>();
+      if (loops.empty()) {
         KernelScheduler(b, kernel, calls[kernel.getSymName()]).run();
+      } else {
+        kernel::SerialOp serial = *loops.begin();
+        serial.getBody()->front().moveBefore(serial);
+        serial.erase();
+      }
+    }
   }
 };
 } // namespace

@@ -154,7 +154,7 @@ Index getWork(ArrayRef<PlannedStage> stages, unsigned sharedCount) {
     for (Operation &op : *stage.body)
       weight += isa<math::MathDialect>(op.getDialect()) ? 16 : 1;
     work =
-        work + (stage.isContraction ? count / 4 + 1 : count * (weight / 4 + 1));
+        work + (stage.contraction ? count / 4 + 1 : count * (weight / 4 + 1));
   }
   return work;
 }

@@ -13,14 +13,19 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
-#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/Passes.h"
 #include "tenon/Dialect/Checks.h"
+#include "tenon/Dialect/Kernel/Ops.h"
 #include "tenon/Runtime/ABI.h"
+#include "tenon/Support/PassInput.h"
 #include "tenon/Target/CPU/Passes.h"
 
 using namespace mlir;
@@ -30,22 +35,18 @@ namespace tenon {
 #define GEN_PASS_DEF_CPUTOLLVMPASS
 #include "tenon/Target/CPU/Passes.h.inc"
 
-/// Makes each function internal, and returns the names of the public ones.
-static SmallVector<std::string> hideFunctions(ModuleOp module) {
+/// Gives the host's functions their prefix, and returns the names of the public
+/// ones.
+static SmallVector<std::string> renameHostFunctions(ModuleOp module) {
   Builder b(module);
   SmallVector<std::string> entries;
   DenseMap<StringRef, StringAttr> renamed;
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.isExternal())
       continue;
-    function->setAttr(
-        "llvm.linkage",
-        LLVM::LinkageAttr::get(b.getContext(), LLVM::Linkage::Internal));
     // What is left of the attributes is for the caller, who has the signature.
     function.removeArgAttrsAttr();
     function.removeResAttrsAttr();
-    if (function->hasAttr(kKernelAttr))
-      continue;
     if (function.isPublic())
       entries.push_back(function.getSymName().str());
     StringAttr name = b.getStringAttr(kHostPrefix + function.getSymName());
@@ -59,13 +60,48 @@ static SmallVector<std::string> hideFunctions(ModuleOp module) {
   return entries;
 }
 
-/// No kernel writes memory that it also reaches through another argument.
-static void markDistinctBuffers(ModuleOp module) {
-  for (auto function : module.getOps<LLVM::LLVMFuncOp>())
+/// Rewrites what is left of the kernel dialect in `func` and `memref`.
+static void lowerKernelOps(ModuleOp module) {
+  IRRewriter b(module.getContext());
+  module.walk([&](Operation *op) {
+    b.setInsertionPoint(op);
+    if (isa<kernel::LaunchOp, kernel::CallOp>(op)) {
+      b.replaceOpWithNewOp<func::CallOp>(
+          op, op->getAttrOfType<FlatSymbolRefAttr>("callee"), TypeRange(),
+          op->getOperands());
+    } else if (auto buffer = dyn_cast<kernel::BufferOp>(op)) {
+      b.replaceOpWithNewOp<memref::AllocOp>(
+          op, buffer.getType(),
+          getValueOrCreateConstantIndexOp(b, op->getLoc(), buffer.getCount()));
+    } else if (isa<kernel::AwaitChecksOp>(op)) {
+      // On the host, a check that fails ends the call at once.
+      op->erase();
+    } else if (auto kernel = dyn_cast<kernel::FuncOp>(op)) {
+      auto function = func::FuncOp::create(b, op->getLoc(), kernel.getSymName(),
+                                           kernel.getFunctionType());
+      function.setPrivate();
+      function.getBody().takeBody(kernel.getBody());
+      b.setInsertionPointToEnd(&function.front());
+      func::ReturnOp::create(b, op->getLoc());
+      op->erase();
+    }
+  });
+}
+
+/// Makes each function internal. No kernel writes memory that it also reaches
+/// through another argument.
+static void markLinkageAndAliasing(ModuleOp module) {
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    if (function.isExternal())
+      continue;
+    function.setLinkage(LLVM::Linkage::Internal);
+    if (function.getSymName().starts_with(kHostPrefix))
+      continue;
     for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
-      if (function->hasAttr(kKernelAttr) && isa<LLVM::LLVMPointerType>(type))
+      if (isa<LLVM::LLVMPointerType>(type))
         function.setArgAttr(index, LLVM::LLVMDialect::getNoAliasAttrName(),
                             UnitAttr::get(module.getContext()));
+  }
 }
 
 /// The ops that LLVM has no exact counterpart of.
@@ -131,16 +167,32 @@ namespace {
 struct CPUToLLVMPass : impl::CPUToLLVMPassBase<CPUToLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    auto isUnscheduled = [](Operation *op) {
+      auto kernel = dyn_cast<kernel::FuncOp>(op);
+      return kernel && !kernel.isScheduled();
+    };
+    auto isOnAccelerator = [](Operation *op) {
+      auto buffer = dyn_cast<kernel::BufferOp>(op);
+      return (buffer && buffer.getDevice()) ||
+             isa<kernel::UploadConstantOp>(op);
+    };
+    if (failed(requireOutlined(*this, module)) ||
+        failed(requireEarlierPass(*this, module, "tenon-cpu-schedule",
+                                  isUnscheduled)) ||
+        failed(requireEarlierPass(*this, module, "tenon-cuda-embed",
+                                  isOnAccelerator)))
+      return signalPassFailure();
     convertAssertsToChecks(module);
-    cpu::outlineParallelLoops(module);
-    SmallVector<std::string> entries = hideFunctions(module);
+    SmallVector<std::string> entries = renameHostFunctions(module);
+    lowerKernelOps(module);
+    DenseSet<StringAttr> tasks = cpu::outlineParallelLoops(module);
     ConversionConfig config;
     config.foldingMode = DialectConversionFoldingMode::Never;
     config.allowPatternRollback = false;
     if (failed(expandOps(module, config)) || failed(convertOps(module, config)))
       return signalPassFailure();
-    markDistinctBuffers(module);
-    cpu::launchParallelCalls(module);
+    markLinkageAndAliasing(module);
+    cpu::launchParallelCalls(module, tasks);
     SymbolTable symbols(module);
     for (const std::string &name : entries)
       cpu::addEntryPoint(

@@ -1,58 +1,55 @@
 #include "Triangle.h"
 
-#include "Vectorizer.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tenon/Dialect/Dialect.h"
-
 using namespace mlir;
 
 namespace tenon::cpu {
 
-/// The loop whose index the stage compares with that of `keyLoop`.
-static std::optional<unsigned> findQueryLoop(const Stage &stage,
-                                             unsigned keyLoop) {
-  for (auto compare : stage.body->getOps<arith::CmpIOp>()) {
-    std::optional<unsigned> lhs = getLoopOf(compare.getLhs()),
-                            rhs = getLoopOf(compare.getRhs());
-    if (lhs == keyLoop || rhs == keyLoop)
-      return lhs == keyLoop ? rhs : lhs;
-  }
-  return std::nullopt;
+/// The loops over the queries and over the keys, if a stage's causal index is
+/// the difference of two loops.
+static std::optional<std::pair<unsigned, unsigned>>
+getQueryAndKeyLoops(const View &causal) {
+  auto findLoop = [&](int64_t stride) -> unsigned {
+    return llvm::find_if(causal.strides,
+                         [&](Index each) { return each.is(stride); }) -
+           causal.strides.begin();
+  };
+  unsigned query = findLoop(-1), key = findLoop(1);
+  if (!causal.offset.is(0) || std::max(query, key) == causal.strides.size() ||
+      llvm::count_if(causal.strides, [](Index each) { return !each.is(0); }) !=
+          2)
+    return std::nullopt;
+  return std::pair(query, key);
 }
 
 std::optional<Triangle> Triangle::find(ArrayRef<PlannedStage> stages,
                                        unsigned sharedCount) {
-  const Stage &scores = stages.front().stage;
-  if (!scores.isContraction || scores.parallelCount != sharedCount + 1 ||
-      !scores.value.getDefiningOp()->hasAttr(kCausalAttr))
+  if (!stages.front().stage.contraction || !stages.front().stage.causal)
     return std::nullopt;
-  std::optional<unsigned> queryLoop;
-  SmallVector<std::optional<unsigned>> keyLoops{sharedCount};
-  // The buffers that have an element for each key.
-  SmallVector<Value> wide{scores.output.buffer};
-  for (const auto &[stage, plan] : stages.drop_front()) {
-    std::optional<unsigned> &keyLoop = keyLoops.emplace_back();
-    for (const View &input : stage.inputs)
-      for (unsigned loop = sharedCount; loop < stage.sizes.size(); ++loop) {
-        if (!llvm::is_contained(wide, input.buffer) ||
-            input.strides[loop].is(0))
-          continue;
-        if (keyLoop.value_or(loop) != loop)
-          return std::nullopt;
-        keyLoop = loop;
-      }
-    if (keyLoop && *keyLoop < stage.parallelCount)
-      wide.push_back(stage.output.buffer);
-    if (keyLoop && !queryLoop)
-      queryLoop = findQueryLoop(stage, *keyLoop);
+  Triangle triangle;
+  // The buffers in which the skipped keys are never written.
+  SmallVector<Value> trimmed;
+  for (const auto &[stage, plan] : stages) {
+    if (!stage.causal) {
+      if (llvm::any_of(stage.inputs, [&](const View &input) {
+            return llvm::is_contained(trimmed, input.buffer);
+          }))
+        return std::nullopt;
+      triangle.keyLoops.emplace_back();
+      continue;
+    }
+    auto loops = getQueryAndKeyLoops(*stage.causal);
+    if (!loops || loops->first >= sharedCount || loops->second < sharedCount ||
+        (!triangle.keyLoops.empty() && loops->first != triangle.queryLoop))
+      return std::nullopt;
+    triangle.queryLoop = loops->first;
+    triangle.keyLoops.push_back(loops->second);
+    if (loops->second >= stage.parallelCount)
+      continue;
+    if (!stage.output.buffer.getDefiningOp<kernel::BufferOp>())
+      return std::nullopt;
+    trimmed.push_back(stage.output.buffer);
   }
-  auto isLocal = [](Value buffer) {
-    return bool(buffer.getDefiningOp<memref::AllocOp>());
-  };
-  if (!queryLoop || *queryLoop >= sharedCount || !llvm::all_of(wide, isLocal))
-    return std::nullopt;
-  return Triangle{*queryLoop, keyLoops};
+  return triangle;
 }
 
 Stage Triangle::trim(const Stage &stage, size_t position, const Box &box,

@@ -7,9 +7,10 @@ using namespace mlir;
 
 namespace tenon::cpu {
 
-/// One running total is accurate enough for so many terms.
+/// The most terms that one accumulator sums accurately enough.
 static constexpr int64_t kMaxJammedTerms = 128;
-/// A dot product that widens its factors has so many.
+/// The most ops in a loop body that counts as light. A dot product with two
+/// widening casts just fits.
 static constexpr size_t kMaxLightOps = 5;
 static constexpr int64_t kCacheLine = 64;
 /// Planes are a page of f32 apart, and a few lines of each fit in the L1 cache.
@@ -55,7 +56,7 @@ static double getCost(const Stage &stage, const VectorPlan &plan,
                       int64_t width) {
   int64_t size = std::max<int64_t>(estimate(stage.sizes[plan.loop]), 1);
   auto lanes = double(std::min(width, size));
-  double cost = stage.body ? double(stage.body->getOperations().size()) : 1;
+  auto cost = double(stage.countOps());
   for (const View &input : stage.inputs)
     cost += plan.transposes(input)                ? 5
             : isStrided(input.strides[plan.loop]) ? 2 * lanes
@@ -71,7 +72,7 @@ static double getCost(const Stage &stage, const VectorPlan &plan,
 }
 
 static bool isLight(const Stage &stage) {
-  return !stage.body || stage.body->getOperations().size() <= kMaxLightOps;
+  return stage.countOps() <= kMaxLightOps;
 }
 
 /// What goes element by element would only get longer.
@@ -84,9 +85,8 @@ static bool unrolls(const Stage &stage, const VectorPlan &plan) {
                         return isFast(input) || plan.transposes(input);
                       }) &&
          (plan.loop >= stage.parallelCount || isFast(stage.output)) &&
-         (!stage.body ||
-          (stage.body->getOperations().size() <= kMaxUnrolledOps &&
-           stage.body->getOps<memref::LoadOp>().empty()));
+         (!stage.body || (stage.countOps() <= kMaxUnrolledOps &&
+                          stage.body->getOps<memref::LoadOp>().empty()));
 }
 
 static std::optional<unsigned> findJammedLoop(const Stage &stage,

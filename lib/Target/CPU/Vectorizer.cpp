@@ -237,24 +237,38 @@ std::optional<Spread> Vectorizer::computeLinear(Operation *op) {
   return Spread{(x * y).get(b), lhs.step * y + rhs.step * x};
 }
 
-std::optional<unsigned> getLoopOf(Value value) {
+/// The stage's index that `value` is, perhaps as an i64, if that is one loop's
+/// own index. Two such are small enough to subtract.
+static Value getLoopIndex(const Stage &stage, Value value) {
   if (auto cast = value.getDefiningOp<arith::IndexCastOp>();
       cast && cast.getType().isInteger(64))
     value = cast.getIn();
-  auto index = value.getDefiningOp<linalg::IndexOp>();
-  return index ? std::optional<unsigned>(index.getDim()) : std::nullopt;
+  auto op = cast<kernel::StageOp>(stage.body->getParentOp());
+  for (auto [index, argument] :
+       llvm::zip(op.getIndices(),
+                 stage.body->getArguments().drop_front(stage.inputs.size()))) {
+    auto source = index.getDefiningOp<kernel::IndexOp>();
+    if (argument == value && source.getStaticOffset()[0] == 0 &&
+        llvm::all_of(source.getStaticStrides(),
+                     [](int64_t stride) { return stride == 0 || stride == 1; }))
+      return value;
+  }
+  return {};
 }
 
 /// A triangular mask, from 32-bit lanes and the distance to the diagonal.
 std::optional<Spread> Vectorizer::compareIndices(arith::CmpIOp op) {
-  std::optional<unsigned> lhs = getLoopOf(op.getLhs()),
-                          rhs = getLoopOf(op.getRhs());
-  if (!lhs || !rhs || (lhs == loop) == (rhs == loop) ||
-      op.getPredicate() > arith::CmpIPredicate::sge)
+  Value left = getLoopIndex(stage, op.getLhs()),
+        right = getLoopIndex(stage, op.getRhs());
+  if (!left || !right || op.getPredicate() > arith::CmpIPredicate::sge)
     return std::nullopt;
-  unsigned other = *lhs == loop ? *rhs : *lhs;
-  Index distance =
-      stage.origin[other] + point[other] - (stage.origin[loop] + point[loop]);
+  Spread moving = lookup(left), fixed = lookup(right);
+  if (moving.isUniform() == fixed.isUniform())
+    return std::nullopt;
+  bool isSwapped = moving.isUniform();
+  if (isSwapped)
+    std::swap(moving, fixed);
+  Index distance = Index(b, fixed.scalar) - Index(b, moving.scalar);
   Value steps = arith::ConstantOp::create(
       b, b.getI32VectorAttr(llvm::to_vector(llvm::seq(int32_t(lanes.width)))));
   Value diagonal =
@@ -262,7 +276,7 @@ std::optional<Spread> Vectorizer::compareIndices(arith::CmpIOp op) {
             b.createOrFold<arith::IndexCastOp>(
                 b.getI32Type(), min(max(distance, -1), lanes.width).get(b)),
             lanes.width);
-  if (*rhs == loop)
+  if (isSwapped)
     std::swap(steps, diagonal);
   return Spread{
       {}, 0, arith::CmpIOp::create(b, op.getPredicate(), steps, diagonal)};
@@ -296,10 +310,6 @@ static Value apply(Emitter &b, Operation *op, ValueRange operands,
 }
 
 Spread Vectorizer::compute(Operation *op) {
-  if (auto index = dyn_cast<linalg::IndexOp>(op)) {
-    uint64_t dim = index.getDim();
-    return {(stage.origin[dim] + point[dim]).get(b), dim == loop ? 1 : 0};
-  }
   if (auto indirect = dyn_cast<memref::LoadOp>(op))
     return gather(indirect);
   if (std::optional<Spread> linear = computeLinear(op))
@@ -320,15 +330,18 @@ Spread Vectorizer::compute(Operation *op) {
 }
 
 Value Vectorizer::run() {
-  auto read = [&](const View &view) {
-    return load(view.buffer, view.locate(point),
-                loop < point.size() ? view.strides[loop] : 0);
+  auto read = [&](const View &view) -> Spread {
+    Index position = view.locate(point),
+          step = loop < point.size() ? view.strides[loop] : 0;
+    return view.buffer ? load(view.buffer, position, step)
+                       : Spread{position.get(b), step};
   };
   if (!stage.body)
     return getVector(read(stage.inputs.front()));
 
   for (auto [argument, view] :
-       llvm::zip(stage.body->getArguments(), stage.inputs))
+       llvm::zip(stage.body->getArguments(),
+                 llvm::concat<const View>(stage.inputs, stage.indices)))
     values[argument] = read(view);
   // A 16-bit scalar from outside is not in a register's form yet.
   auto admit = [&](Value value) {

@@ -20,9 +20,6 @@ mlir::Value evaluate(Emitter &b, const Stage &stage,
                      llvm::ArrayRef<Index> point, unsigned loop,
                      const Lanes &lanes);
 
-/// The loop that an integer in a stage's body is the index of, if it is one.
-std::optional<unsigned> getLoopOf(mlir::Value value);
-
 /// The stage's identity in each lane, and its combiner applied lane by lane.
 mlir::Value getIdentity(Emitter &b, const Stage &stage, int64_t width);
 mlir::Value combine(Emitter &b, const Stage &stage, mlir::Value lhs,

@@ -12,6 +12,7 @@ static constexpr std::array<Chip, 2> kChips{
 Expected<Chip> Chip::get(StringRef name) {
   if (name.empty())
     return expectedToOptional(of(runtime::cuda::Driver::getInstalled(), 0))
+        .value_or(std::nullopt)
         .value_or(kChips.front());
   for (const Chip &chip : kChips)
     if (chip.name == name)
@@ -21,7 +22,8 @@ Expected<Chip> Chip::get(StringRef name) {
       "'; Tenon has sm_80, which runs on any newer GPU too, and sm_90");
 }
 
-Expected<Chip> Chip::of(const runtime::cuda::Driver &driver, int index) {
+Expected<std::optional<Chip>> Chip::of(const runtime::cuda::Driver &driver,
+                                       int index) {
   std::string error;
   const runtime::cuda::Gpu *gpu = runtime::cuda::Gpu::get(driver, index, error);
   if (!gpu)
@@ -30,8 +32,7 @@ Expected<Chip> Chip::of(const runtime::cuda::Driver &driver, int index) {
     if (chip.capabilityMajor <= gpu->capabilityMajor &&
         chip.sharedBytes <= gpu->maxSharedBytes)
       return chip;
-  return createStringError("the target lacks the device cuda:" + Twine(index) +
-                           ", which is older than sm_80");
+  return std::nullopt;
 }
 
 } // namespace tenon::cuda

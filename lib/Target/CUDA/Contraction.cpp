@@ -27,7 +27,7 @@ static unsigned getFirstRowLoop(const Stage &product) {
 
 bool suitsTiles(ArrayRef<Stage> stages, unsigned sharedCount) {
   const Stage &product = stages.front();
-  if (!product.isContraction || product.parallelCount != sharedCount ||
+  if (!product.contraction || product.parallelCount != sharedCount ||
       product.getReductionSizes().empty())
     return false;
   ArrayRef<Index> matrix =
@@ -70,7 +70,7 @@ ContractionSchedule::ContractionSchedule(Emitter &b, ArrayRef<Stage> stages)
   usesTensorCores = total.isF32() && element == rhs.view.getElementType() &&
                     (element.isF16() || element.isBF16() ||
                      (element.isF32() &&
-                      (stage.value.getDefiningOp()->hasAttr(kConvolutionAttr)
+                      (stage.contraction == kernel::Contraction::Convolution
                            ? b.tf32.convolutions
                            : b.tf32.matmuls)));
   // A dynamic size of a product is more often large than one elsewhere.
@@ -104,9 +104,9 @@ Value ContractionSchedule::packRhs() {
   Indices sizes = rhs.lineSizes, strides = rhs.lineStrides;
   sizes.append(rhs.depthSizes);
   strides.append(rhs.depthStrides);
-  auto buffer = memref::AllocOp::create(
-      b, getBufferType(rhs.view.getElementType()), product(sizes).get(b));
-  buffer->setAttr(kOnGpuAttr, b.getUnitAttr());
+  auto buffer = kernel::BufferOp::create(b, rhs.view.getElementType(),
+                                         product(sizes).fold(b));
+  b.placeInGlobalMemory(buffer);
   Indices dense = getDenseStrides(sizes);
   emitGroups(b,
              Stage::copy(sizes, {rhs.view.buffer, rhs.view.offset, strides},

@@ -7,8 +7,10 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "tenon/Codegen/Kernel.h"
+#include "tenon/Codegen/RuntimeCalls.h"
+#include "tenon/Codegen/Stage.h"
 #include "tenon/Runtime/ABI.h"
+#include "tenon/Support/PassInput.h"
 #include "tenon/Support/Term.h"
 #include "tenon/Target/CUDA/Passes.h"
 
@@ -98,23 +100,22 @@ void HostLowering::lower(Operation *op) {
   if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op)) {
     lowerLaunch(launch);
     op->erase();
-  } else if (auto alloc = dyn_cast<memref::AllocOp>(op);
-             alloc && op->hasAttr(kOnGpuAttr)) {
-    Indices sizes = toIndices(b, alloc.getMixedSizes());
-    Value memory =
-        callRuntime(b, symbols, "tenonCudaAllocate",
-                    getBytes(alloc.getType(), product(sizes)), pointer);
-    alloc.replaceAllUsesWith(wrap(memory, alloc.getType(), sizes));
+  } else if (auto buffer = dyn_cast<kernel::BufferOp>(op);
+             buffer && buffer.getDevice()) {
+    Index count(b, buffer.getCount());
+    Value memory = callRuntime(b, symbols, "tenonCudaAllocate",
+                               getBytes(buffer.getType(), count), pointer);
+    buffer.replaceAllUsesWith(wrap(memory, buffer.getType(), count));
     op->erase();
-  } else if (auto global = dyn_cast<memref::GetGlobalOp>(op);
-             global && op->removeAttr(kOnGpuAttr)) {
-    Indices sizes(global.getType().getShape());
-    auto address = memref::ExtractAlignedPointerAsIndexOp::create(b, global);
+  } else if (auto constant = dyn_cast<kernel::UploadConstantOp>(op)) {
+    Indices sizes(constant.getType().getShape());
+    auto address =
+        memref::ExtractAlignedPointerAsIndexOp::create(b, constant.getSource());
     Value memory = callRuntime(
         b, symbols, "tenonCudaGetConstant",
-        {address, getBytes(global.getType(), product(sizes))}, pointer);
-    global.getResult().replaceAllUsesExcept(
-        wrap(memory, global.getType(), sizes), address);
+        {address, getBytes(constant.getType(), product(sizes))}, pointer);
+    constant.replaceAllUsesWith(wrap(memory, constant.getType(), sizes));
+    op->erase();
   }
 }
 
@@ -130,6 +131,9 @@ struct CUDAEmbedPass : impl::CUDAEmbedPassBase<CUDAEmbedPass> {
                 "expected the one gpu.module that --tenon-cuda-schedule makes");
       return signalPassFailure();
     }
+    if (failed(requireEarlierPass(*this, module, "tenon-cuda-to-nvvm",
+                                  llvm::IsaPred<gpu::GPUFuncOp>)))
+      return signalPassFailure();
     FailureOr<std::string> image = cuda::buildImage(
         all[0],
         libdevice.empty() ? cuda::findLibdevice(spareLibdevice) : libdevice,
@@ -140,7 +144,7 @@ struct CUDAEmbedPass : impl::CUDAEmbedPassBase<CUDAEmbedPass> {
     module->removeAttr(gpu::GPUDialect::getContainerModuleAttrName());
     HostLowering host(module);
     host.addImage(*image);
-    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
+    for (auto function : llvm::to_vector(module.getOps<FunctionOpInterface>()))
       function.walk([&](Operation *op) { host.lower(op); });
   }
 };

@@ -80,7 +80,7 @@ void Emitter::launch(Index blocks, int64_t threads, bool isNarrow,
   memories.clear();
   status = checksCount = {};
   sharedInUse = sharedBytes = 0;
-  auto host = cast<func::FuncOp>(getInsertionBlock()->getParentOp());
+  auto host = cast<kernel::FuncOp>(getInsertionBlock()->getParentOp());
   size_t earlier = llvm::range_size(host.getOps<gpu::LaunchFuncOp>());
   std::string name =
       (host.getSymName() + (earlier ? "_" + Twine(earlier) : "")).str();

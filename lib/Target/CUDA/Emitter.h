@@ -4,8 +4,9 @@
 #define TENON_LIB_TARGET_CUDA_EMITTER_H
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "tenon/Codegen/Kernel.h"
 #include "tenon/Codegen/LoopBuilder.h"
+#include "tenon/Codegen/RuntimeCalls.h"
+#include "tenon/Codegen/Stage.h"
 #include "tenon/Dialect/Ops.h"
 #include "tenon/Runtime/ABI.h"
 #include "tenon/Target/CUDA/Chip.h"
@@ -15,8 +16,6 @@ namespace tenon::cuda {
 inline constexpr int64_t kWarpSize = 32;
 /// The widest access of one thread.
 inline constexpr int64_t kVectorBytes = runtime::kGpuAlignment;
-/// On a `gpu.func`: all of its indices fit in 32 bits.
-inline constexpr llvm::StringLiteral kNarrowAttr = "kernel.narrow";
 
 /// An array in global or shared memory. It is a bare pointer, since NVVM's
 /// matrix ops take those, and a memref would cost five parameters.
@@ -59,6 +58,11 @@ public:
   /// In a kernel: that of a memref of the host, or what is bound to it.
   Memory getMemory(mlir::Value buffer);
   void bind(mlir::Value buffer, Memory memory) { memories[buffer] = memory; }
+  /// In the host's code: puts a buffer of the kernel in the GPU's global
+  /// memory.
+  void placeInGlobalMemory(kernel::BufferOp buffer) {
+    buffer.setDevice(kTargetName);
+  }
   Memory allocateShared(mlir::Type element, int64_t count);
   int64_t getSharedInUse() const { return sharedInUse; }
   /// Later allocations overlap the earlier ones.

@@ -235,7 +235,8 @@ void GroupSchedule::placeLocal(size_t index, Index slot) {
   Type element = output.getElementType();
   if (!alongRows || !count ||
       b.getSharedInUse() + *count * getByteSize(element) > kMaxLocalBytes)
-    return output.buffer.getDefiningOp()->setAttr(kOnGpuAttr, b.getUnitAttr());
+    return b.placeInGlobalMemory(
+        output.buffer.getDefiningOp<kernel::BufferOp>());
   b.bind(output.buffer, b.allocateShared(element, *count));
   for (Stage &stage : stages) {
     for (View &view :

@@ -8,8 +8,8 @@ using namespace mlir;
 namespace tenon::cuda {
 
 bool isLocal(const Stage &stage) {
-  auto alloc = stage.output.buffer.getDefiningOp<memref::AllocOp>();
-  return alloc && !alloc->hasAttr(kOnGpuAttr);
+  auto buffer = stage.output.buffer.getDefiningOp<kernel::BufferOp>();
+  return buffer && !buffer.getDevice();
 }
 
 int64_t chooseLength(ArrayRef<Stage> stages, unsigned loop) {
@@ -154,11 +154,12 @@ Value Patch::compute(int64_t lane, ValueRange inputs) const {
   for (size_t index = 0; index < stage.inputs.size(); ++index)
     values.map(stage.body->getArgument(index),
                inputs[index * laneCount + lane]);
+  for (auto [index, argument] :
+       llvm::zip(stage.indices,
+                 stage.body->getArguments().drop_front(stage.inputs.size())))
+    values.map(Value(argument), index.locate(getPoint(lane, true)).get(b));
   for (Operation &op : stage.body->without_terminator()) {
-    if (auto index = dyn_cast<linalg::IndexOp>(op)) {
-      values.map(index.getResult(),
-                 getPoint(lane, true)[index.getDim()].get(b));
-    } else if (auto gather = dyn_cast<memref::LoadOp>(op)) {
+    if (auto gather = dyn_cast<memref::LoadOp>(op)) {
       Index position(b, values.lookupOrDefault(gather.getIndices().front()));
       values.map(gather.getResult(),
                  b.load(b.getMemory(gather.getMemRef()), position).front());

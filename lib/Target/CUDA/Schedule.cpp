@@ -3,6 +3,7 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tenon/Codegen/Passes.h"
 #include "tenon/Target/CUDA/Passes.h"
 
 using namespace mlir;
@@ -20,10 +21,10 @@ bool cuda::isNarrow(ArrayRef<Stage> stages) {
     return index.getConstant() ? std::abs(double(estimate(index))) : limit;
   };
   return llvm::all_of(stages, [&](const Stage &stage) {
-    double parallel = 1, depth = 1;
+    double parallel = 1, reduced = 1;
     for (auto [loop, size] : llvm::enumerate(stage.sizes))
-      (loop < stage.parallelCount ? parallel : depth) *= measure(size);
-    double largest = std::max(parallel, depth);
+      (loop < stage.parallelCount ? parallel : reduced) *= measure(size);
+    double largest = std::max(parallel, reduced);
     for (const View &view :
          llvm::concat<const View>(stage.inputs, ArrayRef(stage.output))) {
       double reach = measure(view.offset);
@@ -41,48 +42,51 @@ bool cuda::isNarrow(ArrayRef<Stage> stages) {
   });
 }
 
-static void emitTransfer(Emitter &b, const Stage &copy, bool toGpu) {
-  const View &source = copy.inputs.front();
-  Type element = source.getElementType();
-  Value from =
-      b.getAddress({b.getPointer(source.buffer), element}, source.offset);
-  Value to = b.getPointer(copy.output.buffer);
-  callRuntime(b, b.symbols, toGpu ? "tenonCudaUpload" : "tenonCudaDownload",
-              {to, from, (product(copy.sizes) * getByteSize(element)).get(b)});
+static void emitTransfer(Emitter &b, kernel::TransferOp op) {
+  Type element = getElementTypeOrSelf(op.getSource());
+  Value from = b.getAddress({b.getPointer(op.getSource()), element},
+                            {b, op.getOffset()});
+  Value to = b.getPointer(op.getTarget());
+  callRuntime(
+      b, b.symbols, op.getToHost() ? "tenonCudaDownload" : "tenonCudaUpload",
+      {to, from, (Index(b, op.getCount()) * getByteSize(element)).get(b)});
 }
 
-static void schedule(Emitter &b, func::FuncOp kernel) {
+static void schedule(Emitter &b, kernel::FuncOp kernel) {
   Block &body = kernel.front();
   auto original = llvm::filter_to_vector(
       llvm::make_pointer_range(body),
-      llvm::IsaPred<linalg::LinalgOp, memref::ReinterpretCastOp, scf::ForOp>);
+      llvm::IsaPred<kernel::StageOp, kernel::SerialOp, kernel::TransferOp,
+                    kernel::ViewOp, kernel::IndexOp>);
+  auto locals = llvm::to_vector(body.getOps<kernel::BufferOp>());
   b.setLoc(kernel.getLoc());
-  b.setInsertionPointAfter(original.back());
+  b.setInsertionPointToEnd(&body);
   SmallVector<Stage, 0> stages;
-  for (auto op : body.getOps<linalg::GenericOp>())
+  for (auto op : body.getOps<kernel::StageOp>())
     stages.push_back(Stage::read(b, op));
 
-  auto shared = kernel->getAttrOfType<IntegerAttr>(kSharedLoopsAttr);
-  if (kernel->hasAttr(kTransferAttr))
-    emitTransfer(b, stages.front(), kernel->hasAttr(kOnGpuAttr));
-  else if (!shared)
-    emitSerialLoop(b, cast<scf::ForOp>(original.back()));
-  else if (suitsTiles(stages, shared.getInt()))
+  for (Operation *op : original) {
+    if (auto transfer = dyn_cast<kernel::TransferOp>(op))
+      emitTransfer(b, transfer);
+    if (auto serial = dyn_cast<kernel::SerialOp>(op))
+      emitSerialLoop(b, cast<scf::ForOp>(serial.getBody()->front()));
+  }
+  if (!stages.empty() && suitsTiles(stages, kernel.getShared()))
     emitContraction(b, stages);
-  else
-    emitGroups(b, stages, shared.getInt());
+  else if (!stages.empty())
+    emitGroups(b, stages, kernel.getShared());
 
   for (Operation *op : llvm::reverse(original))
     op->erase();
-  // The locals that found room in registers or shared memory.
-  for (auto dealloc : llvm::to_vector(body.getOps<memref::DeallocOp>())) {
-    Operation *alloc = dealloc.getMemref().getDefiningOp();
-    if (alloc->hasAttr(kOnGpuAttr))
-      continue;
-    dealloc.erase();
-    alloc->erase();
+  // The others found room in registers or shared memory.
+  b.setInsertionPointToEnd(&body);
+  for (kernel::BufferOp local : locals) {
+    if (local.getDevice())
+      memref::DeallocOp::create(b, local);
+    else
+      local.erase();
   }
-  kernel->removeAttr(kSharedLoopsAttr);
+  kernel.setShared(0);
 }
 
 namespace {
@@ -96,10 +100,17 @@ struct CUDASchedulePass : impl::CUDASchedulePassBase<CUDASchedulePass> {
       emitError(module.getLoc(), toString(known.takeError()));
       return signalPassFailure();
     }
+    if (failed(requireOutlined(*this, module)))
+      return signalPassFailure();
     Emitter b(module, *known, {tf32 || tf32Matmuls, tf32 || tf32Convolutions});
-    for (auto kernel : llvm::to_vector(module.getOps<func::FuncOp>()))
-      if (kernel->hasAttr(kOnGpuAttr) || kernel->hasAttr(kTransferAttr))
+    for (auto kernel : llvm::to_vector(module.getOps<kernel::FuncOp>()))
+      if (kernel.getDevice() == kTargetName && !kernel.isScheduled())
         schedule(b, kernel);
+    module.walk([&](kernel::AwaitChecksOp barrier) {
+      b.setInsertionPoint(barrier);
+      callRuntime(b, b.symbols, "tenonAwaitChecks", {});
+      barrier.erase();
+    });
     b.finish();
   }
 };

@@ -19,11 +19,7 @@ static constexpr StringLiteral kScope = "device";
 
 static std::pair<Memory, Index> locate(Emitter &b, Value memref,
                                        ValueRange indices) {
-  auto cast = memref.getDefiningOp<memref::ReinterpretCastOp>();
-  View view{cast.getSource(), Index(b, cast.getMixedOffsets().front()),
-            toIndices(b, cast.getMixedStrides())};
-  return {b.getMemory(view.buffer),
-          view.locate(toIndices(b, getAsOpFoldResult(indices)))};
+  return {b.getMemory(memref), Index(b, indices.front())};
 }
 
 /// Replaces a load, the ops that compute a new value from it, and its store.

@@ -86,7 +86,7 @@ struct CUDAToNVVMPass : impl::CUDAToNVVMPassBase<CUDAToNVVMPass> {
       return signalPassFailure();
     SmallVector<Operation *> narrow, wide;
     for (auto kernel : module.getOps<gpu::GPUFuncOp>())
-      (kernel->removeAttr(cuda::kNarrowAttr) ? narrow : wide).push_back(kernel);
+      (kernel->removeAttr(kNarrowAttr) ? narrow : wide).push_back(kernel);
     if (failed(convert(narrow, 32)) || failed(convert(wide, 64)))
       return signalPassFailure();
     SmallVector<UnrealizedConversionCastOp> casts;

@@ -10,6 +10,7 @@
 #include "tenon/Codegen/Callees.h"
 #include "tenon/Dialect/TensorBuilder.h"
 #include "tenon/Runtime/Layout.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Support/Index.h"
 #include "tenon/Support/Term.h"
 #include "tenon/Target/IREE/Dialects.h"
@@ -238,8 +239,9 @@ struct IREEBoundaryPass : impl::IREEBoundaryPassBase<IREEBoundaryPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     if (Operation *function = findRecursion(module)) {
-      emitError(function->getLoc(), "'func.func' op has no lowering to IREE, "
-                                    "whose compiler does not end on recursion");
+      emitRefusal(function->getLoc())
+          << "'func.func' op has no lowering to IREE, whose compiler does not "
+             "end on recursion";
       return signalPassFailure();
     }
     separateCallees(module);

@@ -1,11 +1,10 @@
-#include "Slices.h"
-
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tenon/Dialect/Dialect.h"
+#include "tenon/Support/Recompute.h"
 #include "tenon/Support/Term.h"
 #include "tenon/Target/IREE/Dialects.h"
 #include "tenon/Target/IREE/Passes.h"
@@ -62,7 +61,7 @@ static Value holdsEverywhere(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
         IRMapping mapping;
         for (auto [operand, element] : llvm::zip(operands, elements))
           mapping.map(op.getMatchingBlockArgument(operand), element);
-        Term holds(body, iree::recompute(body, condition, op, mapping)),
+        Term holds(body, recompute(body, condition, op, mapping)),
             sofar(body, elements.back());
         linalg::YieldOp::create(body, Value(sofar.apply<arith::MaxSIOp>(
                                           holds.choose(0, sofar.like(1)))));

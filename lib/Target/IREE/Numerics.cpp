@@ -2,6 +2,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Support/ErrorFunction.h"
 #include "tenon/Target/IREE/Dialects.h"
 #include "tenon/Target/IREE/Passes.h"
@@ -177,8 +178,8 @@ struct IREENumericsPass : impl::IREENumericsPassBase<IREENumericsPass> {
     func::FuncOp function = getOperation();
     if (Operation *op = findF64(function)) {
       if (!f64) {
-        emitError(op->getLoc(),
-                  "this op has no lowering for a target without f64");
+        emitRefusal(op->getLoc())
+            << "this op has no lowering for a target without f64";
         return signalPassFailure();
       }
       guardAgainstDemotion(function);

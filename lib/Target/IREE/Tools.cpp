@@ -18,15 +18,17 @@ struct Target {
   StringLiteral device, driver;
   /// The flag that takes the option `chip`, and its default.
   StringLiteral chipFlag, chip;
+  bool usesSPIRV = false;
 };
 } // namespace
 
 static constexpr std::array<Target, 5> kTargets{{
     {"iree-cpu", "local", "local-task", "", ""},
-    {"iree-vulkan", "vulkan", "vulkan", "--iree-vulkan-target=", ""},
+    {"iree-vulkan", "vulkan", "vulkan", "--iree-vulkan-target=", "", true},
     {"iree-cuda", "cuda", "cuda", "--iree-cuda-target=", "sm_80"},
     {"iree-hip", "hip", "hip", "--iree-rocm-target=", "gfx942"},
-    {"iree-metal", "metal", "metal", "--iree-metal-target-platform=", "macos"},
+    {"iree-metal", "metal", "metal", "--iree-metal-target-platform=", "macos",
+     true},
 }};
 
 /// Any desktop GPU, whatever the size of its subgroups. IREE's default has no
@@ -48,6 +50,12 @@ static constexpr StringLiteral kSystemLibrary =
 SmallVector<StringRef> getTargetNames() {
   return map_to_vector(
       kTargets, [](const Target &target) { return StringRef(target.name); });
+}
+
+bool usesSPIRV(StringRef name) {
+  return any_of(kTargets, [&](const Target &target) {
+    return target.name == name && target.usesSPIRV;
+  });
 }
 
 /// Of a device that a module names: the host's CPU, or one of the target's.

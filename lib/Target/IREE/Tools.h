@@ -3,7 +3,7 @@
 #ifndef TENON_LIB_TARGET_IREE_TOOLS_H
 #define TENON_LIB_TARGET_IREE_TOOLS_H
 
-#include "tenon/Compiler/Pipelines.h"
+#include "tenon/Target/Options.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tenon import _native, syntax
 from tenon.building.emitter import Emitter, Operand, Size, callers_line, fail, tensor_type
-from tenon.building.value import Value, describe
+from tenon.building.value import Value
 
 #: It returns a value or a tuple of them, and the op that it is given to does the same.
 Body = Callable[..., Any]
@@ -62,8 +62,9 @@ class ControlFlow(Emitter):
         """Only a dynamic size may differ."""
         if value.type == type:
             return value
-        wanted = describe(type)
-        if wanted and value.is_tensor and (len(wanted[0]), wanted[1]) == (value.ndim, value.dtype):
+        shape, element = self._block.describe(type)
+        is_alike = shape is not None and value.is_tensor and len(shape) == value.ndim
+        if is_alike and element == value._native.describe()[1]:
             return self._op("cast", value, type=type)
         fail(f"one path gives a {value.type}, where another gives a {type}")
 
@@ -84,7 +85,9 @@ class ControlFlow(Emitter):
         line = callers_line()
         located = f"{line[0]}:{line[1]}: {message}" if line else message
         texts = {"kind": syntax.string("value"), "message": syntax.string(located)}
-        self._block.append("tenon.check", [self._condition(holds)._native], [], texts, line).verify()
+        self._block.append(
+            "tenon.check", [self._condition(holds)._native], [], texts, line
+        ).verify()
 
     def cond(self, holds: Operand, then: Body, otherwise: Body) -> Any:
         """Sizes in which the branches differ become dynamic."""

@@ -5,15 +5,12 @@ import operator
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import Any, NoReturn
 
 import numpy
 
 from tenon import _native, syntax
 from tenon.building.value import Value
-
-if TYPE_CHECKING:
-    from tenon.building.builder import Builder
 
 #: A value, a Python number, or a NumPy array, which becomes a constant.
 Operand = Value | complex | numpy.ndarray[Any, Any] | numpy.generic
@@ -50,7 +47,7 @@ def tensor_type(shape: Sequence[Size | None], dtype: Dtype) -> str:
     ]
     if any(size is not None and size < 0 for size in known):
         fail(f"the shape {list(shape)} has a negative size; a dynamic one is None")
-    return f"tensor<{''.join('?x' if n is None else f'{n}x' for n in known)}{element_type(dtype)}>"
+    return syntax.tensor_type(known, element_type(dtype))
 
 
 def device_attribute(device: object) -> str | None:
@@ -76,7 +73,7 @@ class Emitter:
         return self._blocks[-1]
 
     def _wrap(self, values: Sequence[_native.Value]) -> list[Value]:
-        return [Value(cast("Builder", self), value, self._block) for value in values]
+        return [Value(self, value, self._block) for value in values]
 
     def _emit(
         self,

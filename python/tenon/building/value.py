@@ -2,28 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tenon import _native, syntax
-
-if TYPE_CHECKING:
-    from tenon.building.builder import Builder
 
 _DTYPES = {type: name for name, type in syntax.ELEMENT_TYPES.items()} | {"index": "int64"}
 
 
-def describe(type: str) -> tuple[tuple[int | None, ...], str] | None:
-    """The shape and the dtype, if it is a tensor's type."""
-    if not (match := syntax.TENSOR_TYPE.fullmatch(type)):
-        return None
-    shape = tuple(None if size == "?" else int(size) for size in match[1].split("x")[:-1])
-    return shape, _DTYPES.get(match[2], match[2])
-
-
 def _operator(name: str, reflected: bool = False) -> Callable[..., "Value"]:
     def apply(*operands: Any) -> "Value":
-        builder: Builder = operands[0].builder
-        return builder._operator(name, operands[::-1] if reflected else operands)
+        result: Value = operands[0].builder._operator(
+            name, operands[::-1] if reflected else operands
+        )
+        return result
 
     return apply
 
@@ -35,14 +26,14 @@ def _pair(name: str) -> tuple[Callable[..., "Value"], ...]:
 class Value:
     """A tensor, a number or a size. Each op of the builder is also a method: `x.sum(1)`."""
 
-    def __init__(self, builder: "Builder", native: _native.Value, block: _native.Block) -> None:
+    def __init__(self, builder: Any, native: _native.Value, block: _native.Block) -> None:
         self.builder, self._native, self._block = builder, native, block
         #: In MLIR's syntax.
         self.type = native.type
-        described = describe(self.type)
-        self.is_tensor = described is not None
+        shape, element = native.describe()
+        self.is_tensor = shape is not None
         #: None stands for a dynamic size.
-        self.shape, self.dtype = described or ((), _DTYPES[self.type])
+        self.shape, self.dtype = shape or (), _DTYPES.get(element, element)
 
     @property
     def ndim(self) -> int:
@@ -60,7 +51,8 @@ class Value:
         raise TypeError("a value is not known until the program runs; use Builder.cond")
 
     def __getitem__(self, key: Any) -> "Value":
-        return self.builder._subscript(self, key if isinstance(key, tuple) else (key,))
+        result: Value = self.builder._subscript(self, key if isinstance(key, tuple) else (key,))
+        return result
 
     __iter__ = None
     __hash__ = object.__hash__

@@ -2,7 +2,6 @@
 
 import ctypes
 import dataclasses
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -39,16 +38,16 @@ class Tensor:
 
     @property
     def rank(self) -> int:
-        return self._parse()[1].count("x")
+        return len(self.static_shape)
 
     @property
     def dtype(self) -> torch.dtype:
-        return _DTYPES[self._parse()[2]]
+        return _DTYPES[self.value.describe()[1]]
 
-    def _parse(self) -> re.Match[str]:
-        match = syntax.TENSOR_TYPE.fullmatch(self.value.type)
-        assert match is not None
-        return match
+    @property
+    def static_shape(self) -> tuple[int | None, ...]:
+        """That of its type in the IR."""
+        return self.value.describe()[0] or ()
 
     def dim(self, dim: int) -> int:
         """A dimension that may count from the end."""
@@ -191,7 +190,7 @@ class Builder:
     def cast(self, tensor: Tensor, dtype: torch.dtype | None) -> Tensor:
         if dtype is None or tensor.dtype == dtype:
             return tensor
-        type = f"tensor<{tensor._parse()[1]}{types.element_type(dtype)}>"
+        type = syntax.tensor_type(tensor.static_shape, types.element_type(dtype))
         return self.op("cast", tensor, type=type)
 
     def widen(self, tensor: Tensor) -> Tensor:

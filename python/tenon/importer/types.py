@@ -41,7 +41,7 @@ def element_type(dtype: torch.dtype) -> str:
 def tensor_type(shape: Sequence[Size], dtype: torch.dtype) -> str:
     if len(shape) > MAX_RANK:
         raise UnsupportedError(f"a rank above {MAX_RANK}")
-    return f"tensor<{''.join(f'{spell(size)}x' for size in shape)}{element_type(dtype)}>"
+    return syntax.tensor_type(map(static, shape), element_type(dtype))
 
 
 def traced_type(traced: object) -> str:

@@ -4,7 +4,7 @@
 // CHECK-LABEL: @fused
 // CHECK: %[[BLOCKS:.*]] = arith.constant 2 : index
 // CHECK: gpu.launch_func @kernels::@kernel_0 blocks in (%[[BLOCKS]],
-// CHECK: gpu.func @kernel_0({{.*}}llvm.noalias{{.*}}kernel.narrow
+// CHECK: gpu.func @kernel_0({{.*}}llvm.noalias{{.*}}tenon.narrow_indices
 // CHECK: llvm.load {{.*}}alignment = 16{{.*}} -> vector<8xf16>
 // CHECK: llvm.store {{.*}}alignment = 16{{.*}} : vector<8xf16>
 !v = tensor<4096xf16>
@@ -18,7 +18,7 @@ func.func @fused(%x: !v) -> !v {
 
 // CHECK-LABEL: @huge
 // CHECK: gpu.func
-// CHECK-NOT: kernel.narrow
+// CHECK-NOT: tenon.narrow_indices
 !v = tensor<4294967296xi8>
 func.func @huge(%x: !v) -> !v {
   %0 = tenon.neg %x : (!v) -> !v
@@ -29,7 +29,7 @@ func.func @huge(%x: !v) -> !v {
 
 // One kernel, whose exponentials wait in shared memory.
 // CHECK-LABEL: @softmax
-// CHECK-NOT: memref.alloc{{.*}}gpu.launch_func
+// CHECK-NOT: kernel.buffer{{.*}}gpu.launch_func
 // CHECK: gpu.func @kernel_0(%{{[^%]*}}%{{[^%]*}} kernel
 // CHECK: gpu.shuffle xor
 // CHECK: gpu.barrier
@@ -57,7 +57,7 @@ func.func @few_results(%x: !m) -> (tensor<f32>, tensor<4096xf32>) {
 
 // -----
 
-// The bias and the activation are part of the product's kernel.
+// The bias and the activation are part of the matmul's kernel.
 // CHECK-LABEL: @epilogue
 // CHECK: gpu.func
 // CHECK: nvvm.cp.async.shared.global

@@ -7,8 +7,9 @@ def CPUSchedulePass : Pass<"tenon-cpu-schedule", "::mlir::ModuleOp"> {
   let summary = "Tiles and vectorizes kernels";
   let description = [{
     Takes what `--tenon-form-kernels` leaves. A kernel becomes an `scf.forall`
-    over tiles of its shared loops, with `vector` code for each stage. Matrix
-    products and convolutions call register-tiled microkernels on packed panels.
+    over tiles of its shared loops, with `vector` code for each stage. Matmuls and
+    convolutions call register-tiled microkernels on packed panels. A
+    `kernel.serial` stays the loop that it holds. Kernels on an accelerator are left.
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"host"}], "An LLVM processor name, such as x86-64-v3">,
@@ -20,9 +21,12 @@ def CPUSchedulePass : Pass<"tenon-cpu-schedule", "::mlir::ModuleOp"> {
   ];
 }
 
-def CPUExpandMathPass : Pass<"tenon-cpu-expand-math", "::mlir::func::FuncOp"> {
+def CPUExpandMathPass : Pass<"tenon-cpu-expand-math"> {
   let summary = "Expands f32 exp, expm1, log, log1p, sin, cos, tanh and erf into vector arithmetic";
-  let description = "The expansions are right on NaN, infinities, signed zeros and denormals.";
+  let description = [{
+    The expansions are right on NaN, infinities, signed zeros and denormals. What is
+    in a `gpu.module` is left.
+  }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
 }
 
@@ -34,7 +38,7 @@ def CPUToLLVMPass : Pass<"tenon-cpu-to-llvm", "::mlir::ModuleOp"> {
     takes its arguments and results as arrays of 64-bit words.
   }];
   let dependentDialects = [
-    "::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect",
+    "::mlir::LLVM::LLVMDialect", "::mlir::cf::ControlFlowDialect", "::mlir::func::FuncDialect",
     "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect", "::tenon::TenonDialect"
   ];
 }

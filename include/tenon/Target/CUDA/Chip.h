@@ -6,6 +6,9 @@
 
 namespace tenon::cuda {
 
+/// What the kernels and buffers of this target are `on`.
+inline constexpr llvm::StringLiteral kTargetName = "cuda";
+
 /// What schedules need to know of a GPU. The driver compiles PTX for any newer
 /// one.
 struct Chip {
@@ -16,13 +19,10 @@ struct Chip {
 
   /// With no name: that of the GPU that is present, or else the oldest.
   static llvm::Expected<Chip> get(llvm::StringRef name);
-  /// The newest that one of the driver's GPUs can run.
-  static llvm::Expected<Chip> of(const runtime::cuda::Driver &driver,
-                                 int index);
+  /// The newest that one of the driver's GPUs can run, if it can run any.
+  static llvm::Expected<std::optional<Chip>>
+  of(const runtime::cuda::Driver &driver, int index);
 };
-
-/// A driver that runs kernels on the CPU, for tests.
-const runtime::cuda::Driver &getEmulator();
 
 } // namespace tenon::cuda
 

@@ -7,8 +7,9 @@ def CUDASchedulePass : Pass<"tenon-cuda-schedule", "::mlir::ModuleOp"> {
   let summary = "Maps kernels to blocks and threads";
   let description = [{
     Takes what `--tenon-form-kernels=gpu` leaves. Each kernel of the GPU becomes
-    a `gpu.func` in one `gpu.module`, and the function that it was computes the
-    grid and launches that. A transfer becomes a call to the runtime.
+    a `gpu.func` in one `gpu.module`, and the `kernel.func` that it was computes
+    the grid and launches that. A transfer and `kernel.await_checks` become calls to
+    the runtime.
   }];
   let options = [
     Option<"chip", "chip", "std::string", "", "sm_80 or sm_90 (default: the GPU that is present, or else sm_80)">,
@@ -19,7 +20,7 @@ def CUDASchedulePass : Pass<"tenon-cuda-schedule", "::mlir::ModuleOp"> {
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect", "::mlir::arith::ArithDialect",
     "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect"
+    "::mlir::scf::SCFDialect", "::tenon::TenonDialect"
   ];
 }
 
@@ -27,7 +28,7 @@ def CUDAToNVVMPass : Pass<"tenon-cuda-to-nvvm", "::mlir::gpu::GPUModuleOp"> {
   let summary = "Lowers scheduled kernels to the NVVM and LLVM dialects";
   let description = [{
     Math that LLVM has no exact instruction for becomes a call to libdevice. A
-    kernel marked `kernel.narrow` computes its indices in 32 bits.
+    kernel marked `tenon.narrow_indices` computes its indices in 32 bits.
   }];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect", "::mlir::cf::ControlFlowDialect"

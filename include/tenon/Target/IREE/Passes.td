@@ -3,11 +3,10 @@
 
 include "mlir/Pass/PassBase.td"
 
-def IREERaiseLoopsPass : Pass<"tenon-iree-raise-loops", "::mlir::func::FuncOp"> {
-  let summary = "Turns the loops of scans and scatters into IREE's own ops";
+def IREEConvertStructuredPass : Pass<"tenon-iree-convert-structured"> {
+  let summary = "Turns `structured.scan` and `structured.scatter` into IREE's own ops";
   let description = [{
-    IREE would run them on its host, one element at a time. What a loop computes
-    before and after its `iree_linalg_ext.scan` or `scatter` becomes `linalg.generic`.
+    IREE would run their expansions on its host, one element at a time.
   }];
   let dependentDialects = [
     "::tenon::iree::FlowDialect", "::tenon::iree::LinalgExtDialect", "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"

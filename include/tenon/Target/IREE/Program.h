@@ -4,9 +4,9 @@
 #define TENON_TARGET_IREE_PROGRAM_H
 
 #include "mlir/IR/BuiltinOps.h"
-#include "tenon/CAPI/Iree.h"
-#include "tenon/Compiler/Pipelines.h"
 #include "tenon/Runtime/Function.h"
+#include "tenon/Runtime/Iree.h"
+#include "tenon/Target/Options.h"
 #include "llvm/Support/Error.h"
 
 namespace tenon::iree {
@@ -18,6 +18,8 @@ inline constexpr llvm::StringLiteral kFrozenPositionsAttr = "iree.tenon.frozen";
 
 /// "iree-cpu" and its kin.
 llvm::SmallVector<llvm::StringRef> getTargetNames();
+/// Whether that target compiles through SPIR-V, and so has no f64.
+bool usesSPIRV(llvm::StringRef name);
 /// Makes later programs run in this process, and not in `iree-run-module`.
 void setRuntime(const TenonIreeRuntime &runtime);
 

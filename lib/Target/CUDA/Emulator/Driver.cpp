@@ -4,7 +4,7 @@
 #include "Grid.h"
 #include "Translate.h"
 
-#include "tenon/Target/CUDA/Chip.h"
+#include "tenon/Target/CUDA/Emulator/Driver.h"
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/raw_ostream.h"
 

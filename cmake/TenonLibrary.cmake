@@ -1,0 +1,33 @@
+# tenon_library(Name Folder DEPENDS ...): the static library Tenon${Name}, of the sources in
+# lib/${Folder} and in the folders below it that SUBFOLDERS lists. Its files may include the headers
+# of the libraries that it DEPENDS on, which must be defined before it. So there is no cycle.
+function(tenon_library name folder)
+  cmake_parse_arguments(given "" "" "DEPENDS;SUBFOLDERS" ${ARGN})
+  list(TRANSFORM given_SUBFOLDERS PREPEND ${folder}/)
+  set(patterns ${folder} ${given_SUBFOLDERS})
+  list(TRANSFORM patterns APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+
+  set(library Tenon${name})
+  add_library(${library} STATIC ${sources})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY TENON_LIBRARIES ${library})
+  foreach(dependency IN LISTS given_DEPENDS)
+    if(NOT TARGET Tenon${dependency})
+      message(FATAL_ERROR "${name} depends on ${dependency}, which is not defined before it")
+    endif()
+    target_link_libraries(${library} PUBLIC Tenon${dependency})
+  endforeach()
+  target_link_libraries(${library} PUBLIC Tenon::Upstream)
+  target_compile_features(${library} INTERFACE cxx_std_20)
+  target_compile_options(${library} PRIVATE -fno-exceptions $<$<CONFIG:Release>:${TENON_OPTIMIZATION}>)
+  add_dependencies(${library} TenonGenerated)
+
+  get_property(all GLOBAL PROPERTY TENON_LIBRARIES)
+  list(GET all 0 first)
+  if(library STREQUAL first)
+    target_precompile_headers(${library} PRIVATE Precompiled.h)
+  else()
+    target_precompile_headers(${library} REUSE_FROM ${first})
+  endif()
+endfunction()

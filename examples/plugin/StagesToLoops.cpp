@@ -1,0 +1,82 @@
+#include "StagesToLoops.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+#include "tenon/Codegen/LoopBuilder.h"
+#include "tenon/Codegen/Stage.h"
+
+using namespace mlir;
+using namespace tenon;
+
+/// Runs the stage's body at `point`, and stores what it yields.
+static void emitPoint(LoopBuilder &b, const Stage &stage,
+                      ArrayRef<Index> point) {
+  auto read = [&](const View &view) -> Value {
+    Value position = view.locate(point).get(b);
+    return view.buffer ? memref::LoadOp::create(b, view.buffer, position)
+                       : position;
+  };
+  auto arguments = llvm::map_to_vector(
+      llvm::concat<const View>(stage.inputs, stage.indices), read);
+  // The accumulator of a reduction lives in its output.
+  if (stage.combiner)
+    arguments.push_back(read(stage.output));
+  IRMapping values;
+  values.map(stage.body->getArguments(), arguments);
+  for (Operation &op : stage.body->without_terminator())
+    b.clone(op, values);
+  Value yielded =
+      values.lookupOrDefault(stage.body->getTerminator()->getOperand(0));
+  memref::StoreOp::create(b, yielded, stage.output.buffer,
+                          stage.output.locate(point).get(b));
+}
+
+static void emitStage(kernel::StageOp op) {
+  LoopBuilder b(op.getLoc(), op);
+  Stage stage = Stage::read(b, op);
+  if (stage.combiner)
+    b.loops(stage.getParallelSizes(), [&](Indices point) {
+      point.resize(stage.sizes.size());
+      Value identity = arith::ConstantOp::create(b, stage.identity);
+      memref::StoreOp::create(b, identity, stage.output.buffer,
+                              stage.output.locate(point).get(b));
+    });
+  b.loops(stage.sizes,
+          [&](const Indices &point) { emitPoint(b, stage, point); });
+  op.erase();
+}
+
+namespace {
+struct StagesToLoopsPass
+    : PassWrapper<StagesToLoopsPass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StagesToLoopsPass)
+
+  StringRef getArgument() const override { return "plugin-stages-to-loops"; }
+  StringRef getDescription() const override {
+    return "Schedules each stage as scalar loops";
+  }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<scf::SCFDialect>();
+  }
+
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<kernel::FuncOp>()) {
+      for (auto stage : llvm::to_vector(function.getOps<kernel::StageOp>()))
+        emitStage(stage);
+      auto b = OpBuilder::atBlockEnd(&function.front());
+      for (Operation &op : llvm::make_early_inc_range(function.front())) {
+        if (isa<kernel::ViewOp, kernel::IndexOp>(op))
+          op.erase();
+        // This schedule keeps a local buffer whole.
+        else if (isa<kernel::BufferOp>(op))
+          memref::DeallocOp::create(b, op.getLoc(), op.getResult(0));
+      }
+    }
+  }
+};
+} // namespace
+
+std::unique_ptr<Pass> createStagesToLoopsPass() {
+  return std::make_unique<StagesToLoopsPass>();
+}

@@ -1,0 +1,89 @@
+// A `kernel.stage` as schedules work on it: they cut it in tiles and replace
+// its views as they go, and emit code for the parts.
+
+#ifndef TENON_CODEGEN_STAGE_H
+#define TENON_CODEGEN_STAGE_H
+
+#include "tenon/Dialect/Kernel/Ops.h"
+#include "tenon/Support/Index.h"
+
+namespace tenon {
+
+/// What heuristics take a dynamic size to be.
+inline constexpr int64_t kTypicalSize = 64;
+/// Of every buffer that Tenon allocates, in bytes.
+inline constexpr int64_t kBufferAlignment = 64;
+
+inline bool isShaped(mlir::Value value) {
+  return mlir::isa<mlir::ShapedType>(value.getType());
+}
+
+using kernel::getBufferType;
+int64_t getByteSize(mlir::Type element);
+
+/// A `kernel.view` or, with no buffer, a `kernel.index`.
+struct View {
+  mlir::Value buffer;
+  Index offset;
+  Indices strides;
+
+  mlir::Type getElementType() const;
+  Index locate(llvm::ArrayRef<Index> point) const;
+};
+
+/// The strides of dense row-major memory.
+Indices getDenseStrides(llvm::ArrayRef<Index> sizes);
+
+/// One loop nest of a kernel. Its parallel loops come first.
+struct Stage {
+  Indices sizes;
+  unsigned parallelCount = 0;
+  llvm::SmallVector<View, 4> inputs;
+  View output;
+  llvm::SmallVector<View, 0> indices;
+  std::optional<View> causal;
+  /// Has an argument for each input, and then for each index. A stage with no
+  /// body copies its one input.
+  mlir::Block *body = nullptr;
+  /// What each point stores or, in a reduction, contributes.
+  mlir::Value value;
+  /// For a reduction: the binary op, and its identity.
+  mlir::Operation *combiner = nullptr;
+  mlir::TypedAttr identity;
+  std::optional<kernel::Contraction> contraction;
+
+  static Stage read(mlir::ImplicitLocOpBuilder &b, kernel::StageOp op);
+  static Stage copy(const Indices &sizes, View from, View to);
+
+  /// The part with `extent` iterations of `loop`, from `begin` on.
+  Stage slice(unsigned loop, Index begin, Index extent) const;
+  llvm::ArrayRef<Index> getParallelSizes() const {
+    return llvm::ArrayRef(sizes).take_front(parallelCount);
+  }
+  llvm::ArrayRef<Index> getReductionSizes() const {
+    return llvm::ArrayRef(sizes).drop_front(parallelCount);
+  }
+  /// The input that is operand `side` of a contraction.
+  unsigned getFactor(unsigned side) const;
+  /// The ops that each point executes, for heuristics.
+  size_t countOps() const {
+    return body ? body->getOperations().size() + indices.size() : 1;
+  }
+};
+
+/// How many of a contraction's parallel loops are M, as `kernel.stage` defines
+/// it.
+template <typename Stride>
+unsigned getRowLoopCount(llvm::ArrayRef<Stride> rhsParallelStrides) {
+  unsigned count = 0;
+  for (const Stride &stride : llvm::reverse(rhsParallelStrides.drop_back())) {
+    if (!stride.is(0))
+      break;
+    ++count;
+  }
+  return count;
+}
+
+} // namespace tenon
+
+#endif // TENON_CODEGEN_STAGE_H

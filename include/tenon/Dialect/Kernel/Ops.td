@@ -1,0 +1,358 @@
+#ifndef TENON_DIALECT_KERNEL_OPS_TD
+#define TENON_DIALECT_KERNEL_OPS_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/FunctionInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::tenon::kernel";
+  let summary = "Loop nests on flat buffers, grouped in kernels";
+  let description = [{
+    The form between fusion and a target's schedules. A buffer is a flat
+    `memref<?xT>`. A stage is a loop nest that reads and writes buffers through
+    strided views, so a permutation, slice, broadcast or reshape is only a choice
+    of strides. A kernel is a list of stages that share their outer loops.
+
+    A kernel starts as a `kernel.region` in the host's code, where passes join
+    and rewrite it. It is then outlined as a `kernel.func`, which the host
+    launches. `on "cuda"` names the target of a kernel or a buffer that is not
+    the host's.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Kernel_ViewType : TypeDef<Kernel_Dialect, "View"> {
+  let mnemonic = "view";
+  let summary = "an offset, and a stride for each loop of a stage";
+}
+
+def Kernel_Buffer : Type<CPred<"::tenon::kernel::isBuffer($_self)">,
+                         "flat buffer (memref<?xT>)", "::mlir::MemRefType">;
+
+def Kernel_Contraction : I32EnumAttr<"Contraction", "kind of contraction", [
+  I32EnumAttrCase<"Matmul", 0, "matmul">, I32EnumAttrCase<"Convolution", 1, "convolution">
+]> {
+  let cppNamespace = "::tenon::kernel";
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
+
+def Kernel_InKernel : ParentOneOf<["RegionOp", "FuncOp"]>;
+
+//===----------------------------------------------------------------------===//
+// Buffers and views
+//===----------------------------------------------------------------------===//
+
+def Kernel_BufferOp : Kernel_Op<"buffer"> {
+  let summary = "Allocates a flat buffer";
+  let description = [{
+    A `frozen` buffer is written only by frozen kernels, and keeps its contents
+    from call to call. A buffer that is allocated inside a kernel is local: no
+    element outlives the iteration of the shared loops that wrote it, so a
+    schedule may shrink it to a tile or keep it in registers.
+
+    ```mlir
+    %0 = kernel.buffer [%count] on "cuda" : memref<?xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<Index>:$dynamic_count, DenseI64ArrayAttr:$static_count,
+                       UnitAttr:$frozen, OptionalAttr<StrAttr>:$device);
+  let results = (outs Res<Kernel_Buffer, "", [MemAlloc]>:$result);
+  let builders = [OpBuilder<(ins "::mlir::Type":$element, "::mlir::OpFoldResult":$count,
+                                 CArg<"::mlir::StringAttr", "{}">:$device)>];
+  let assemblyFormat = [{
+    custom<DynamicIndexList>($dynamic_count, $static_count) (`frozen` $frozen^)? (`on` $device^)?
+    attr-dict `:` type($result)
+  }];
+  let extraClassDeclaration = "::mlir::OpFoldResult getCount();";
+  let hasVerifier = 1;
+}
+
+def Kernel_UploadConstantOp : Kernel_Op<"upload_constant", [
+    Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "A copy of a constant global on an accelerator, made at its first use";
+  let arguments = (ins AnyStaticShapeMemRef:$source, StrAttr:$device);
+  let results = (outs AnyStaticShapeMemRef:$result);
+  let assemblyFormat = "$source `to` $device attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+class Kernel_StridedOp<string mnemonic> : Kernel_Op<mnemonic, [
+    Pure, AttrSizedOperandSegments, Kernel_InKernel]> {
+  dag strided = (ins Variadic<Index>:$dynamic_offset, DenseI64ArrayAttr:$static_offset,
+                     Variadic<Index>:$dynamic_strides, DenseI64ArrayAttr:$static_strides);
+  string stridedFormat = [{
+    `` custom<DynamicIndexList>($dynamic_offset, $static_offset)
+    `strides` custom<DynamicIndexList>($dynamic_strides, $static_strides) attr-dict
+  }];
+  let results = (outs Kernel_ViewType:$result);
+  let extraClassDeclaration = [{
+    ::mlir::OpFoldResult getOffset();
+    ::llvm::SmallVector<::mlir::OpFoldResult> getStrides();
+  }];
+  let extraClassDefinition = [{
+    ::mlir::OpFoldResult $cppClass::getOffset() {
+      return getMixedValues(getStaticOffset(), getDynamicOffset(), getContext()).front();
+    }
+    ::llvm::SmallVector<::mlir::OpFoldResult> $cppClass::getStrides() {
+      return getMixedValues(getStaticStrides(), getDynamicStrides(), getContext());
+    }
+    ::llvm::LogicalResult $cppClass::verify() { return verifyStrided(*this); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_ViewOp : Kernel_StridedOp<"view"> {
+  let summary = "The element of a buffer that each point of a stage's loops touches";
+  let description = [{
+    At the point `(i, j)`, this view is the element `8 + 32 * i + j`:
+
+    ```mlir
+    %0 = kernel.view %buffer[8] strides [32, 1] : memref<?xf32>
+    ```
+  }];
+  let arguments = !con((ins Kernel_Buffer:$buffer), strided);
+  let builders = [OpBuilder<(ins "::mlir::Value":$buffer, "::mlir::OpFoldResult":$offset,
+                                 "::llvm::ArrayRef<::mlir::OpFoldResult>":$strides)>];
+  let assemblyFormat = "$buffer" # stridedFormat # "`:` type($buffer)";
+}
+
+def Kernel_IndexOp : Kernel_StridedOp<"index"> {
+  let summary = "A linear function of the point of a stage's loops";
+  let description = [{
+    A view of no buffer, whose element is the position itself. A stage's body
+    learns where it is only this way, so its loops can be reordered, split and
+    merged without a change to the body. At the point `(i, j)`, this is `j - i`:
+
+    ```mlir
+    %0 = kernel.index[0] strides [-1, 1]
+    ```
+  }];
+  let arguments = strided;
+  let builders = [OpBuilder<(ins "::mlir::OpFoldResult":$offset,
+                                 "::llvm::ArrayRef<::mlir::OpFoldResult>":$strides)>];
+  let assemblyFormat = stridedFormat;
+}
+
+//===----------------------------------------------------------------------===//
+// The work of a kernel
+//===----------------------------------------------------------------------===//
+
+def Kernel_StageOp : Kernel_Op<"stage", [
+    AttrSizedOperandSegments, Kernel_InKernel, MemoryEffects<[MemRead, MemWrite]>,
+    SingleBlockImplicitTerminator<"YieldOp">]> {
+  let summary = "A loop nest that stores one element for each point of its parallel loops";
+  let description = [{
+    The body takes an element of each of `ins`, the value of each of `indices`
+    and, if there are reduction loops, the accumulator. It holds scalar ops,
+    `tenon.check`, and `memref.load` for a gather. No two points of the parallel
+    loops may store to one element.
+
+    A reduction yields `op(accumulator, term)`, where `op` is an `arith` op with
+    an identity. The accumulator starts at that identity, and a schedule may
+    combine the terms in any order.
+
+    ```mlir
+    kernel.stage parallel [64] reduction [%n] ins(%rows) outs(%sums) {
+    ^bb0(%x: f32, %sum: f32):
+      %0 = arith.addf %sum, %x : f32
+      kernel.yield %0 : f32
+    }
+    ```
+
+    `matmul` and `convolution` ask for a tiled schedule. Such a stage sums the
+    product of two of its inputs, either of which it may widen first. Its last
+    parallel loop is N, along which the left operand has stride 0. The loops
+    before that along which the right operand has stride 0 are M, and the rest
+    are the batch. The reduction loops are K.
+
+    `causal` gives the key's index less the query's, for a stage of causal
+    attention. A schedule may skip the points where that is positive, provided
+    that it skips them in each stage that reads the results too.
+
+    A `partial` stage reduces the parts of a split reduction. What combines its
+    results belongs in a later kernel, since the parts would otherwise run on one
+    thread again.
+
+    `copy_reason` says why fusion had to insert a copy.
+  }];
+  let arguments = (ins OptionalAttr<Kernel_Contraction>:$contraction,
+                       Variadic<Index>:$dynamic_parallel, DenseI64ArrayAttr:$static_parallel,
+                       Variadic<Index>:$dynamic_reduction, DenseI64ArrayAttr:$static_reduction,
+                       Variadic<Kernel_ViewType>:$inputs, Variadic<Kernel_ViewType>:$indices,
+                       Optional<Kernel_ViewType>:$causal, Kernel_ViewType:$output,
+                       UnitAttr:$partial, OptionalAttr<StrAttr>:$copy_reason);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    ($contraction^)? (`partial` $partial^)? `parallel` custom<DynamicIndexList>($dynamic_parallel, $static_parallel)
+    `` custom<ReductionLoops>($dynamic_reduction, $static_reduction)
+    (`ins` `(` $inputs^ `)`)? (`indices` `(` $indices^ `)`)? (`causal` `(` $causal^ `)`)?
+    `outs` `(` $output `)` attr-dict-with-keyword $region
+  }];
+  let extraClassDeclaration = [{
+    /// The parallel loops, and then the reduction loops.
+    ::llvm::SmallVector<::mlir::OpFoldResult> getSizes();
+    unsigned getParallelCount() { return getStaticParallel().size(); }
+    bool isReduction() { return !getStaticReduction().empty(); }
+    ::llvm::SmallVector<ViewOp, 4> getInputViews();
+    ViewOp getOutputView();
+    /// The op of a reduction that takes the accumulator, or null.
+    ::mlir::Operation *getCombiner();
+    /// What each point stores, or the term that it adds to the reduction.
+    ::mlir::Value getValue();
+    /// The position in `ins` of a contraction's left (0) or right (1) operand.
+    std::optional<unsigned> getFactor(unsigned side);
+    /// Whether it stores its one input unchanged.
+    bool isCopy();
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator, HasParent<"StageOp">]> {
+  let summary = "Gives a stage the element to store, or the next value of its accumulator";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let builders = [OpBuilder<(ins)>];
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def Kernel_SerialOp : Kernel_Op<"serial", [
+    Kernel_InKernel, NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "An `scf.for` that loads and stores single elements";
+  let description = [{
+    Scans and scatters take this form. It is the only work of its kernel. A
+    target may spread over threads the outer loops that are marked
+    `tenon.independent` or `tenon.unordered`.
+  }];
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_TransferOp : Kernel_Op<"transfer", [
+    Kernel_InKernel, AllTypesMatch<["source", "target"]>]> {
+  let summary = "Copies adjacent elements from the host to the kernel's device, or back";
+  let description = [{
+    It is the only work of its kernel.
+
+    ```mlir
+    kernel.transfer %count of %source[%offset] to %target to_host : memref<?xf32>
+    ```
+  }];
+  let arguments = (ins Index:$count, Arg<Kernel_Buffer, "", [MemRead]>:$source, Index:$offset,
+                       Arg<Kernel_Buffer, "", [MemWrite]>:$target, UnitAttr:$to_host);
+  let assemblyFormat = [{
+    $count `of` $source `[` $offset `]` `to` $target (`to_host` $to_host^)? attr-dict `:` type($source)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+defvar kernelAttributes = (ins
+  DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative]>, "0">:$shared,
+  UnitAttr:$frozen, OptionalAttr<StrAttr>:$device);
+
+def Kernel_RegionOp : Kernel_Op<"region", [
+    NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "A kernel in the host's code";
+  let description = [{
+    It holds stages, one `kernel.serial` or one `kernel.transfer`, with their
+    views, their local buffers, and products of sizes.
+
+    The first `shared` loops of all its stages are parallel and the same. Of what
+    the kernel writes, an iteration of those loops reads only its own part. A
+    schedule can therefore run all stages on one tile before it goes to the next.
+
+    A `frozen` kernel reads only frozen buffers, and runs only when those have
+    changed.
+
+    ```mlir
+    kernel.region shared 1 on "cuda" {
+      ...
+    }
+    ```
+  }];
+  let arguments = kernelAttributes;
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    (`shared` $shared^)? (`frozen` $frozen^)? (`on` $device^)? attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_FuncOp : Kernel_Op<"func", [
+    AutomaticAllocationScope, FunctionOpInterface, IsolatedFromAbove, NoTerminator,
+    HasParent<"::mlir::ModuleOp">]> {
+  let summary = "An outlined kernel";
+  let description = [{
+    It has the contents and the rules of a `kernel.region`, until a target's
+    schedule replaces them by its own code. A buffer that it writes is reached
+    through no other argument. An argument marked `tenon.frozen` changes only
+    when the frozen kernels run.
+
+    ```mlir
+    kernel.func @kernel_0(%x: memref<?xf32>, %y: memref<?xf32>) shared 1 {
+      ...
+    }
+    ```
+  }];
+  let arguments = !con(kernelAttributes, (ins
+    SymbolNameAttr:$sym_name, TypeAttrOf<FunctionType>:$function_type,
+    OptionalAttr<DictArrayAttr>:$arg_attrs, OptionalAttr<DictArrayAttr>:$res_attrs));
+  let regions = (region SizedRegion<1>:$body);
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "::llvm::StringRef":$name, "::mlir::TypeRange":$arguments)>];
+  let extraClassDeclaration = [{
+    ::mlir::Region *getCallableRegion() { return &getBody(); }
+    ::llvm::ArrayRef<::mlir::Type> getArgumentTypes() { return getFunctionType().getInputs(); }
+    ::llvm::ArrayRef<::mlir::Type> getResultTypes() { return {}; }
+    /// Whether no stage, serial loop or transfer is left in it.
+    bool isScheduled();
+  }];
+  let hasCustomAssemblyFormat = 1;
+  let hasRegionVerifier = 1;
+}
+
+class Kernel_CallingOp<string mnemonic> : Kernel_Op<mnemonic, [
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let arguments = (ins FlatSymbolRefAttr:$callee, Variadic<AnyType>:$arguments);
+  let assemblyFormat = "$callee `(` $arguments `)` attr-dict (`:` type($arguments)^)?";
+  let extraClassDefinition = [{
+    ::llvm::LogicalResult $cppClass::verifySymbolUses(::mlir::SymbolTableCollection &symbols) {
+      return verifyCallee(*this, symbols);
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_LaunchOp : Kernel_CallingOp<"launch"> {
+  let summary = "Runs a `kernel.func` from the host's code";
+  let description = [{
+    Kernels run in the order of their launches, but one on an accelerator may
+    still be running when the host goes on. The op's location lists the source
+    ops that were fused.
+  }];
+}
+
+def Kernel_CallOp : Kernel_CallingOp<"call"> {
+  let summary = "Calls a microkernel from scheduled code, on the same thread";
+}
+
+def Kernel_AwaitChecksOp : Kernel_Op<"await_checks"> {
+  let summary = "Waits for the launched kernels, and fails the call if a check failed in any";
+  let description = [{
+    A function writes to its arguments only after this op, so a call that fails a
+    check changes none.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // TENON_DIALECT_KERNEL_OPS_TD

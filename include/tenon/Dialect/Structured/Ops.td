@@ -1,0 +1,134 @@
+#ifndef TENON_DIALECT_STRUCTURED_OPS_TD
+#define TENON_DIALECT_STRUCTURED_OPS_TD
+
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Structured_Dialect : Dialect {
+  let name = "structured";
+  let cppNamespace = "::tenon::structured";
+  let summary = "The ops on tensors that linalg cannot express";
+  let description = [{
+    These stand beside linalg until a target schedules them. For a target that
+    has no schedule, `--tenon-expand-structured` rewrites each in upstream's
+    dialects. Element types are those of linalg: signless integers and floats.
+
+    Each op states its `sizes`, so that no pass has to ask a tensor for them. The
+    run-time checks on sizes and indices come before the op, which cannot fail.
+  }];
+}
+
+def Structured_Tensor : RankedTensorOf<[AnySignlessInteger, AnyFloat]>;
+def Structured_FloatTensor : RankedTensorOf<[AnyFloat]>;
+
+class Structured_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Structured_Dialect, mnemonic, traits # [Pure]> {
+  dag sizes = (ins Variadic<Index>:$dynamic_sizes, DenseI64ArrayAttr:$static_sizes);
+  string sizesFormat = " `sizes` custom<DynamicIndexList>($dynamic_sizes, $static_sizes) ";
+  let results = (outs Structured_Tensor:$result);
+  let extraClassDeclaration = [{
+    ::llvm::SmallVector<::mlir::OpFoldResult> getSizes() {
+      return getMixedValues(getStaticSizes(), getDynamicSizes(), getContext());
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+def Structured_ScanOp : Structured_Op<"scan", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "An inclusive scan along one dimension";
+  let description = [{
+    The accumulator starts at `identity`, and the region combines it with each
+    element in turn. A float accumulator may be wider than the elements, which
+    are extended to it, and each result is then rounded back.
+
+    ```mlir
+    %0 = structured.scan %x sizes [%n, 8] dim 1 identity(0.0 : f64) {
+    ^bb0(%sum: f64, %element: f64):
+      %1 = arith.addf %sum, %element : f64
+      structured.yield %1 : f64
+    } : tensor<?x8xf32>
+    ```
+  }];
+  let arguments = !con((ins Structured_Tensor:$input), sizes,
+                       (ins I64Attr:$dim, TypedAttrInterface:$identity));
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = "$input" # sizesFormat # [{
+    `dim` $dim `identity` `(` $identity `)` attr-dict-with-keyword $combiner `:` type($result)
+  }];
+}
+
+def Structured_ScatterOp : Structured_Op<"scatter", [
+    AllTypesMatch<["dest", "result"]>, AttrSizedOperandSegments]> {
+  let summary = "`dest` with the elements that `indices` address updated";
+  let description = [{
+    At each point within `sizes`, `index_map` gives the element to read from each
+    of `indices`. `dest_map` takes those as its symbols, and gives the element of
+    `dest`, which must exist. The region combines that element with the one that
+    `updates` has at the point.
+
+    Updates of one element happen in any order, or in row-major order if the op
+    is `ordered`.
+
+    ```mlir
+    %0 = structured.scatter %rows into %table[%ids] sizes [4, 8]
+        index_map affine_map<(i, j) -> (i)> dest_map affine_map<(i, j)[id] -> (id, j)> {
+    ^bb0(%old: f32, %update: f32):
+      structured.yield %update : f32
+    } : tensor<4x8xf32> into tensor<100x8xf32>[tensor<4xi64>]
+    ```
+  }];
+  let arguments = !con(
+    (ins Structured_Tensor:$updates, Structured_Tensor:$dest, Variadic<RankedTensorOf<[I64]>>:$indices),
+    sizes, (ins AffineMapAttr:$index_map, AffineMapAttr:$dest_map, UnitAttr:$ordered));
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = "$updates `into` $dest `[` $indices `]`" # sizesFormat # [{
+    `index_map` $index_map `dest_map` $dest_map (`ordered` $ordered^)? attr-dict-with-keyword
+    $combiner `:` type($updates) `into` type($result) `[` type($indices) `]`
+  }];
+}
+
+def Structured_ArgsortOp : Structured_Op<"argsort"> {
+  let summary = "The positions that put a tensor in stable order along one dimension";
+  let description = "NaN is the greatest float. Integers are signed, unless it says `unsigned`.";
+  let arguments = !con((ins Structured_Tensor:$input), sizes,
+                       (ins I64Attr:$dim, UnitAttr:$descending, UnitAttr:$is_unsigned));
+  let results = (outs RankedTensorOf<[I64]>:$result);
+  let assemblyFormat = "$input" # sizesFormat # [{
+    `dim` $dim (`descending` $descending^)? (`unsigned` $is_unsigned^)? attr-dict
+    `:` type($input) `->` type($result)
+  }];
+}
+
+def Structured_AttentionOp : Structured_Op<"attention", [
+    AllElementTypesMatch<["query", "key", "value"]>, AttrSizedOperandSegments]> {
+  let summary = "`softmax(scale * query @ key^T + mask) @ value`";
+  let description = [{
+    `sizes` are `[batch..., L, S, E, V]`, for a query of `[..., L, E]`, a key of
+    `[..., S, E]`, a value of `[..., S, V]` and a mask of `[..., L, S]`. An operand
+    broadcasts along the batch dimensions that it lacks or has with static size 1,
+    and the mask along L and S too. The scale, the mask and the result have the type that the op
+    computes in, which is at least as wide as the query's.
+
+    `causal` hides the keys after a query's own position. A query with every key
+    hidden gives zeros.
+  }];
+  let arguments = !con(
+    (ins Structured_FloatTensor:$query, Structured_FloatTensor:$key, Structured_FloatTensor:$value,
+         Optional<Structured_FloatTensor>:$mask, AnyFloat:$scale),
+    sizes, (ins UnitAttr:$causal));
+  let results = (outs Structured_FloatTensor:$result);
+  let assemblyFormat = "$query `,` $key `,` $value (`mask` $mask^)? `scale` $scale" # sizesFormat # [{
+    (`causal` $causal^)? attr-dict `:` type($query) `,` type($key) `,` type($value)
+    (`mask` type($mask)^)? `scale` type($scale) `->` type($result)
+  }];
+}
+
+def Structured_YieldOp : Op<Structured_Dialect, "yield", [
+    Pure, Terminator, ParentOneOf<["ScanOp", "ScatterOp"]>]> {
+  let summary = "Gives the combined value";
+  let arguments = (ins AnyType:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+#endif // TENON_DIALECT_STRUCTURED_OPS_TD

@@ -1,0 +1,227 @@
+#include "Materializer.h"
+
+#include "../KernelBuilder.h"
+
+using namespace mlir;
+
+namespace tenon::fusion {
+
+/// A filter that is read so often pays for a copy in a better order.
+static constexpr double kMinFilterUses = 8;
+
+LazyTensor Materializer::allocate(Type element, ArrayRef<Size> shape,
+                                  ArrayRef<int64_t> order) {
+  Value buffer =
+      allocateBuffer(host, sizes, element, product(shape), device.name);
+  available[buffer] = product(shape);
+  return {Sizes(shape), pool.load({buffer, 0, getDenseStrides(shape, order)})};
+}
+
+void Materializer::store(const LazyTensor &tensor, const Access &target,
+                         StringRef reason) {
+  SmallVector<int64_t> order = getIdentityOrder(tensor.getRank());
+  sortByStride(order, target.strides);
+  writeStage(host, pool, sizes, device.name,
+             {{tensor.sizes, tensor.value},
+              tensor.getRank(),
+              order,
+              target,
+              {},
+              {},
+              reason});
+}
+
+LazyTensor Materializer::storeInNewBuffer(Store store) {
+  LazyTensor result =
+      allocate(store.tensor.value->type,
+               ArrayRef(store.tensor.sizes).take_front(store.parallelCount),
+               ArrayRef(store.order).take_front(store.parallelCount));
+  store.output = result.value->access;
+  writeStage(host, pool, sizes, device.name, store);
+  return result;
+}
+
+LazyTensor Materializer::materialize(const LazyTensor &tensor) {
+  if (tensor.value->isView())
+    return tensor;
+  unsigned rank = tensor.getRank();
+  SmallVector<const Expr *> parts = flatten(tensor.value);
+  Store store{tensor, rank, getIdentityOrder(rank)};
+  // An empty dynamic dimension may be all that keeps a load in bounds.
+  for (auto [dim, size] : llvm::enumerate(store.tensor.sizes))
+    if (size.isStatic() && !size.is(0) &&
+        llvm::all_of(parts, [&](const Expr *part) {
+          return !part->hasAccess() || part->access.strides[dim].is(0);
+        }))
+      size = 1;
+  sortByStride(store.order, getLeadingStrides(tensor.value, rank));
+
+  Access access = storeInNewBuffer(store).value->access;
+  for (auto [size, stride] : llvm::zip(store.tensor.sizes, access.strides))
+    if (size.is(1))
+      stride = 0;
+  return {tensor.sizes, pool.load(access)};
+}
+
+/// Whether `tensor` is a view with the strides of dense memory.
+static bool isDense(const LazyTensor &tensor, ArrayRef<int64_t> order) {
+  if (!tensor.value->isView())
+    return false;
+  for (auto [size, stride, dense] :
+       llvm::zip(tensor.sizes, tensor.value->access.strides,
+                 getDenseStrides(tensor.sizes, order)))
+    if (!size.is(1) && stride != dense)
+      return false;
+  return true;
+}
+
+LazyTensor Materializer::copyDense(const LazyTensor &tensor, StringRef reason,
+                                   ArrayRef<int64_t> order) {
+  return storeInNewBuffer({.tensor = {tensor.sizes, tensor.value},
+                           .parallelCount = tensor.getRank(),
+                           .order = order.empty()
+                                        ? getIdentityOrder(tensor.getRank())
+                                        : llvm::to_vector(order),
+                           .copyReason = reason});
+}
+
+LazyTensor Materializer::materializeDense(const LazyTensor &tensor,
+                                          StringRef reason,
+                                          ArrayRef<int64_t> order) {
+  return isDense(tensor, order) ? tensor : copyDense(tensor, reason, order);
+}
+
+LazyTensor Materializer::takeDense(const LazyTensor &tensor, StringRef reason,
+                                   ArrayRef<int64_t> order) {
+  const Access &access = tensor.value->access;
+  auto count = available.find(access.buffer);
+  bool isWholeBuffer = isDense(tensor, order) && access.offset.is(0) &&
+                       count != available.end() &&
+                       count->second == product(tensor.sizes);
+  LazyTensor result = isWholeBuffer ? tensor : copyDense(tensor, reason, order);
+  available.erase(result.value->access.buffer);
+  return result;
+}
+
+LazyTensor Materializer::transfer(const LazyTensor &tensor, Device from) {
+  SmallVector<int64_t> order = getIdentityOrder(tensor.getRank());
+  sortByStride(order, getLeadingStrides(tensor.value, tensor.getRank()));
+  Device to = std::exchange(device, from);
+  Access source =
+      materializeDense(tensor, "only dense memory can move between devices",
+                       order)
+          .value->access;
+  device = to;
+
+  LazyTensor result = allocate(tensor.value->type, tensor.sizes, order);
+  KernelBuilder b(host, sizes, to.name ? to.name : from.name);
+  Value count = b.get(product(tensor.sizes)).get(b),
+        offset = b.get(source.offset).get(b);
+  kernel::TransferOp::create(b, count, source.buffer, offset,
+                             result.value->access.buffer,
+                             /*to_host=*/!to.name);
+  return result;
+}
+
+/// The two views that `value` is the product of, perhaps after widening them.
+static std::optional<std::array<Access, 2>> matchProduct(const Expr *value) {
+  if (!value->is<arith::MulFOp>())
+    return std::nullopt;
+  std::array<Access, 2> factors;
+  for (auto [factor, operand] : llvm::zip(factors, value->operands)) {
+    const Expr *view =
+        operand->is<arith::ExtFOp>() ? operand->operands[0] : operand;
+    if (!view->isView())
+      return std::nullopt;
+    factor = view->access;
+  }
+  return factors;
+}
+
+/// If `store` is a matmul that is worth tiling, puts its loops in the order
+/// batch, M, N, K.
+static bool orderAsContraction(Store &store, const Reducer &reducer,
+                               const CostModel &costs) {
+  const Sizes &sizes = store.tensor.sizes;
+  Type type = store.tensor.value->type;
+  auto factors = matchProduct(store.tensor.value);
+  if (!factors || reducer.name.getTypeID() != TypeID::get<arith::AddFOp>() ||
+      !(type.isF32() || type.isF64()) || product(sizes).is(0))
+    return false;
+
+  enum Role : uint8_t { Batch, M, N };
+  const auto &[lhs, rhs] = *factors;
+  SmallVector<Role> roles(store.parallelCount, Batch);
+  for (auto [loop, role] : llvm::enumerate(roles))
+    if (!sizes[loop].is(1) && rhs.strides[loop].is(0))
+      role = M;
+  auto parallel = MutableArrayRef(store.order).take_front(store.parallelCount);
+  auto column = llvm::find_if(llvm::reverse(parallel), [&](int64_t loop) {
+    return !sizes[loop].is(1) && roles[loop] != M && lhs.strides[loop].is(0);
+  });
+  if (column == parallel.rend() || !llvm::is_contained(roles, M) ||
+      !costs.tilesMatmul(
+          sizes[*column].estimate(),
+          product(ArrayRef(sizes).drop_front(store.parallelCount)).estimate()))
+    return false;
+  roles[*column] = N;
+  llvm::stable_sort(parallel, [&](int64_t first, int64_t second) {
+    return roles[first] < roles[second];
+  });
+  sortByStride(MutableArrayRef(store.order).drop_front(store.parallelCount),
+               lhs.strides);
+  return true;
+}
+
+/// A depthwise convolution's vectors run along its channels, so its filters are
+/// stored that way too.
+const Expr *Materializer::alignFilter(const LazyTensor &terms,
+                                      unsigned parallelCount) {
+  auto factors = matchProduct(terms.value);
+  if (!factors)
+    return terms.value;
+  const auto &[image, filter] = *factors;
+  Sizes shape = terms.sizes;
+  for (auto [size, stride] : llvm::zip(shape, filter.strides))
+    size = stride.is(0) ? 1 : size;
+  unsigned lanes = 0;
+  while (lanes < parallelCount &&
+         (shape[lanes].is(1) || !image.strides[lanes].is(1)))
+    ++lanes;
+  if (lanes == parallelCount || filter.strides[lanes].is(1) ||
+      filter == image ||
+      product(terms.sizes).estimate() <
+          kMinFilterUses * product(shape).estimate())
+    return terms.value;
+  SmallVector<int64_t> order = getIdentityOrder(shape.size());
+  std::rotate(order.begin() + lanes, order.begin() + lanes + 1, order.end());
+  Access aligned = materializeDense({shape, pool.load(filter)},
+                                    "the filter is read many times, and faster "
+                                    "with its channels innermost",
+                                    order)
+                       .value->access;
+  for (auto [size, stride] : llvm::zip(shape, aligned.strides))
+    stride = size.is(1) ? 0 : stride;
+  return pool.mapAccesses(terms.value, [&](Access &access) {
+    access = access == filter ? aligned : access;
+  });
+}
+
+LazyTensor Materializer::reduce(const LazyTensor &tensor,
+                                unsigned parallelCount, const Reducer &reducer,
+                                kernel::Contraction kind) {
+  Store store{
+      tensor, parallelCount, getIdentityOrder(tensor.getRank()), {}, reducer};
+  if (orderAsContraction(store, reducer, *device.costs)) {
+    store.contraction = kind;
+    return storeInNewBuffer(store);
+  }
+  Sizes strides = getLeadingStrides(tensor.value, tensor.getRank());
+  sortByStride(MutableArrayRef(store.order).take_front(parallelCount), strides);
+  sortByStride(MutableArrayRef(store.order).drop_front(parallelCount), strides);
+  if (device.costs->wantsChannelsLastFilters())
+    store.tensor.value = alignFilter(tensor, parallelCount);
+  return storeInNewBuffer(store);
+}
+
+} // namespace tenon::fusion

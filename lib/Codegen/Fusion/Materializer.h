@@ -1,0 +1,72 @@
+#ifndef TENON_LIB_CODEGEN_FUSION_MATERIALIZER_H
+#define TENON_LIB_CODEGEN_FUSION_MATERIALIZER_H
+
+#include "StageWriter.h"
+
+#include "tenon/Target/CostModel.h"
+
+namespace tenon::fusion {
+
+/// Where kernels run and their buffers lie.
+struct Device {
+  /// The name of its target, or null for the host.
+  mlir::StringAttr name;
+  const CostModel *costs = nullptr;
+
+  friend bool operator==(const Device &, const Device &) = default;
+};
+
+/// Puts lazy tensors in memory: it chooses their layouts, allocates their
+/// buffers, and writes a kernel for each at `host`. Where a method takes a
+/// `reason`, that explains the copy if the tensor is in memory already.
+class Materializer {
+public:
+  Materializer(mlir::ImplicitLocOpBuilder &host, ExprPool &pool,
+               SizeTable &sizes)
+      : host(host), pool(pool), sizes(sizes) {}
+
+  /// Chooses the device of the buffers and kernels that follow.
+  void setDevice(Device chosen) { device = chosen; }
+  Device getDevice() const { return device; }
+  mlir::ImplicitLocOpBuilder &getHost() const { return host; }
+
+  /// A dense tensor that nothing has written yet.
+  LazyTensor allocate(mlir::Type element, llvm::ArrayRef<Size> shape,
+                      llvm::ArrayRef<int64_t> order = {});
+  /// Writes `tensor` to a view, or to a part of one.
+  void store(const LazyTensor &tensor, const Access &target,
+             llvm::StringRef reason = {});
+
+  /// In the layout that its loads suggest. A broadcast dimension takes no room.
+  LazyTensor materialize(const LazyTensor &tensor);
+  /// Dense, with dimensions that nest in `order`.
+  LazyTensor materializeDense(const LazyTensor &tensor, llvm::StringRef reason,
+                              llvm::ArrayRef<int64_t> order = {});
+  /// The same, in a buffer that nothing else will hand out or write.
+  LazyTensor takeDense(const LazyTensor &tensor, llvm::StringRef reason,
+                       llvm::ArrayRef<int64_t> order = {});
+  /// A copy of a tensor whose loads are on the device `from`.
+  LazyTensor transfer(const LazyTensor &tensor, Device from);
+  /// Reduces all but the first `parallelCount` dimensions. If that is a
+  /// contraction, it is one of this `kind`.
+  LazyTensor reduce(const LazyTensor &tensor, unsigned parallelCount,
+                    const Reducer &reducer, kernel::Contraction kind);
+
+private:
+  /// Gives `store` a new buffer, whose dimensions nest as its loops do.
+  LazyTensor storeInNewBuffer(Store store);
+  LazyTensor copyDense(const LazyTensor &tensor, llvm::StringRef reason,
+                       llvm::ArrayRef<int64_t> order);
+  const Expr *alignFilter(const LazyTensor &terms, unsigned parallelCount);
+
+  mlir::ImplicitLocOpBuilder &host;
+  ExprPool &pool;
+  SizeTable &sizes;
+  Device device;
+  /// The element count of each buffer that `takeDense` may still hand out.
+  llvm::DenseMap<mlir::Value, Size> available;
+};
+
+} // namespace tenon::fusion
+
+#endif // TENON_LIB_CODEGEN_FUSION_MATERIALIZER_H

@@ -1,0 +1,95 @@
+#include "StageWriter.h"
+
+#include "../KernelBuilder.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "tenon/Dialect/Ops.h"
+
+using namespace mlir;
+
+namespace tenon::fusion {
+
+static Value writeExpr(KernelBuilder &b, const Expr &expr, ValueRange operands,
+                       Index position) {
+  switch (expr.kind) {
+  case Expr::Kind::Load:
+    return memref::LoadOp::create(b, expr.access.buffer,
+                                  (Index(b, operands[0]) + position).get(b));
+  case Expr::Kind::Position:
+    return position.get(b);
+  case Expr::Kind::Scalar:
+    return expr.scalar;
+  case Expr::Kind::Compute:
+    return b
+        .create(expr.origin ? Location(expr.origin) : b.getLoc(),
+                expr.name->getIdentifier(), operands, expr.type,
+                expr.attributes.getValue())
+        ->getResult(0);
+  case Expr::Kind::Checked:
+    CheckOp::create(b, TypeRange(), operands.drop_front(),
+                    expr.attributes.getValue());
+    return operands[0];
+  }
+  llvm_unreachable("unknown kind of expression");
+}
+
+void writeStage(ImplicitLocOpBuilder &host, ExprPool &pool, SizeTable &sizes,
+                StringAttr device, const Store &store) {
+  Nest nest{.sizes = store.tensor.sizes,
+            .parallelCount = store.parallelCount,
+            .output = store.output,
+            .causal = store.tensor.causal,
+            .contraction = store.contraction};
+  if (product(nest.getParallelSizes()).is(0))
+    return;
+  nest.output.strides.resize(nest.sizes.size());
+  // Loads that differ only along a dimension of size 1 become one.
+  const Expr *root = pool.mapAccesses(store.tensor.value, [&](Access &access) {
+    for (auto [size, stride] : llvm::zip(nest.sizes, access.strides))
+      stride = size.is(1) ? 0 : stride;
+  });
+  SmallVector<const Expr *> parts = flatten(root), views, indices;
+  for (const Expr *part : parts) {
+    if (part->isView()) {
+      views.push_back(part);
+      nest.inputs.push_back(part->access);
+    } else if (part->hasAccess() && !part->access.isConstant()) {
+      indices.push_back(part);
+      nest.indices.push_back({{}, part->access.offset, part->access.strides});
+    }
+  }
+  nest.reorder(store.order);
+  nest.simplify();
+
+  KernelBuilder b(host, sizes, device, nest.parallelCount);
+  kernel::StageOp stage = b.addStage(nest);
+  ValueRange arguments = stage.getBody()->getArguments();
+  DenseMap<const Expr *, Value> values, positions;
+  for (auto [view, argument] : llvm::zip(views, arguments))
+    values[view] = argument;
+  for (auto [index, argument] :
+       llvm::zip(indices, arguments.drop_front(views.size())))
+    positions[index] = argument;
+  for (const Expr *part : parts) {
+    if (part->isView())
+      continue;
+    auto operands = llvm::map_to_vector(
+        part->operands, [&](const Expr *operand) { return values[operand]; });
+    Value position = positions.lookup(part);
+    Value value =
+        writeExpr(b, *part, operands,
+                  position ? Index(b, position) : b.get(part->access.offset));
+    values[part] = value;
+  }
+  Value result = values[root];
+  if (store.reducer)
+    result = b.create(b.getLoc(), store.reducer->name.getIdentifier(),
+                      {arguments.back(), result}, result.getType(),
+                      store.reducer->attributes.getValue())
+                 ->getResult(0);
+  kernel::YieldOp::create(b, result);
+  if (!store.copyReason.empty() && stage.isCopy())
+    stage.setCopyReason(store.copyReason);
+}
+
+} // namespace tenon::fusion

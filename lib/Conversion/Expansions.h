@@ -1,0 +1,24 @@
+// Each structured op in upstream's dialects.
+
+#ifndef TENON_LIB_CONVERSION_EXPANSIONS_H
+#define TENON_LIB_CONVERSION_EXPANSIONS_H
+
+#include "LinalgBuilder.h"
+
+#include "tenon/Dialect/Structured/Ops.h"
+
+namespace tenon {
+
+mlir::Value expand(LinalgBuilder &b, structured::ArgsortOp op);
+mlir::Value expand(LinalgBuilder &b, structured::AttentionOp op);
+mlir::Value expand(LinalgBuilder &b, structured::ScanOp op);
+mlir::Value expand(LinalgBuilder &b, structured::ScatterOp op);
+
+/// Expands the structured ops under `root`, but for those whose names, without
+/// the dialect's, are in `kept`.
+void expandStructuredOps(mlir::Operation *root,
+                         llvm::ArrayRef<std::string> kept = {});
+
+} // namespace tenon
+
+#endif // TENON_LIB_CONVERSION_EXPANSIONS_H

@@ -1,0 +1,138 @@
+// What a kernel reads and writes, and the rules for its contents.
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tenon/Dialect/Kernel/Ops.h"
+
+using namespace mlir;
+
+namespace tenon::kernel {
+
+Value getRootBuffer(Value buffer) {
+  while (isa_and_present<memref::CastOp, memref::ReinterpretCastOp,
+                         UploadConstantOp>(buffer.getDefiningOp()))
+    buffer = buffer.getDefiningOp()->getOperand(0);
+  return buffer;
+}
+
+static bool startAlike(ArrayRef<OpFoldResult> lhs, ArrayRef<OpFoldResult> rhs,
+                       size_t count) {
+  return isEqualConstantIntOrValueArray(lhs.take_front(count),
+                                        rhs.take_front(count));
+}
+
+bool stepTogether(ViewOp lhs, ViewOp rhs, size_t count) {
+  return isEqualConstantIntOrValue(lhs.getOffset(), rhs.getOffset()) &&
+         startAlike(lhs.getStrides(), rhs.getStrides(), count);
+}
+
+BufferUses getBufferUses(Operation *root) {
+  BufferUses uses;
+  root->walk([&](Operation *op) {
+    if (auto stage = dyn_cast<StageOp>(op)) {
+      for (ViewOp input : stage.getInputViews())
+        uses.reads.insert(getRootBuffer(input.getBuffer()));
+      uses.writes.insert(getRootBuffer(stage.getOutputView().getBuffer()));
+    } else if (auto transfer = dyn_cast<TransferOp>(op)) {
+      uses.reads.insert(getRootBuffer(transfer.getSource()));
+      uses.writes.insert(getRootBuffer(transfer.getTarget()));
+    } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
+      uses.reads.insert(getRootBuffer(load.getMemRef()));
+    } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
+      uses.writes.insert(getRootBuffer(store.getMemRef()));
+    }
+  });
+  return uses;
+}
+
+LogicalResult SerialOp::verifyRegions() {
+  if (!llvm::hasSingleElement(*getBody()) ||
+      !isa<scf::ForOp>(getBody()->front()))
+    return emitOpError("must hold one scf.for, and nothing else");
+  WalkResult result = walk([](Operation *op) -> WalkResult {
+    for (Type type : op->getOperandTypes())
+      if (isa<ShapedType>(type) &&
+          !(isBuffer(type) && isa<memref::LoadOp, memref::StoreOp>(op)))
+        return op->emitOpError("cannot be in a kernel.serial, which only "
+                               "loads from and stores to flat buffers");
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// An iteration of the shared loops reads only what it wrote itself.
+static LogicalResult verifyDependences(ArrayRef<StageOp> stages,
+                                       unsigned shared) {
+  llvm::SmallDenseMap<Value, StageOp, 8> writers;
+  for (StageOp stage : stages)
+    if (!writers.try_emplace(stage.getOutputView().getBuffer(), stage).second)
+      return stage.emitOpError(
+          "writes a buffer that another stage of its kernel writes");
+  for (StageOp stage : stages) {
+    for (auto load : stage.getBody()->getOps<memref::LoadOp>())
+      if (writers.contains(load.getMemRef()))
+        return load.emitOpError("gathers from a buffer that its kernel writes");
+    for (ViewOp input : stage.getInputViews()) {
+      StageOp writer = writers.lookup(input.getBuffer());
+      auto local = input.getBuffer().getDefiningOp<BufferOp>();
+      if (local && local->getBlock() == stage->getBlock() &&
+          !(writer && writer->isBeforeInBlock(stage)))
+        return stage.emitOpError(
+            "reads a local buffer that no earlier stage has written");
+      if (writer && !stepTogether(input, writer.getOutputView(), shared))
+        return stage.emitOpError(
+            "reads what another iteration of the shared loops writes");
+    }
+  }
+  return success();
+}
+
+template <typename Op>
+static LogicalResult verifyKernel(Op kernel) {
+  SmallVector<StageOp> stages;
+  size_t others = 0;
+  for (Operation &op : kernel->getRegion(0).front()) {
+    if (auto stage = dyn_cast<StageOp>(op))
+      stages.push_back(stage);
+    else if (isa<SerialOp, TransferOp>(op))
+      ++others;
+    else if (!isa<BufferOp, IndexOp, ViewOp, arith::ConstantOp, arith::MulIOp>(
+                 op))
+      return op.emitOpError("cannot be in a kernel that is not scheduled yet");
+    if (isa<TransferOp>(op) && !kernel.getDevice())
+      return op.emitOpError("needs a kernel that is 'on' an accelerator");
+  }
+  if (others != (stages.empty() ? 1 : 0))
+    return kernel.emitOpError(
+        "must hold stages, one kernel.serial, or one kernel.transfer");
+
+  unsigned shared = kernel.getShared();
+  for (StageOp stage : stages) {
+    if (stage.getParallelCount() < kernel.getShared())
+      return stage.emitOpError()
+             << "has fewer parallel loops than the " << kernel.getShared()
+             << " that its kernel shares";
+    if (!startAlike(stage.getSizes(), stages.front().getSizes(), shared))
+      return stage.emitOpError(
+          "has other sizes in the shared loops than the first stage");
+    if (stage.getContraction() && !stages.front().getContraction())
+      return stage.emitOpError(
+          "is a contraction, so the first stage of its kernel must be one");
+    // Only N may be left out, for a later stage that needs whole rows.
+    if (stage.getContraction() && stage.getParallelCount() > shared + 1)
+      return stage.emitOpError(
+          "is a contraction, so its batch and M loops must be shared");
+  }
+  return verifyDependences(stages, shared);
+}
+
+LogicalResult RegionOp::verifyRegions() { return verifyKernel(*this); }
+
+LogicalResult FuncOp::verifyRegions() {
+  if (getFunctionType().getNumResults() != 0)
+    return emitOpError("cannot have results");
+  return isScheduled() ? success() : verifyKernel(*this);
+}
+
+} // namespace tenon::kernel

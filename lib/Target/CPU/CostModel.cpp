@@ -1,0 +1,38 @@
+#include "tenon/Target/CPU/CostModel.h"
+
+namespace tenon::cpu {
+
+namespace {
+class CpuCosts : public CostModel {
+public:
+  /// A narrow result wastes most of a vector, which a long K makes up for.
+  bool tilesMatmul(double n, double k) const override {
+    return n >= 4 || k >= 64;
+  }
+  bool reducesMatmulRows() const override { return true; }
+  bool keepsBusy(double iterations, double) const override {
+    return iterations >= 4;
+  }
+
+  /// Threads are idle with few rows, or with few vectors of columns.
+  std::optional<double>
+  getSplitLength(const ReductionShape &shape) const override {
+    constexpr double partElements = 8192;
+    if (!shape.hasStaticResults ||
+        shape.results >= (shape.alongRows ? 4 : 64) ||
+        (shape.hasStaticTerms && shape.terms < 4 * partElements))
+      return std::nullopt;
+    return partElements / shape.results;
+  }
+
+  bool wantsChannelsLastFilters() const override { return true; }
+  bool hasCostlyLaunches() const override { return false; }
+};
+} // namespace
+
+const CostModel &getCostModel() {
+  static const CpuCosts costs;
+  return costs;
+}
+
+} // namespace tenon::cpu

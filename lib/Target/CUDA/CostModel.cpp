@@ -1,0 +1,44 @@
+#include "tenon/Target/CUDA/CostModel.h"
+
+#include <algorithm>
+
+namespace tenon::cuda {
+
+namespace {
+class GpuCosts : public CostModel {
+public:
+  bool tilesMatmul(double n, double) const override { return n >= 4; }
+  bool reducesMatmulRows() const override { return false; }
+
+  /// An iteration of the shared loops gets at most one block.
+  bool keepsBusy(double iterations, double work) const override {
+    constexpr double blockWork = 16384;
+    return iterations >= 128 ||
+           (iterations >= 4 && work <= blockWork * iterations);
+  }
+
+  /// A row has a block to itself, and a block has 32 columns. Columns may be
+  /// too few at any dynamic size.
+  std::optional<double>
+  getSplitLength(const ReductionShape &shape) const override {
+    constexpr double partElements = 8192;
+    bool areFew = shape.alongRows
+                      ? shape.hasStaticResults && shape.results < 256
+                      : shape.results < 16384;
+    double shortest = shape.alongRows ? 4 * partElements : partElements / 8;
+    if (!areFew || (shape.hasStaticTerms && shape.terms < shortest))
+      return std::nullopt;
+    return partElements / std::min(shape.results, shape.alongRows ? 1.0 : 32.0);
+  }
+
+  bool wantsChannelsLastFilters() const override { return false; }
+  bool hasCostlyLaunches() const override { return true; }
+};
+} // namespace
+
+const CostModel &getCostModel() {
+  static const GpuCosts costs;
+  return costs;
+}
+
+} // namespace tenon::cuda
