@@ -1,3 +1,5 @@
+import doctest
+import os
 import re
 import runpy
 import subprocess
@@ -54,11 +56,23 @@ def test_links_lead_somewhere():
             assert not anchor or re.search(f"(?mi)^#+ {title}$", target.read_text()), anchor
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/placement.md"])
-def test_commands_print_what_the_page_says(page):
-    examples = re.findall(r"^\$ (build/.*)\n([^$`]*)", (ROOT / page).read_text(), re.MULTILINE)
+@pytest.mark.parametrize(
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ["placement", "architecture", "passes", "tutorial"]),
+    ],
+)
+def test_commands_print_what_the_page_says(page, tmp_path):
+    """`...` stands for any text, as in a doctest."""
+    for folder in "build", "examples":
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    environment = {**os.environ, "PATH": f"{ROOT}/build/bin:{os.environ['PATH']}"}
+    examples = re.findall(r"^\$ ((?:.*\\\n)*.*)\n([^$`]*)", (ROOT / page).read_text(), re.MULTILINE)
     assert examples
-    for command, printed in examples:
-        assert (
-            subprocess.check_output(command.split(), cwd=ROOT, text=True).strip() == printed.strip()
-        )
+    for command, expected in examples:
+        printed = subprocess.run(
+            f"({command}) 2>&1", shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
+        ).stdout
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(expected, printed, flags), command

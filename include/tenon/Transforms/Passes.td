@@ -15,7 +15,7 @@ def DecomposePass : Pass<"tenon-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites composite ops as simpler ones";
   let description = [{
     Leaves no `mean`, `var`, `moments`, `argmax`, `argmin`, `softmax`, `log_softmax`,
-    `layer_norm`, `gelu`, `attention`, `inplace`, `full_like` or `*_as`, and no `pow`
+    `layer_norm`, `gelu`, `inplace`, `full_like` or `*_as`, and no `pow`
     with one of the small constant exponents that eager special-cases. The parts compute in f32
     for 16-bit floats, and their run-time errors name the original op.
   }];
