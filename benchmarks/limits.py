@@ -70,3 +70,20 @@ def direct_calls(_: argparse.Namespace) -> None:
     worst = min(times, key=lambda batch: times[batch][0] / times[batch][1])
     for batch, note in (worst, ", the worst of 1 to 160"), (160, ""):
         row(f"`baddbmm`, B = {batch}{note}", *times[batch], times[batch][0] / times[batch][1])
+
+
+def updates_in_place(_: argparse.Namespace) -> None:
+    header("`cache.index_copy_(2, position, row)`, µs a call", "eager", "Tenon")
+
+    def append(cache: torch.Tensor, position: torch.Tensor, row: torch.Tensor) -> None:
+        cache.index_copy_(2, position, row)
+
+    for mebibytes in 1, 8, 64, 512:
+        torch._dynamo.reset()
+        rest = torch.tensor([7]), torch.randn(1, 16, 1, 64)
+        caches = [torch.zeros(1, 16, 256 * mebibytes, 64) for _ in range(2)]
+        eager, ours = take_turns(
+            [bind((append, (caches[0], *rest))), bind((append, (caches[1], *rest)), "tenon")]
+        )
+        assert torch.equal(*caches)
+        row(f"{mebibytes} MiB", 1e6 * eager, 1e6 * ours)

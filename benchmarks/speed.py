@@ -21,6 +21,7 @@ SECTIONS = {
     "peak": limits.fma_peak,
     "bandwidth": limits.bandwidth,
     "calls": limits.direct_calls,
+    "updates": limits.updates_in_place,
     "first": first_call.first_calls,
 }
 

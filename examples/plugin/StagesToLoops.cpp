@@ -2,12 +2,18 @@
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 #include "tenon/Codegen/LoopBuilder.h"
 #include "tenon/Codegen/Stage.h"
 
 using namespace mlir;
 using namespace tenon;
+
+static void store(LoopBuilder &b, const Stage &stage, ArrayRef<Index> point,
+                  ValueRange values) {
+  for (auto [output, value] : llvm::zip_equal(stage.outputs, values))
+    memref::StoreOp::create(b, value, output.buffer,
+                            output.locate(point).get(b));
+}
 
 /// Runs the stage's body at `point`, and stores what it yields.
 static void emitPoint(LoopBuilder &b, const Stage &stage,
@@ -17,19 +23,16 @@ static void emitPoint(LoopBuilder &b, const Stage &stage,
     return view.buffer ? memref::LoadOp::create(b, view.buffer, position)
                        : position;
   };
-  auto arguments = llvm::map_to_vector(
-      llvm::concat<const View>(stage.inputs, stage.indices), read);
-  // The accumulator of a reduction lives in its output.
-  if (stage.combiner)
-    arguments.push_back(read(stage.output));
-  IRMapping values;
-  values.map(stage.body->getArguments(), arguments);
-  for (Operation &op : stage.body->without_terminator())
-    b.clone(op, values);
-  Value yielded =
-      values.lookupOrDefault(stage.body->getTerminator()->getOperand(0));
-  memref::StoreOp::create(b, yielded, stage.output.buffer,
-                          stage.output.locate(point).get(b));
+  Values values = inlineBlock(
+      b, *stage.body,
+      llvm::map_to_vector(llvm::concat<const View>(stage.inputs, stage.indices),
+                          read));
+  // The accumulators of a reduction live in its outputs.
+  if (stage.combiner) {
+    llvm::append_range(values, llvm::map_range(stage.outputs, read));
+    values = inlineBlock(b, *stage.combiner, values);
+  }
+  store(b, stage, point, values);
 }
 
 static void emitStage(kernel::StageOp op) {
@@ -38,9 +41,10 @@ static void emitStage(kernel::StageOp op) {
   if (stage.combiner)
     b.loops(stage.getParallelSizes(), [&](Indices point) {
       point.resize(stage.sizes.size());
-      Value identity = arith::ConstantOp::create(b, stage.identity);
-      memref::StoreOp::create(b, identity, stage.output.buffer,
-                              stage.output.locate(point).get(b));
+      Values identities;
+      for (TypedAttr identity : stage.identities)
+        identities.push_back(arith::ConstantOp::create(b, identity));
+      store(b, stage, point, identities);
     });
   b.loops(stage.sizes,
           [&](const Indices &point) { emitPoint(b, stage, point); });

@@ -85,7 +85,7 @@ static kernel::BufferOp separateEscapingCopy(kernel::BufferOp buffer,
   SizeTable sizes;
   KernelBuilder b(host, sizes, writer.getDeviceAttr(), 1);
   kernel::StageOp copy = b.addStage(
-      {{buffer.getStaticCount()[0]}, 1, {buffer, 0, {1}}, {{kept, 0, {1}}}});
+      {{buffer.getStaticCount()[0]}, 1, {{buffer, 0, {1}}}, {{kept, 0, {1}}}});
   copy.setCopyReason(
       "the result depends only on frozen weights, so Tenon keeps the original");
   kernel::YieldOp::create(b, copy.getBody()->getArgument(0));
@@ -96,7 +96,7 @@ static void hoistIfFrozen(kernel::RegionOp kernel,
                           const FrozenBuffers &frozen) {
   kernel::StageOp stage = getOnlyStage(kernel);
   auto buffer =
-      stage
+      stage && stage.getOutputs().size() == 1
           ? stage.getOutputView().getBuffer().getDefiningOp<kernel::BufferOp>()
           : nullptr;
   if (!buffer || !buffer.getDynamicCount().empty() ||

@@ -38,6 +38,8 @@ public:
 
 private:
   LogicalResult add(kernel::RegionOp op, const kernel::BufferUses &uses);
+  Refusal checkReads(const Nest &nest, const Nest &writer,
+                     const Access &output);
   Refusal checkReads(const Nest &nest, const StageGroup &producer);
   void endRun(Operation *before);
 
@@ -50,25 +52,31 @@ private:
 };
 } // namespace
 
-/// What `tryJoin` requires of the way that `nest` reads the producer's results.
-Refusal Joiner::checkReads(const Nest &nest, const StageGroup &producer) {
-  Block *body = kernel::StageOp(nest.op).getBody();
-  for (const Nest &writer : producer.nests) {
-    Value buffer = writer.output.buffer, root = kernel::getRootBuffer(buffer);
-    for (auto load : body->getOps<memref::LoadOp>())
-      if (kernel::getRootBuffer(load.getMemRef()) == root)
-        return "it gathers from its producer's result";
-    for (const Access &input : nest.inputs) {
-      if (kernel::getRootBuffer(input.buffer) != root)
-        continue;
-      if (kernel::StageOp(writer.op).getPartial())
-        return "it combines the parts of a reduction that was split over the "
-               "threads";
-      if (input.buffer != buffer || writers[root].size() != 1 ||
-          !writer.fillsBuffer(sizes))
-        return "its input is written in several parts";
-    }
+/// What `tryJoin` requires of the way that `nest` reads an output of `writer`.
+Refusal Joiner::checkReads(const Nest &nest, const Nest &writer,
+                           const Access &output) {
+  Value root = kernel::getRootBuffer(output.buffer);
+  for (auto load : kernel::StageOp(nest.op).getBody()->getOps<memref::LoadOp>())
+    if (kernel::getRootBuffer(load.getMemRef()) == root)
+      return "it gathers from its producer's result";
+  for (const Access &input : nest.inputs) {
+    if (kernel::getRootBuffer(input.buffer) != root)
+      continue;
+    if (kernel::StageOp(writer.op).getPartial())
+      return "it combines the parts of a reduction that was split over the "
+             "threads";
+    if (input.buffer != output.buffer || writers[root].size() != 1 ||
+        !writer.fillsBuffer(output, sizes))
+      return "its input is written in several parts";
   }
+  return std::nullopt;
+}
+
+Refusal Joiner::checkReads(const Nest &nest, const StageGroup &producer) {
+  for (const Nest &writer : producer.nests)
+    for (const Access &output : writer.outputs)
+      if (Refusal refusal = checkReads(nest, writer, output))
+        return refusal;
   return std::nullopt;
 }
 

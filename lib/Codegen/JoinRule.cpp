@@ -17,7 +17,7 @@ static constexpr double kSmallWork = 16384;
 namespace {
 /// A read by the new stage from a buffer that the kernel writes.
 struct Dependence {
-  const Access *read;
+  const Access *read, *write;
   const Nest *writer;
 };
 } // namespace
@@ -27,16 +27,17 @@ static SmallVector<Dependence> getDependences(const StageGroup &group,
   SmallVector<Dependence> dependences;
   for (const Access &input : nest.inputs)
     for (const Nest &writer : group.nests)
-      if (writer.output.buffer == input.buffer)
-        dependences.push_back({&input, &writer});
+      for (const Access &output : writer.outputs)
+        if (output.buffer == input.buffer)
+          dependences.push_back({&input, &output, &writer});
   return dependences;
 }
 
-/// The loop of `writer` that steps through its buffer by `stride`.
-static std::optional<unsigned> findLoop(const Nest &writer,
-                                        const Size &stride) {
+/// The loop of `writer` that steps through `output` by `stride`.
+static std::optional<unsigned>
+findLoop(const Nest &writer, const Access &output, const Size &stride) {
   ArrayRef<Size> strides =
-      ArrayRef(writer.output.strides).take_front(writer.parallelCount);
+      ArrayRef(output.strides).take_front(writer.parallelCount);
   const Size *found = llvm::find(strides, stride);
   if (found == strides.end())
     return std::nullopt;
@@ -46,9 +47,9 @@ static std::optional<unsigned> findLoop(const Nest &writer,
 /// Splits one loop where the reader and the writer of a buffer factor its size
 /// differently, as across a reshape. False when there is none left to split.
 static bool refine(StageGroup &group, Nest &nest) {
-  for (auto [read, writer] : getDependences(group, nest)) {
+  for (auto [read, write, writer] : getDependences(group, nest)) {
     for (auto [loop, stride] : llvm::enumerate(read->strides)) {
-      std::optional<unsigned> written = findLoop(*writer, stride);
+      std::optional<unsigned> written = findLoop(*writer, *write, stride);
       if (!written || writer->sizes[*written] == nest.sizes[loop])
         continue;
       Size own = nest.sizes[loop], theirs = writer->sizes[*written];
@@ -75,14 +76,14 @@ static bool refine(StageGroup &group, Nest &nest) {
 static FailureOr<SmallVector<int64_t>> matchLoops(const StageGroup &group,
                                                   const Nest &nest) {
   SmallVector<int64_t> partners;
-  for (auto [read, writer] : getDependences(group, nest)) {
-    if (read->offset != writer->output.offset)
+  for (auto [read, write, writer] : getDependences(group, nest)) {
+    if (read->offset != write->offset)
       return failure();
     SmallVector<int64_t> readers(writer->parallelCount, -1);
     for (auto [loop, stride] : llvm::enumerate(read->strides)) {
       if (stride.is(0))
         continue;
-      std::optional<unsigned> written = findLoop(*writer, stride);
+      std::optional<unsigned> written = findLoop(*writer, *write, stride);
       if (!written || readers[*written] != -1 ||
           writer->sizes[*written] != nest.sizes[loop])
         return failure();

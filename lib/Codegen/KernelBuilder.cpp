@@ -46,14 +46,15 @@ Value KernelBuilder::getView(const Access &access) {
   return view;
 }
 
-void KernelBuilder::cloneBody(kernel::StageOp from, kernel::StageOp to) {
+void KernelBuilder::cloneRegion(Region &from, Region &to) {
   InsertionGuard guard(*this);
-  setInsertionPoint(to);
+  setInsertionPoint(to.getParentOp());
   IRMapping values;
-  visitUsedValuesDefinedAbove(from.getRegion(), [&](OpOperand *use) {
-    recompute(*this, use->get(), from->getParentOp(), values);
+  visitUsedValuesDefinedAbove(from, [&](OpOperand *use) {
+    recompute(*this, use->get(), from.getParentOfType<kernel::RegionOp>(),
+              values);
   });
-  from.getRegion().cloneInto(&to.getRegion(), values);
+  from.cloneInto(&to, values);
 }
 
 kernel::StageOp KernelBuilder::addStage(const Nest &nest) {
@@ -69,14 +70,17 @@ kernel::StageOp KernelBuilder::addStage(const Nest &nest) {
   auto inputs = llvm::map_to_vector(nest.inputs, toView);
   auto indices = llvm::map_to_vector(nest.indices, toView);
   Value causal = nest.causal ? getView(*nest.causal) : Value();
+  auto outputs = llvm::map_to_vector(nest.outputs, toView);
   auto stage = kernel::StageOp::create(
       *this, kernel::ContractionAttr(), dynamicParallel, parallel,
-      dynamicReduction, reduction, inputs, indices, causal,
-      getView(nest.output), original && original.getPartial(),
+      dynamicReduction, reduction, inputs, indices, causal, outputs,
+      original ? original.getIdentityAttr() : ArrayAttr(),
+      original && original.getPartial(),
       original ? original.getCopyReasonAttr() : StringAttr());
   stage.setContraction(nest.contraction);
   if (original) {
-    cloneBody(original, stage);
+    cloneRegion(original.getRegion(), stage.getRegion());
+    cloneRegion(original.getCombiner(), stage.getCombiner());
     return stage;
   }
   Block *body = createBlock(&stage.getRegion());
@@ -84,8 +88,6 @@ kernel::StageOp KernelBuilder::addStage(const Nest &nest) {
     body->addArgument(getElementTypeOrSelf(input.buffer), getLoc());
   for (size_t index = 0; index < nest.indices.size(); ++index)
     body->addArgument(getIndexType(), getLoc());
-  if (nest.isReduction())
-    body->addArgument(getElementTypeOrSelf(nest.output.buffer), getLoc());
   return stage;
 }
 

@@ -15,13 +15,14 @@ public:
 
   kernel::RegionOp getKernel() const { return region; }
   Index get(const Size &size);
-  /// The body is a clone of that of `nest.op`. With no such op it has only its
-  /// arguments, and the builder is left in it.
+  /// The regions are clones of those of `nest.op`. With no such op the body has
+  /// only its arguments, and the builder is left in it.
   kernel::StageOp addStage(const Nest &nest);
+  /// Copies a region of a stage in another kernel to a stage in this one.
+  void cloneRegion(mlir::Region &from, mlir::Region &to);
 
 private:
   mlir::Value getView(const Access &access);
-  void cloneBody(kernel::StageOp from, kernel::StageOp to);
 
   SizeTable &sizes;
   kernel::RegionOp region;

@@ -14,11 +14,13 @@ namespace tenon {
 #define GEN_PASS_DEF_LOCALIZEBUFFERSPASS
 #include "tenon/Codegen/Passes.h.inc"
 
-/// Whether each iteration of the shared loops writes one dense block.
-static bool writesBlocks(const Nest &nest, unsigned sharedCount) {
+/// Whether each iteration of the shared loops writes one dense block of
+/// `output`.
+static bool writesBlocks(const Nest &nest, const Access &output,
+                         unsigned sharedCount) {
   Size block = product(nest.getParallelSizes().drop_front(sharedCount));
-  return nest.output.offset.is(0) &&
-         llvm::all_of(ArrayRef(nest.output.strides).take_front(sharedCount),
+  return output.offset.is(0) &&
+         llvm::all_of(ArrayRef(output.strides).take_front(sharedCount),
                       [&](const Size &stride) {
                         return stride.divide(block).has_value();
                       });
@@ -55,7 +57,7 @@ static void substitute(kernel::StageOp writer, kernel::StageOp reader) {
     if (inputs[position].getBuffer() != writer.getOutputView().getBuffer())
       continue;
     reader.getBody()->getArgument(position).replaceAllUsesWith(
-        values.lookupOrDefault(writer.getValue()));
+        values.lookupOrDefault(writer.getValues().front()));
     reader.getBody()->eraseArgument(position);
     reader.getInputsMutable().erase(position);
   }
@@ -64,38 +66,46 @@ static void substitute(kernel::StageOp writer, kernel::StageOp reader) {
   eliminateCommonSubExpressions(rewriter, dominance, reader);
 }
 
-static void localizeBuffers(kernel::RegionOp kernel, SizeTable &sizes) {
-  auto stages = llvm::to_vector(kernel.getOps<kernel::StageOp>());
+static void localizeOutput(kernel::RegionOp kernel, kernel::StageOp writer,
+                           size_t position, SizeTable &sizes) {
   auto hasInnerLoops = [&](kernel::StageOp stage) {
     return stage.isReduction() || stage.getParallelCount() > kernel.getShared();
   };
-  for (kernel::StageOp writer : llvm::reverse(stages)) {
-    auto buffer =
-        writer.getOutputView().getBuffer().getDefiningOp<kernel::BufferOp>();
-    if (!buffer || buffer->getBlock() != kernel->getBlock() ||
-        !llvm::all_of(buffer->getUsers(), [&](Operation *user) {
-          return user->getParentOp() == kernel;
-        }))
-      continue;
-    auto readers = llvm::filter_to_vector(
-        kernel.getOps<kernel::StageOp>(), [&](kernel::StageOp stage) {
-          return kernel::getBufferUses(stage).reads.contains(buffer);
-        });
-    if (readers.empty() || !writer->isBeforeInBlock(readers.front()))
-      continue;
-    // Uses that part and meet again in one stage need no memory between.
-    if (readers.size() == 1 && !hasInnerLoops(writer) &&
-        !hasInnerLoops(readers.front())) {
-      substitute(writer, readers.front());
-      for (Operation *view : llvm::to_vector(buffer->getUsers()))
-        view->erase();
-      buffer.erase();
-    } else if (writesBlocks(Nest::read(sizes, writer), kernel.getShared())) {
-      buffer.setFrozen(false);
-      buffer.removeDeviceAttr();
-      buffer->moveBefore(kernel.getBody(), kernel.getBody()->begin());
-    }
+  auto buffer = writer.getOutputViews()[position]
+                    .getBuffer()
+                    .getDefiningOp<kernel::BufferOp>();
+  if (!buffer || buffer->getBlock() != kernel->getBlock() ||
+      !llvm::all_of(buffer->getUsers(), [&](Operation *user) {
+        return user->getParentOp() == kernel;
+      }))
+    return;
+  auto readers = llvm::filter_to_vector(
+      kernel.getOps<kernel::StageOp>(), [&](kernel::StageOp stage) {
+        return kernel::getBufferUses(stage).reads.contains(buffer);
+      });
+  if (readers.empty() || !writer->isBeforeInBlock(readers.front()))
+    return;
+  // A value that only one later stage reads, at the same point, needs no
+  // buffer.
+  if (readers.size() == 1 && !hasInnerLoops(writer) &&
+      !hasInnerLoops(readers.front())) {
+    substitute(writer, readers.front());
+    for (Operation *view : llvm::to_vector(buffer->getUsers()))
+      view->erase();
+    buffer.erase();
+  } else if (Nest nest = Nest::read(sizes, writer);
+             writesBlocks(nest, nest.outputs[position], kernel.getShared())) {
+    buffer.setFrozen(false);
+    buffer.removeDeviceAttr();
+    buffer->moveBefore(kernel.getBody(), kernel.getBody()->begin());
   }
+}
+
+static void localizeBuffers(kernel::RegionOp kernel, SizeTable &sizes) {
+  auto stages = llvm::to_vector(kernel.getOps<kernel::StageOp>());
+  for (kernel::StageOp writer : llvm::reverse(stages))
+    for (size_t position : llvm::seq(writer.getOutputs().size()))
+      localizeOutput(kernel, writer, position, sizes);
 }
 
 namespace {

@@ -96,7 +96,8 @@ Values LoopBuilder::choose(Value condition, function_ref<Values()> thenBody,
       scf::YieldOp::create(*this, body());
     };
   };
-  // The sides move this builder, so another one places the op.
+  // Building the two branches moves this builder, so another builder places the
+  // op.
   InsertionGuard guard(*this);
   OpBuilder outer = *this;
   return Values(scf::IfOp::create(outer, getLoc(), condition, yield(thenBody),

@@ -12,28 +12,28 @@ Nest Nest::read(SizeTable &table, kernel::StageOp op) {
   auto readIndex = [&](Value index) {
     return readView({}, index.getDefiningOp<kernel::IndexOp>());
   };
-  kernel::ViewOp output = op.getOutputView();
   Nest nest{.sizes = table.get(op.getSizes()),
             .parallelCount = op.getParallelCount(),
-            .output = readView(output.getBuffer(), output),
             .indices = llvm::map_to_vector<0>(op.getIndices(), readIndex),
             .contraction = op.getContraction(),
             .op = op};
   for (kernel::ViewOp input : op.getInputViews())
     nest.inputs.push_back(readView(input.getBuffer(), input));
+  for (kernel::ViewOp output : op.getOutputViews())
+    nest.outputs.push_back(readView(output.getBuffer(), output));
   if (op.getCausal())
     nest.causal = readIndex(op.getCausal());
   return nest;
 }
 
-bool Nest::fillsBuffer(SizeTable &table) const {
+bool Nest::fillsBuffer(const Access &output, SizeTable &table) const {
   auto buffer = output.buffer.getDefiningOp<kernel::BufferOp>();
   return buffer && table.get(buffer.getCount()) == product(getParallelSizes());
 }
 
 SmallVector<Access *> Nest::getAccesses() {
-  SmallVector<Access *> accesses{&output};
-  for (Access &access : llvm::concat<Access>(inputs, indices))
+  SmallVector<Access *> accesses;
+  for (Access &access : llvm::concat<Access>(outputs, inputs, indices))
     accesses.push_back(&access);
   if (causal)
     accesses.push_back(&*causal);

@@ -27,7 +27,7 @@ struct Access {
 struct Nest {
   Sizes sizes;
   unsigned parallelCount = 0;
-  Access output;
+  llvm::SmallVector<Access, 1> outputs;
   llvm::SmallVector<Access, 2> inputs;
   llvm::SmallVector<Access, 0> indices;
   std::optional<Access> causal;
@@ -44,8 +44,8 @@ struct Nest {
   llvm::ArrayRef<Size> getReductionSizes() const {
     return llvm::ArrayRef(sizes).drop_front(parallelCount);
   }
-  /// Whether its output is all of a `kernel.buffer`.
-  bool fillsBuffer(SizeTable &table) const;
+  /// Whether `output`, which is one of its own, is all of a `kernel.buffer`.
+  bool fillsBuffer(const Access &output, SizeTable &table) const;
 
   /// Keeps the loops in `order`.
   void reorder(llvm::ArrayRef<int64_t> order);

@@ -116,8 +116,8 @@ Size SizeTable::get(OpFoldResult source) {
     if (std::optional<int64_t> divisor = getConstantIntValue(quotient.getRhs()))
       size = get(quotient.getLhs()).divide(*divisor);
   }
-  // A kernel's own products are of the host's symbols, and go when it is
-  // rebuilt.
+  // A multiplication inside a kernel is not remembered, since it is erased when
+  // the kernel is rebuilt.
   if (!size ||
       (size->symbols.size() > kMaxSymbols &&
        !isa<kernel::RegionOp>(value.getParentBlock()->getParentOp()))) {

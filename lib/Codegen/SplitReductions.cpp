@@ -45,20 +45,25 @@ static void splitReduction(kernel::RegionOp kernel, Nest nest, int64_t step,
   shape.push_back(rest.is(0) ? count : sizes.add(count, 1));
   SmallVector<int64_t> order = getIdentityOrder(shape.size());
   std::rotate(order.begin(), order.end() - 1, order.end());
-  Access partials{allocateBuffer(host, sizes,
-                                 getElementTypeOrSelf(nest.output.buffer),
-                                 product(shape), kernel.getDeviceAttr()),
-                  0, getDenseStrides(shape, order)};
-  Nest last{shape, loop, std::exchange(nest.output, partials), {partials}};
-  last.output.strides.truncate(shape.size());
-  nest.output.strides.resize(nest.sizes.size());
-  Size partStride = std::exchange(nest.output.strides[loop], 0);
+  Sizes strides = getDenseStrides(shape, order);
+  Nest last{shape, loop, nest.outputs};
+  for (auto [result, partials] : llvm::zip(last.outputs, nest.outputs)) {
+    result.strides.truncate(shape.size());
+    partials = {allocateBuffer(host, sizes, getElementTypeOrSelf(result.buffer),
+                               product(shape), kernel.getDeviceAttr()),
+                0, strides};
+    last.inputs.push_back(partials);
+    partials.strides[loop] = 0;
+    partials.strides.resize(nest.sizes.size());
+  }
+  Size partStride = strides[loop];
   nest.causal.reset();
 
   Nest parts = nest;
   parts.sizes[loop] = count * step;
   parts.split(loop, step);
-  parts.output.strides[loop] = partStride;
+  for (Access &partials : parts.outputs)
+    partials.strides[loop] = partStride;
   ++parts.parallelCount;
   llvm::append_range(order, llvm::seq<int64_t>(loop + 1, parts.sizes.size()));
   parts.reorder(order);
@@ -71,15 +76,15 @@ static void splitReduction(kernel::RegionOp kernel, Nest nest, int64_t step,
       access.offset =
           sizes.add(access.offset, access.strides[loop] * count * step);
     nest.sizes[loop] = rest;
-    nest.output.offset = partStride * count;
+    for (Access &partials : nest.outputs)
+      partials.offset = partStride * count;
     addKernel(nest);
   }
 
   addKernel(last, [&](KernelBuilder &b, kernel::StageOp stage) {
-    Operation *combiner = b.clone(*nest.op.getCombiner());
-    combiner->setOperands(
-        {stage.getBody()->getArgument(1), stage.getBody()->getArgument(0)});
-    kernel::YieldOp::create(b, combiner->getResults());
+    kernel::YieldOp::create(b, stage.getBody()->getArguments());
+    stage.setIdentityAttr(nest.op.getIdentityAttr());
+    b.cloneRegion(nest.op.getCombiner(), stage.getCombiner());
   });
 }
 

@@ -27,41 +27,57 @@ Stage Stage::read(ImplicitLocOpBuilder &b, kernel::StageOp op) {
   auto readIndex = [&](Value index) {
     return readView({}, index.getDefiningOp<kernel::IndexOp>());
   };
-  kernel::ViewOp output = op.getOutputView();
   Stage stage{.sizes = toIndices(b, op.getSizes()),
               .parallelCount = op.getParallelCount(),
-              .output = readView(output.getBuffer(), output),
               .indices = llvm::map_to_vector<0>(op.getIndices(), readIndex),
               .body = op.getBody(),
-              .value = op.getValue(),
-              .combiner = op.getCombiner(),
               .contraction = op.getContraction()};
   for (kernel::ViewOp input : op.getInputViews())
     stage.inputs.push_back(readView(input.getBuffer(), input));
+  for (kernel::ViewOp output : op.getOutputViews())
+    stage.outputs.push_back(readView(output.getBuffer(), output));
   if (op.getCausal())
     stage.causal = readIndex(op.getCausal());
-  if (stage.combiner)
-    stage.identity =
-        arith::getNeutralElement(stage.combiner).value_or(TypedAttr());
+  if (op.isReduction()) {
+    stage.combiner = &op.getCombiner().front();
+    llvm::append_range(stage.identities,
+                       op.getIdentityAttr().getAsRange<TypedAttr>());
+  }
   return stage;
 }
 
 Stage Stage::copy(const Indices &sizes, View from, View to) {
-  return {sizes, unsigned(sizes.size()), {std::move(from)}, std::move(to)};
+  return {sizes, unsigned(sizes.size()), {std::move(from)}, {std::move(to)}};
 }
 
 Stage Stage::slice(unsigned loop, Index begin, Index extent) const {
   Stage part = *this;
   part.sizes[loop] = extent;
   part.causal.reset();
-  for (View &view : llvm::concat<View>(part.inputs, part.indices,
-                                       MutableArrayRef(part.output)))
+  for (View &view : llvm::concat<View>(part.inputs, part.indices, part.outputs))
     view.offset = view.offset + begin * view.strides[loop];
   return part;
 }
 
 unsigned Stage::getFactor(unsigned side) const {
   return cast<kernel::StageOp>(body->getParentOp()).getFactor(side).value_or(0);
+}
+
+size_t Stage::countOps() const {
+  if (!body)
+    return 1;
+  return body->getOperations().size() + indices.size() +
+         (combiner ? combiner->getOperations().size() - 1 : 0);
+}
+
+SmallVector<Value, 4> inlineBlock(OpBuilder &b, Block &block,
+                                  ValueRange arguments, IRMapping values) {
+  values.map(block.getArguments(), arguments);
+  for (Operation &op : block.without_terminator())
+    b.clone(op, values);
+  return llvm::map_to_vector<4>(
+      block.getTerminator()->getOperands(),
+      [&](Value result) { return values.lookupOrDefault(result); });
 }
 
 Indices getDenseStrides(ArrayRef<Index> sizes) {

@@ -104,7 +104,7 @@ static bool readsOnlyWhatItReplaces(kernel::RegionOp kernel, Value argument,
                                     Value buffer) {
   kernel::StageOp writer;
   for (auto stage : kernel.getOps<kernel::StageOp>())
-    if (stage.getOutputView().getBuffer() == buffer)
+    if (kernel::getBufferUses(stage).writes.contains(buffer))
       writer = stage;
   auto isPointwise = [&](kernel::StageOp stage) {
     return !stage.isReduction() &&

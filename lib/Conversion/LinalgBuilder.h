@@ -35,7 +35,8 @@ using Inputs = llvm::SmallVector<Input, 4>;
 /// How a reduction combines elements, in their arithmetic type.
 struct Combiner {
   mlir::Value identity;
-  llvm::function_ref<mlir::Value(mlir::ValueRange elements, mlir::Value total)>
+  llvm::function_ref<mlir::Value(mlir::ValueRange elements,
+                                 mlir::Value accumulator)>
       combine;
 };
 

@@ -36,8 +36,8 @@ static LogicalResult lowerMatmul(Lowering &b, MatmulOp op) {
   };
   Inputs x = read(lhs, left), y = read(rhs, right);
 
-  Type total = getComputeDtype(lhs.dtype);
-  Value zero = makeConstant(b, getArithmeticType(total), 0);
+  Type accumulatorType = getComputeDtype(lhs.dtype);
+  Value zero = makeConstant(b, getArithmeticType(accumulatorType), 0);
   auto multiply = [&](const Input &first, const Input &second) {
     return b.reduce(sizes, b.getLoops(0, sizes.size()), sizes.size() + 1,
                     {first, second},
@@ -45,11 +45,11 @@ static LogicalResult lowerMatmul(Lowering &b, MatmulOp op) {
                        return b.multiplyAdd(elements, sum, lhs.dtype);
                      }});
   };
-  Planes result{{multiply(x[0], y[0])}, sizes, total};
-  if (isa<ComplexType>(total)) {
+  Planes result{{multiply(x[0], y[0])}, sizes, accumulatorType};
+  if (isa<ComplexType>(accumulatorType)) {
     result.parts.append(
         {multiply(x[1], y[1]), multiply(x[0], y[1]), multiply(x[1], y[0])});
-    result = b.map(sizes, total, b.read(result, sizes),
+    result = b.map(sizes, accumulatorType, b.read(result, sizes),
                    [&](ValueRange terms) -> Parts {
                      return {Term(b, terms[0]) - Term(b, terms[1]),
                              Term(b, terms[2]) + Term(b, terms[3])};

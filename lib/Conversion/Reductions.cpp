@@ -40,9 +40,10 @@ static LogicalResult lowerReduction(Lowering &b, Op op) {
     return b.refuse("for complex numbers");
 
   // Bools reduce as the bytes 0 and 1, since no tensor holds an i1.
-  Type total = dtype.isInteger(1) ? b.getIntegerType(8, /*isSigned=*/false)
-                                  : getComputeDtype(dtype);
-  Planes input = b.cast(b.cast(b.get(op.getInput()), dtype), total);
+  Type accumulatorType = dtype.isInteger(1)
+                             ? b.getIntegerType(8, /*isSigned=*/false)
+                             : getComputeDtype(dtype);
+  Planes input = b.cast(b.cast(b.get(op.getInput()), dtype), accumulatorType);
   Indices sizes, keptSizes;
   SmallVector<AffineExpr> kept;
   for (auto [dim, size] : llvm::enumerate(input.sizes)) {
@@ -54,16 +55,16 @@ static LogicalResult lowerReduction(Lowering &b, Op op) {
     kept.push_back(b.getAffineDimExpr(dim));
   }
 
-  Value identity =
-      sums || multiplies
-          ? makeConstant(b, getArithmeticType(total), multiplies ? 1 : 0)
-          : getExtreme(b, total, !greatest);
+  Value identity = sums || multiplies
+                       ? makeConstant(b, getArithmeticType(accumulatorType),
+                                      multiplies ? 1 : 0)
+                       : getExtreme(b, accumulatorType, !greatest);
   auto combine = [&](ValueRange elements, Value sofar) {
     if (sums || multiplies)
       return (sums ? addScalars : mulScalars)(b, sofar, elements[0]);
-    return pickExtreme(b, sofar, elements[0], total, greatest);
+    return pickExtreme(b, sofar, elements[0], accumulatorType, greatest);
   };
-  Planes result{{}, sizes, total};
+  Planes result{{}, sizes, accumulatorType};
   for (const Input &part : b.read(input, input.sizes))
     result.parts.push_back(
         b.reduce(sizes, kept, input.getRank(), part, {identity, combine}));

@@ -118,25 +118,26 @@ static LogicalResult lowerConvolution(Lowering &b, ConvolutionOp op) {
   coefficients.indices.push_back(channel);
   coefficients.indices.append(b.getLoops(taps, spatial));
 
-  Type total = getComputeDtype(input.dtype);
+  Type accumulatorType = getComputeDtype(input.dtype);
   Value sums = b.reduce(sizes, b.getLoops(0, taps), taps + spatial + 1,
                         {pixels, coefficients},
-                        {makeConstant(b, getArithmeticType(total), 0),
+                        {makeConstant(b, getArithmeticType(accumulatorType), 0),
                          [&](ValueRange elements, Value sum) {
                            return b.multiplyAdd(elements, sum, input.dtype);
                          }});
   sums.getDefiningOp()->setDiscardableAttr(kConvolutionAttr, b.getUnitAttr());
   sliding.sizes.back() = weight.sizes[0];
-  Planes result = b.reshape({{sums}, sizes, total}, sliding.sizes);
+  Planes result = b.reshape({{sums}, sizes, accumulatorType}, sliding.sizes);
   if (op.getBias()) {
-    Planes bias = b.cast(b.get(op.getBias()), total);
+    Planes bias = b.cast(b.get(op.getBias()), accumulatorType);
     b.requireEqual(bias.sizes[0], weight.sizes[0],
                    "has a bias of the wrong size");
     Inputs terms = b.read(result, result.sizes);
     terms.push_back({bias.parts[0], b.getLoops(spatial + 1, 1)});
-    result = b.map(result.sizes, total, terms, [&](ValueRange values) -> Parts {
-      return {addScalars(b, values[0], values[1])};
-    });
+    result = b.map(result.sizes, accumulatorType, terms,
+                   [&](ValueRange values) -> Parts {
+                     return {addScalars(b, values[0], values[1])};
+                   });
   }
   return b.replace(b.permute(b.cast(result, input.dtype), toSecond));
 }
@@ -174,19 +175,20 @@ static Planes findPositions(Lowering &b, const Sliding &sliding,
 }
 
 static LogicalResult lowerMaxPool(Lowering &b, MaxPoolOp op) {
-  Type dtype = getDtype(op.getInput()), total = getComputeDtype(dtype);
-  Planes input = b.cast(b.get(op.getInput()), total);
+  Type dtype = getDtype(op.getInput()),
+       accumulatorType = getComputeDtype(dtype);
+  Planes input = b.cast(b.get(op.getInput()), accumulatorType);
   Sliding sliding(
       b, input, input.getRank() - op.getWindow().size(),
       getWindows(op.getWindow(), op, op.getDilation(), op.getCeilMode()));
-  Value least = getExtreme(b, total, /*greatest=*/false);
+  Value least = getExtreme(b, accumulatorType, /*greatest=*/false);
   Input elements = sliding.read(b, input, least);
-  Value maxima = sliding.pool(b, {elements},
-                              {least, [&](ValueRange values, Value best) {
-                                 return pickExtreme(b, best, values[0], total,
-                                                    /*greatest=*/true);
-                               }});
-  Planes result = b.cast({{maxima}, sliding.sizes, total}, dtype);
+  Value maxima = sliding.pool(
+      b, {elements}, {least, [&](ValueRange values, Value best) {
+                        return pickExtreme(b, best, values[0], accumulatorType,
+                                           /*greatest=*/true);
+                      }});
+  Planes result = b.cast({{maxima}, sliding.sizes, accumulatorType}, dtype);
   if (op.getIndices().use_empty())
     return b.replace({result, Planes()});
   return b.replace(
@@ -194,11 +196,12 @@ static LogicalResult lowerMaxPool(Lowering &b, MaxPoolOp op) {
 }
 
 static LogicalResult lowerAvgPool(Lowering &b, AvgPoolOp op) {
-  Type dtype = getDtype(op.getInput()), total = getComputeDtype(dtype);
-  Planes input = b.cast(b.get(op.getInput()), total);
+  Type dtype = getDtype(op.getInput()),
+       accumulatorType = getComputeDtype(dtype);
+  Planes input = b.cast(b.get(op.getInput()), accumulatorType);
   Sliding sliding(b, input, input.getRank() - op.getWindow().size(),
                   getWindows(op.getWindow(), op, {}, op.getCeilMode()));
-  Value zero = makeConstant(b, total, 0);
+  Value zero = makeConstant(b, accumulatorType, 0);
   Value sums = sliding.pool(b, {sliding.read(b, input, zero)},
                             {zero, [&](ValueRange values, Value sum) {
                                return addScalars(b, sum, values[0]);
@@ -215,7 +218,7 @@ static LogicalResult lowerAvgPool(Lowering &b, AvgPoolOp op) {
     }
     Term divisor = Term(b, count.get(b))
                        .convert<arith::IndexCastOp>(b.getI32Type())
-                       .convert<arith::SIToFPOp>(total);
+                       .convert<arith::SIToFPOp>(accumulatorType);
     return {toStorage(b, Term(b, values[0]) / divisor, dtype)};
   };
   return b.replace(b.map(sliding.sizes, dtype,

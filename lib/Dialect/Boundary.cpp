@@ -126,6 +126,15 @@ LogicalResult TenonDialect::verifyRegionResultAttribute(
   return success();
 }
 
+static bool hasElementOfEachResult(Operation *op, Attribute value) {
+  auto list = dyn_cast<ArrayAttr>(value);
+  return list &&
+         llvm::equal(list, op->getResultTypes(), [](Attribute each, Type type) {
+           return isa<IntegerAttr, FloatAttr>(each) &&
+                  cast<TypedAttr>(each).getType() == getElementTypeOrSelf(type);
+         });
+}
+
 /// Whether the attribute is one of those that only have a place and a kind, and
 /// has both.
 static bool isWellFormed(Operation *op, StringRef name, Attribute value) {
@@ -137,6 +146,7 @@ static bool isWellFormed(Operation *op, StringRef name, Attribute value) {
       .Cases({kIndependentAttr, kUnorderedAttr, kConvolutionAttr},
              hasBody && isFlag)
       .Case(kCausalAttr, hasBody && list && list.size() == 2)
+      .Case(kIdentityAttr, hasBody && hasElementOfEachResult(op, value))
       .Case(kAcceleratorAttr, isa<ModuleOp>(op) && isa<StringAttr>(value))
       .Case(kDeviceIndexAttr, isa<ModuleOp>(op) && isa<IntegerAttr>(value))
       .Case(kResidenceAttr, isFunction && isa<DenseI8ArrayAttr>(value))

@@ -1,4 +1,4 @@
-// Products, windows and attention. Their totals have 64 bits.
+// Matmuls, windows and attention. Their accumulators have 64 bits.
 
 #include "Evaluation.h"
 

@@ -12,7 +12,7 @@ func.func @main(%x: tensor<4x8xf32>) -> tensor<4xf32> {
 // A microkernel's call is no launch.
 // CHECK:     kernel.func @kernel_1
 // CHECK-NOT: call @tenonEnterKernel
-// CHECK:     kernel.call @panel_product
+// CHECK:     kernel.call @microkernel
 // CHECK:     llvm.mlir.global {{.*}}"kernel_0: exp, sum\00"
 func.func @matmul(%x: tensor<64x64xf32>) -> tensor<64x64xf32> {
   %0 = tenon.matmul %x, %x : (tensor<64x64xf32>, tensor<64x64xf32>) -> tensor<64x64xf32>

@@ -53,7 +53,9 @@ def test_links_lead_somewhere():
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name}: {path}"
             title = re.escape(anchor[1:]).replace(r"\-", "[ -]")
-            assert not anchor or re.search(f"(?mi)^#+ {title}$", target.read_text()), anchor
+            assert not anchor or re.search(
+                f"(?mi)^#+ {title}$", target.read_text().replace("`", "")
+            ), anchor
 
 
 @pytest.mark.parametrize(
@@ -72,7 +74,12 @@ def test_commands_print_what_the_page_says(page, tmp_path):
     assert examples
     for command, expected in examples:
         printed = subprocess.run(
-            f"({command}) 2>&1", shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
+            f"({command}) 2>&1",
+            shell=True,
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
         ).stdout
         flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         assert doctest.OutputChecker().check_output(expected, printed, flags), command

@@ -39,7 +39,7 @@ def SplitReductionsPass : Pass<"tenon-split-reductions", "::mlir::ModuleOp"> {
 def HoistFrozenPass : Pass<"tenon-hoist-frozen", "::mlir::ModuleOp"> {
   let summary = "Marks the kernels that read only weights, and their buffers, as `frozen`";
   let description = [{
-    Takes kernels of one stage. It works in the entry block of a public function
+    Takes kernels of one stage and one output. It works in the entry block of a public function
     that has a `tenon.frozen` argument or a constant that is a resource, and only on
     static sizes. In a module with an accelerator, only its kernels are frozen.
   }];

@@ -4,6 +4,7 @@
 #ifndef TENON_CODEGEN_STAGE_H
 #define TENON_CODEGEN_STAGE_H
 
+#include "mlir/IR/IRMapping.h"
 #include "tenon/Dialect/Kernel/Ops.h"
 #include "tenon/Support/Index.h"
 
@@ -39,22 +40,23 @@ struct Stage {
   Indices sizes;
   unsigned parallelCount = 0;
   llvm::SmallVector<View, 4> inputs;
-  View output;
+  llvm::SmallVector<View, 1> outputs;
   llvm::SmallVector<View, 0> indices;
   std::optional<View> causal;
   /// Has an argument for each input, and then for each index. A stage with no
   /// body copies its one input.
   mlir::Block *body = nullptr;
-  /// What each point stores or, in a reduction, contributes.
-  mlir::Value value;
-  /// For a reduction: the binary op, and its identity.
-  mlir::Operation *combiner = nullptr;
-  mlir::TypedAttr identity;
+  /// For a reduction: the block that merges two lists of accumulators, and the
+  /// identity of each accumulator.
+  mlir::Block *combiner = nullptr;
+  llvm::SmallVector<mlir::TypedAttr, 1> identities;
   std::optional<kernel::Contraction> contraction;
 
   static Stage read(mlir::ImplicitLocOpBuilder &b, kernel::StageOp op);
   static Stage copy(const Indices &sizes, View from, View to);
 
+  /// The first output, which is the only one unless the stage is a reduction.
+  const View &getOutput() const { return outputs.front(); }
   /// The part with `extent` iterations of `loop`, from `begin` on.
   Stage slice(unsigned loop, Index begin, Index extent) const;
   llvm::ArrayRef<Index> getParallelSizes() const {
@@ -66,10 +68,15 @@ struct Stage {
   /// The input that is operand `side` of a contraction.
   unsigned getFactor(unsigned side) const;
   /// The ops that each point executes, for heuristics.
-  size_t countOps() const {
-    return body ? body->getOperations().size() + indices.size() : 1;
-  }
+  size_t countOps() const;
 };
+
+/// Copies the ops of `block` to `b`, and returns what it yields for
+/// `arguments`. `values` replaces what it uses from outside.
+llvm::SmallVector<mlir::Value, 4> inlineBlock(mlir::OpBuilder &b,
+                                              mlir::Block &block,
+                                              mlir::ValueRange arguments,
+                                              mlir::IRMapping values = {});
 
 /// How many of a contraction's parallel loops are M, as `kernel.stage` defines
 /// it.

@@ -46,6 +46,9 @@ inline constexpr llvm::StringLiteral kUnorderedAttr = "tenon.unordered";
 /// On a linalg op of causal attention: the loop over the queries, and the loop
 /// over the keys. No point whose key is after its query matters.
 inline constexpr llvm::StringLiteral kCausalAttr = "tenon.causal";
+/// On a `linalg.reduce`: its body is commutative and associative, and this list
+/// has the identity of each accumulator.
+inline constexpr llvm::StringLiteral kIdentityAttr = "tenon.identity";
 /// On the linalg op that a convolution lowers to. PyTorch allows TF32 for
 /// convolutions and for matmuls separately.
 inline constexpr llvm::StringLiteral kConvolutionAttr = "tenon.convolution";

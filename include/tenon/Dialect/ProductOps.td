@@ -1,4 +1,4 @@
-// Matrix products. They do not promote: their tensors must agree in dtype.
+// Matmuls. They do not promote: their tensors must agree in dtype.
 
 #ifndef TENON_DIALECT_PRODUCTOPS_TD
 #define TENON_DIALECT_PRODUCTOPS_TD

@@ -34,7 +34,8 @@ struct Expr : llvm::FoldingSetNode {
   mlir::Value scalar;
   std::optional<mlir::OperationName> name;
   mlir::DictionaryAttr attributes;
-  /// Of the first op that made it. It takes no part in equality.
+  /// The location of the first op that made this expression. Equality ignores
+  /// it.
   mlir::LocationAttr origin;
 
   bool hasAccess() const {
@@ -51,16 +52,18 @@ struct Expr : llvm::FoldingSetNode {
 
 /// Every part of `root`, operands first.
 llvm::SmallVector<const Expr *> flatten(const Expr *root);
-/// The loads among them.
+/// The loads among the parts of `root`.
 llvm::SmallVector<const Expr *> getLoads(const Expr *root);
 /// The strides of the view that says most about the layout of `root`.
 Sizes getLeadingStrides(const Expr *root, unsigned rank);
+
+using Exprs = llvm::SmallVector<const Expr *, 4>;
 
 /// A tensor as a formula. It is in memory if that is a view.
 struct LazyTensor {
   Sizes sizes;
   const Expr *value = nullptr;
-  /// As `kernel.stage` has it.
+  /// The `causal` index of the stage that stores this tensor.
   std::optional<Access> causal;
 
   unsigned getRank() const { return sizes.size(); }
@@ -76,7 +79,8 @@ public:
 
   const Expr *load(Access access, const Expr *shift = nullptr);
   const Expr *position(Access access);
-  /// The index of one of `rank` dimensions, and a number that none changes.
+  /// The index of one of `rank` dimensions, and an index that is the same at
+  /// every point.
   const Expr *index(unsigned dim, unsigned rank);
   const Expr *offset(Size value, unsigned rank);
   const Expr *constant(mlir::TypedAttr value);

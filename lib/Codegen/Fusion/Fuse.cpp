@@ -242,8 +242,9 @@ LazyTensor BlockLowering::take(Value tensor, Device device, StringRef reason,
   return dense;
 }
 
-/// Gives sizes their one value, and learns which are equal. All of a segment's
-/// checks run before any of its kernels.
+/// Replaces each `tensor.dim` by the value that defines the size, and learns
+/// from the checks which sizes are equal. All of a segment's checks run before
+/// any of its kernels.
 void BlockLowering::prepareSegment(ArrayRef<Operation *> ops) {
   for (Operation *op : ops) {
     b.setInsertionPoint(op);
@@ -462,7 +463,7 @@ static LogicalResult lowerFunction(func::FuncOp function, Globals &globals,
     return failure();
   for (Operation *op : llvm::reverse(state.traced))
     op->erase();
-  // The sizes and the constants that only those needed.
+  // Erases the sizes and constants that only the traced ops used.
   function.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
       op->erase();

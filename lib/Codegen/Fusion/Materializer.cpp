@@ -6,7 +6,8 @@ using namespace mlir;
 
 namespace tenon::fusion {
 
-/// A filter that is read so often pays for a copy in a better order.
+/// A filter whose elements are read this many times pays for a copy in a better
+/// order.
 static constexpr double kMinFilterUses = 8;
 
 LazyTensor Materializer::allocate(Type element, ArrayRef<Size> shape,
@@ -22,23 +23,26 @@ void Materializer::store(const LazyTensor &tensor, const Access &target,
   SmallVector<int64_t> order = getIdentityOrder(tensor.getRank());
   sortByStride(order, target.strides);
   writeStage(host, pool, sizes, device.name,
-             {{tensor.sizes, tensor.value},
-              tensor.getRank(),
-              order,
-              target,
-              {},
-              {},
-              reason});
+             {.sizes = tensor.sizes,
+              .values = {tensor.value},
+              .parallelCount = tensor.getRank(),
+              .order = order,
+              .outputs = {target},
+              .copyReason = reason});
 }
 
-LazyTensor Materializer::storeInNewBuffer(Store store) {
-  LazyTensor result =
-      allocate(store.tensor.value->type,
-               ArrayRef(store.tensor.sizes).take_front(store.parallelCount),
-               ArrayRef(store.order).take_front(store.parallelCount));
-  store.output = result.value->access;
+Exprs Materializer::storeInNewBuffers(Store store) {
+  Exprs views;
+  for (const Expr *value : store.values) {
+    views.push_back(
+        allocate(value->type,
+                 ArrayRef(store.sizes).take_front(store.parallelCount),
+                 ArrayRef(store.order).take_front(store.parallelCount))
+            .value);
+    store.outputs.push_back(views.back()->access);
+  }
   writeStage(host, pool, sizes, device.name, store);
-  return result;
+  return views;
 }
 
 LazyTensor Materializer::materialize(const LazyTensor &tensor) {
@@ -46,9 +50,10 @@ LazyTensor Materializer::materialize(const LazyTensor &tensor) {
     return tensor;
   unsigned rank = tensor.getRank();
   SmallVector<const Expr *> parts = flatten(tensor.value);
-  Store store{tensor, rank, getIdentityOrder(rank)};
+  Store store{tensor.sizes, {tensor.value}, rank, getIdentityOrder(rank),
+              {},           tensor.causal};
   // An empty dynamic dimension may be all that keeps a load in bounds.
-  for (auto [dim, size] : llvm::enumerate(store.tensor.sizes))
+  for (auto [dim, size] : llvm::enumerate(store.sizes))
     if (size.isStatic() && !size.is(0) &&
         llvm::all_of(parts, [&](const Expr *part) {
           return !part->hasAccess() || part->access.strides[dim].is(0);
@@ -56,8 +61,8 @@ LazyTensor Materializer::materialize(const LazyTensor &tensor) {
       size = 1;
   sortByStride(store.order, getLeadingStrides(tensor.value, rank));
 
-  Access access = storeInNewBuffer(store).value->access;
-  for (auto [size, stride] : llvm::zip(store.tensor.sizes, access.strides))
+  Access access = storeInNewBuffers(store).front()->access;
+  for (auto [size, stride] : llvm::zip(store.sizes, access.strides))
     if (size.is(1))
       stride = 0;
   return {tensor.sizes, pool.load(access)};
@@ -77,12 +82,13 @@ static bool isDense(const LazyTensor &tensor, ArrayRef<int64_t> order) {
 
 LazyTensor Materializer::copyDense(const LazyTensor &tensor, StringRef reason,
                                    ArrayRef<int64_t> order) {
-  return storeInNewBuffer({.tensor = {tensor.sizes, tensor.value},
-                           .parallelCount = tensor.getRank(),
-                           .order = order.empty()
-                                        ? getIdentityOrder(tensor.getRank())
-                                        : llvm::to_vector(order),
-                           .copyReason = reason});
+  Store store{.sizes = tensor.sizes,
+              .values = {tensor.value},
+              .parallelCount = tensor.getRank(),
+              .order = order.empty() ? getIdentityOrder(tensor.getRank())
+                                     : llvm::to_vector(order),
+              .copyReason = reason};
+  return {tensor.sizes, storeInNewBuffers(store).front()};
 }
 
 LazyTensor Materializer::materializeDense(const LazyTensor &tensor,
@@ -140,12 +146,11 @@ static std::optional<std::array<Access, 2>> matchProduct(const Expr *value) {
 
 /// If `store` is a matmul that is worth tiling, puts its loops in the order
 /// batch, M, N, K.
-static bool orderAsContraction(Store &store, const Reducer &reducer,
-                               const CostModel &costs) {
-  const Sizes &sizes = store.tensor.sizes;
-  Type type = store.tensor.value->type;
-  auto factors = matchProduct(store.tensor.value);
-  if (!factors || reducer.name.getTypeID() != TypeID::get<arith::AddFOp>() ||
+static bool orderAsContraction(Store &store, const CostModel &costs) {
+  const Sizes &sizes = store.sizes;
+  Type type = store.values.front()->type;
+  auto factors = matchProduct(store.values.front());
+  if (!factors || !store.reducer->isFloatSum ||
       !(type.isF32() || type.isF64()) || product(sizes).is(0))
     return false;
 
@@ -207,21 +212,20 @@ const Expr *Materializer::alignFilter(const LazyTensor &terms,
   });
 }
 
-LazyTensor Materializer::reduce(const LazyTensor &tensor,
-                                unsigned parallelCount, const Reducer &reducer,
-                                kernel::Contraction kind) {
-  Store store{
-      tensor, parallelCount, getIdentityOrder(tensor.getRank()), {}, reducer};
-  if (orderAsContraction(store, reducer, *device.costs)) {
+Exprs Materializer::reduce(Store store, kernel::Contraction kind) {
+  store.order = getIdentityOrder(store.sizes.size());
+  if (orderAsContraction(store, *device.costs)) {
     store.contraction = kind;
-    return storeInNewBuffer(store);
+    return storeInNewBuffers(store);
   }
-  Sizes strides = getLeadingStrides(tensor.value, tensor.getRank());
+  unsigned parallelCount = store.parallelCount;
+  const Expr *&first = store.values.front();
+  Sizes strides = getLeadingStrides(first, store.sizes.size());
   sortByStride(MutableArrayRef(store.order).take_front(parallelCount), strides);
   sortByStride(MutableArrayRef(store.order).drop_front(parallelCount), strides);
   if (device.costs->wantsChannelsLastFilters())
-    store.tensor.value = alignFilter(tensor, parallelCount);
-  return storeInNewBuffer(store);
+    first = alignFilter({store.sizes, first}, parallelCount);
+  return storeInNewBuffers(store);
 }
 
 } // namespace tenon::fusion

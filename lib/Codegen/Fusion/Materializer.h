@@ -47,14 +47,15 @@ public:
                        llvm::ArrayRef<int64_t> order = {});
   /// A copy of a tensor whose loads are on the device `from`.
   LazyTensor transfer(const LazyTensor &tensor, Device from);
-  /// Reduces all but the first `parallelCount` dimensions. If that is a
-  /// contraction, it is one of this `kind`.
-  LazyTensor reduce(const LazyTensor &tensor, unsigned parallelCount,
-                    const Reducer &reducer, kernel::Contraction kind);
+  /// Makes a reduction, whose loop order and outputs are yet to be chosen, and
+  /// returns a view of each result. If it is a contraction, it is of this
+  /// `kind`.
+  Exprs reduce(Store store, kernel::Contraction kind);
 
 private:
-  /// Gives `store` a new buffer, whose dimensions nest as its loops do.
-  LazyTensor storeInNewBuffer(Store store);
+  /// Gives `store` new buffers, whose dimensions nest as its loops do, and
+  /// returns their views.
+  Exprs storeInNewBuffers(Store store);
   LazyTensor copyDense(const LazyTensor &tensor, llvm::StringRef reason,
                        llvm::ArrayRef<int64_t> order);
   const Expr *alignFilter(const LazyTensor &terms, unsigned parallelCount);

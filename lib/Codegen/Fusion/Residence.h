@@ -20,7 +20,7 @@ public:
   Device get(mlir::Value tensor) const {
     return onAccelerator.contains(tensor) ? accelerator : host;
   }
-  /// Of the results of `op`.
+  /// The device of the results of `op`.
   Device get(mlir::Operation *op) const;
   /// Where control flow, a call or a return passes an operand on to. Any other
   /// op that is no kernel reads on the host.

@@ -84,7 +84,7 @@ struct SerialWriter {
   Value locate(Value tensor, ValueRange indices);
 
   KernelBuilder &b;
-  /// Each version of a carried tensor has the same one.
+  /// All versions of a carried tensor share one view.
   DenseMap<Value, Access> views;
   IRMapping scalars;
 };

@@ -33,22 +33,38 @@ static Value writeExpr(KernelBuilder &b, const Expr &expr, ValueRange operands,
   llvm_unreachable("unknown kind of expression");
 }
 
+static void writeCombiner(KernelBuilder &b, kernel::StageOp stage,
+                          const Reducer &reducer) {
+  stage.setIdentityAttr(
+      b.getArrayAttr(llvm::to_vector_of<Attribute>(reducer.identities)));
+  Block *block = b.createBlock(&stage.getCombiner());
+  for (TypedAttr identity :
+       llvm::concat<const TypedAttr>(reducer.identities, reducer.identities))
+    block->addArgument(identity.getType(), b.getLoc());
+  kernel::YieldOp::create(b, reducer.combine(b, block->getArguments()));
+}
+
 void writeStage(ImplicitLocOpBuilder &host, ExprPool &pool, SizeTable &sizes,
                 StringAttr device, const Store &store) {
-  Nest nest{.sizes = store.tensor.sizes,
+  Nest nest{.sizes = store.sizes,
             .parallelCount = store.parallelCount,
-            .output = store.output,
-            .causal = store.tensor.causal,
+            .outputs = store.outputs,
+            .causal = store.causal,
             .contraction = store.contraction};
   if (product(nest.getParallelSizes()).is(0))
     return;
-  nest.output.strides.resize(nest.sizes.size());
-  // Loads that differ only along a dimension of size 1 become one.
-  const Expr *root = pool.mapAccesses(store.tensor.value, [&](Access &access) {
-    for (auto [size, stride] : llvm::zip(nest.sizes, access.strides))
-      stride = size.is(1) ? 0 : stride;
-  });
-  SmallVector<const Expr *> parts = flatten(root), views, indices;
+  for (Access &output : nest.outputs)
+    output.strides.resize(nest.sizes.size());
+  Exprs roots, views, indices;
+  llvm::SetVector<const Expr *> parts;
+  for (const Expr *value : store.values) {
+    // Loads that differ only along a dimension of size 1 become one.
+    roots.push_back(pool.mapAccesses(value, [&](Access &access) {
+      for (auto [size, stride] : llvm::zip(nest.sizes, access.strides))
+        stride = size.is(1) ? 0 : stride;
+    }));
+    parts.insert_range(flatten(roots.back()));
+  }
   for (const Expr *part : parts) {
     if (part->isView()) {
       views.push_back(part);
@@ -81,13 +97,11 @@ void writeStage(ImplicitLocOpBuilder &host, ExprPool &pool, SizeTable &sizes,
                   position ? Index(b, position) : b.get(part->access.offset));
     values[part] = value;
   }
-  Value result = values[root];
+  kernel::YieldOp::create(b, llvm::map_to_vector(roots, [&](const Expr *root) {
+                            return values[root];
+                          }));
   if (store.reducer)
-    result = b.create(b.getLoc(), store.reducer->name.getIdentifier(),
-                      {arguments.back(), result}, result.getType(),
-                      store.reducer->attributes.getValue())
-                 ->getResult(0);
-  kernel::YieldOp::create(b, result);
+    writeCombiner(b, stage, *store.reducer);
   if (!store.copyReason.empty() && stage.isCopy())
     stage.setCopyReason(store.copyReason);
 }

@@ -5,22 +5,27 @@
 
 namespace tenon::fusion {
 
-/// A commutative and associative op, and its identity.
+/// How a reduction merges its accumulators.
 struct Reducer {
-  mlir::OperationName name;
-  mlir::DictionaryAttr attributes;
-  mlir::TypedAttr identity;
+  llvm::SmallVector<mlir::TypedAttr, 1> identities;
+  /// Builds the merge of two lists of accumulators, one after the other.
+  llvm::function_ref<llvm::SmallVector<mlir::Value, 4>(mlir::OpBuilder &,
+                                                       mlir::ValueRange)>
+      combine;
+  bool isFloatSum = false;
 };
 
-/// Stores `tensor` at each point of its first `parallelCount` dimensions, or
-/// its reduction over the others.
+/// Stores each of `values` at each point of the first `parallelCount`
+/// dimensions, or their reduction over the others.
 struct Store {
-  LazyTensor tensor;
+  Sizes sizes;
+  Exprs values;
   unsigned parallelCount = 0;
   /// The dimensions as loops, outermost first.
   llvm::SmallVector<int64_t> order;
-  Access output;
-  std::optional<Reducer> reducer;
+  llvm::SmallVector<Access, 1> outputs;
+  std::optional<Access> causal;
+  const Reducer *reducer = nullptr;
   std::optional<kernel::Contraction> contraction;
   /// Why the store is needed, should it turn out to be a plain copy.
   llvm::StringRef copyReason;

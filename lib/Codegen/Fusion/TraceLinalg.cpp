@@ -2,6 +2,9 @@
 
 #include "Tracer.h"
 
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "tenon/Codegen/Stage.h"
 #include "tenon/Dialect/Ops.h"
 
 using namespace mlir;
@@ -31,6 +34,14 @@ static Operation *findCombiner(BlockArgument accumulator, Value yielded) {
                  arith::getNeutralElement(op)
              ? op
              : nullptr;
+}
+
+static Sizes getResultSizes(const Store &store) {
+  return Sizes(ArrayRef(store.sizes).take_front(store.parallelCount));
+}
+
+static bool hasOneTerm(const Store &store) {
+  return product(ArrayRef(store.sizes).drop_front(store.parallelCount)).is(1);
 }
 
 LogicalResult Tracer::traceBody(Block &body, ArrayRef<const Expr *> loops,
@@ -70,7 +81,8 @@ LogicalResult Tracer::traceBody(Block &body, ArrayRef<const Expr *> loops,
     values[op.getResult(0)] = result;
   }
 
-  // What the block hands on carries its checks along.
+  // Each value that the block yields carries the block's checks, so that they
+  // run wherever it is computed.
   SmallVector<Value> results(body.getTerminator()->getOperands());
   for (Operation *combiner : skipped)
     llvm::append_range(results, combiner->getOperands());
@@ -147,53 +159,142 @@ LogicalResult Tracer::traceStructured(linalg::LinalgOp op) {
     values[argument] = read(operand.get(), indices, rank, use);
   }
 
-  ValueRange yielded = body.getTerminator()->getOperands();
+  Store store{
+      .sizes = loopSizes, .parallelCount = parallelCount, .causal = causal};
+  if (!reductions.empty())
+    return op->hasAttr(kIdentityAttr)
+               ? traceJointReduction(op, store, values)
+               : traceReductions(op, store, loops, values);
+  if (failed(traceBody(body, loops, loopSizes, values)))
+    return failure();
+  for (auto [result, value] :
+       llvm::zip(op->getResults(), body.getTerminator()->getOperands()))
+    define(result, {loopSizes, values[value], causal});
+  return success();
+}
+
+/// The accumulators' final values, if they start at their identities.
+Exprs Tracer::reduce(linalg::LinalgOp op, const Store &store) {
+  unsigned count = store.parallelCount;
+  if (product(store.sizes).is(0))
+    return llvm::map_to_vector<4>(
+        store.reducer->identities,
+        [&](TypedAttr identity) { return pool.constant(identity); });
+  if (!hasOneTerm(store))
+    return memory.reduce(store, op->hasAttr(kConvolutionAttr)
+                                    ? kernel::Contraction::Convolution
+                                    : kernel::Contraction::Matmul);
+  Exprs indices = getIndices(count);
+  indices.resize(store.sizes.size(), pool.offset(0, count));
+  return llvm::map_to_vector<4>(store.values, [&](const Expr *term) {
+    return pool.evaluateAt(term, indices, count);
+  });
+}
+
+/// Each result has an arith op of its own, and becomes a stage of its own.
+LogicalResult Tracer::traceReductions(linalg::LinalgOp op, Store store,
+                                      ArrayRef<const Expr *> loops,
+                                      DenseMap<Value, const Expr *> &values) {
+  ValueRange yielded = op.getBlock()->getTerminator()->getOperands();
   SmallVector<BlockArgument> accumulators(op.getRegionOutputArgs());
   DenseSet<Operation *> combiners;
-  for (size_t index = 0; index < accumulators.size() && !reductions.empty();
-       ++index) {
-    Operation *combiner = findCombiner(accumulators[index], yielded[index]);
+  for (auto [accumulator, value] : llvm::zip(accumulators, yielded)) {
+    Operation *combiner = findCombiner(accumulator, value);
     if (!combiner)
-      return op->emitOpError("must reduce with one arith op, such as a sum");
+      return op->emitOpError()
+             << "must reduce with one arith op, such as a sum, or be a "
+                "linalg.reduce with a '"
+             << kIdentityAttr << "'";
     combiners.insert(combiner);
   }
-  if (failed(traceBody(body, loops, loopSizes, values, combiners)))
+  if (failed(traceBody(*op.getBlock(), loops, store.sizes, values, combiners)))
     return failure();
 
   for (auto [result, init, accumulator, value] :
        llvm::zip(op->getResults(), op.getDpsInits(), accumulators, yielded)) {
-    if (reductions.empty()) {
-      define(result, {loopSizes, values[value], causal});
-      continue;
-    }
     Operation *combiner = value.getDefiningOp();
-    LazyTensor terms{
-        loopSizes,
-        values[combiner->getOperand(combiner->getOperand(0) == accumulator)],
-        causal};
-    Reducer reducer{combiner->getName(), combiner->getAttrDictionary(),
-                    arith::getNeutralElement(combiner).value_or(TypedAttr())};
-    LazyTensor reduced{Sizes(ArrayRef(loopSizes).take_front(parallelCount))};
-    Size length = product(ArrayRef(loopSizes).drop_front(parallelCount));
-    const Expr *start = get(init).value,
-               *identity = pool.constant(reducer.identity);
-    if (length.is(0) || product(reduced.sizes).is(0)) {
-      reduced.value = identity;
-    } else if (length.is(1)) {
-      Exprs indices = getIndices(parallelCount);
-      indices.resize(rank, pool.offset(0, parallelCount));
-      reduced.value = pool.evaluateAt(terms.value, indices, parallelCount);
-    } else {
-      reduced = memory.reduce(terms, parallelCount, reducer,
-                              op->hasAttr(kConvolutionAttr)
-                                  ? kernel::Contraction::Convolution
-                                  : kernel::Contraction::Matmul);
-    }
-    if (start != identity || length.is(1))
-      reduced.value = pool.compute(reducer.name, reducer.attributes,
-                                   reduced.value->type, {start, reduced.value});
-    define(result, reduced);
+    auto combine = [&](OpBuilder &b, ValueRange operands) {
+      Operation *clone = b.clone(*combiner);
+      clone->setOperands(operands);
+      return llvm::to_vector_of<Value, 4>(clone->getResults());
+    };
+    TypedAttr identity =
+        arith::getNeutralElement(combiner).value_or(TypedAttr());
+    Reducer reducer{{identity}, combine, isa<arith::AddFOp>(combiner)};
+    store.reducer = &reducer;
+    store.values = {
+        values[combiner->getOperand(combiner->getOperand(0) == accumulator)]};
+    const Expr *start = get(init).value, *reduced = reduce(op, store).front();
+    if (start != pool.constant(identity) || hasOneTerm(store))
+      reduced = pool.compute(combiner->getName(), combiner->getAttrDictionary(),
+                             reduced->type, {start, reduced});
+    define(result, {getResultSizes(store), reduced});
   }
+  return success();
+}
+
+/// A `linalg.reduce` whose accumulators depend on each other is one stage, with
+/// the op's body as its combiner.
+LogicalResult
+Tracer::traceJointReduction(linalg::LinalgOp op, Store store,
+                            const DenseMap<Value, const Expr *> &values) {
+  Block &body = *op.getBlock();
+  llvm::SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op->getRegions(), captured);
+  auto isConstant = [](Value value) {
+    return matchPattern(value, m_Constant());
+  };
+  if (!isa<linalg::ReduceOp>(op) || !llvm::all_of(captured, isConstant) ||
+      !llvm::all_of(body.without_terminator(),
+                    [](Operation &inner) {
+                      return inner.hasTrait<OpTrait::Elementwise>() ||
+                             isa<arith::ConstantOp>(inner);
+                    }) ||
+      !llvm::equal(op->getOperands().take_front(op.getNumDpsInputs()),
+                   op.getDpsInits(), [](Value input, Value init) {
+                     return getElementTypeOrSelf(input) ==
+                            getElementTypeOrSelf(init);
+                   }))
+    return op->emitOpError()
+           << "has a '" << kIdentityAttr
+           << "', so it must be a linalg.reduce whose inputs have the types of "
+              "its results, and whose body is elementwise ops on its arguments "
+              "and constants";
+  auto combine = [&](OpBuilder &b, ValueRange operands) {
+    IRMapping mapped;
+    for (Value constant : captured)
+      b.clone(*constant.getDefiningOp(), mapped);
+    return inlineBlock(b, body, operands, mapped);
+  };
+  Reducer reducer{.combine = combine};
+  llvm::append_range(
+      reducer.identities,
+      op->getAttrOfType<ArrayAttr>(kIdentityAttr).getAsRange<TypedAttr>());
+  store.reducer = &reducer;
+  for (auto [argument, identity] :
+       llvm::zip(body.getArguments(), reducer.identities))
+    store.values.push_back(values.lookup_or(argument, pool.constant(identity)));
+
+  Exprs reduced = reduce(op, store), starts;
+  for (Value init : op.getDpsInits())
+    starts.push_back(get(init).value);
+  Sizes sizes = getResultSizes(store);
+  if (!llvm::equal(starts, reducer.identities,
+                   [&](const Expr *start, TypedAttr identity) {
+                     return start == pool.constant(identity);
+                   })) {
+    DenseMap<Value, const Expr *> last;
+    for (auto [argument, value] : llvm::zip(
+             body.getArguments(), llvm::concat<const Expr *>(reduced, starts)))
+      last[argument] = value;
+    if (failed(traceBody(body, getIndices(sizes.size()), sizes, last)))
+      return failure();
+    for (auto [value, yielded] :
+         llvm::zip(reduced, body.getTerminator()->getOperands()))
+      value = last[yielded];
+  }
+  for (auto [result, value] : llvm::zip(op->getResults(), reduced))
+    define(result, {sizes, value});
   return success();
 }
 

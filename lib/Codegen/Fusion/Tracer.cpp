@@ -15,7 +15,7 @@ namespace tenon::fusion {
 
 /// A larger formula is stored, which bounds the cost of each substitution.
 static constexpr size_t kMaxParts = 160;
-/// So many cheap ops cost less than a store and a load.
+/// Up to this many cheap ops cost less than a store and a load.
 static constexpr unsigned kMaxCheapOps = 4;
 static constexpr unsigned kMaxCheapIndexOps = 12;
 static constexpr StringLiteral kPartialUpdate =
@@ -104,7 +104,7 @@ Sizes Tracer::getSizes(Value tensor, ValueRange dynamic) {
                                   dynamic, tensor.getContext()));
 }
 
-Tracer::Exprs Tracer::getIndices(unsigned rank) {
+Exprs Tracer::getIndices(unsigned rank) {
   return llvm::map_to_vector<4>(
       llvm::seq(rank), [&](unsigned dim) { return pool.index(dim, rank); });
 }

@@ -25,13 +25,12 @@ public:
 
   /// The tensor on the materializer's device, to which it is copied if need be.
   LazyTensor get(mlir::Value tensor);
-  /// Gives `tensor` another form there, and returns that.
+  /// Replaces the formula of `tensor` on that device, and returns `lazy`.
   LazyTensor set(mlir::Value tensor, LazyTensor lazy);
 
 private:
   /// How the user of a tensor goes over its elements.
   enum class Use : uint8_t { Once, Partly, Repeatedly, AsFactor };
-  using Exprs = llvm::SmallVector<const Expr *, 4>;
 
   const Expr *read(mlir::Value tensor, llvm::ArrayRef<const Expr *> indices,
                    unsigned rank, Use use);
@@ -49,7 +48,15 @@ private:
   traceBody(mlir::Block &body, llvm::ArrayRef<const Expr *> loops,
             llvm::ArrayRef<Size> loopSizes,
             llvm::DenseMap<mlir::Value, const Expr *> &values,
-            const llvm::DenseSet<mlir::Operation *> &skipped);
+            const llvm::DenseSet<mlir::Operation *> &skipped = {});
+  Exprs reduce(mlir::linalg::LinalgOp op, const Store &store);
+  llvm::LogicalResult
+  traceReductions(mlir::linalg::LinalgOp op, Store store,
+                  llvm::ArrayRef<const Expr *> loops,
+                  llvm::DenseMap<mlir::Value, const Expr *> &values);
+  llvm::LogicalResult
+  traceJointReduction(mlir::linalg::LinalgOp op, Store store,
+                      const llvm::DenseMap<mlir::Value, const Expr *> &values);
   LazyTensor reshape(mlir::Value source, const Sizes &shape);
   LazyTensor traceReshape(mlir::Operation *op);
   LazyTensor traceElements(mlir::tensor::FromElementsOp op);

@@ -33,7 +33,8 @@ BufferUses getBufferUses(Operation *root) {
     if (auto stage = dyn_cast<StageOp>(op)) {
       for (ViewOp input : stage.getInputViews())
         uses.reads.insert(getRootBuffer(input.getBuffer()));
-      uses.writes.insert(getRootBuffer(stage.getOutputView().getBuffer()));
+      for (ViewOp output : stage.getOutputViews())
+        uses.writes.insert(getRootBuffer(output.getBuffer()));
     } else if (auto transfer = dyn_cast<TransferOp>(op)) {
       uses.reads.insert(getRootBuffer(transfer.getSource()));
       uses.writes.insert(getRootBuffer(transfer.getTarget()));
@@ -64,23 +65,24 @@ LogicalResult SerialOp::verifyRegions() {
 /// An iteration of the shared loops reads only what it wrote itself.
 static LogicalResult verifyDependences(ArrayRef<StageOp> stages,
                                        unsigned shared) {
-  llvm::SmallDenseMap<Value, StageOp, 8> writers;
+  llvm::SmallDenseMap<Value, std::pair<StageOp, ViewOp>, 8> writers;
   for (StageOp stage : stages)
-    if (!writers.try_emplace(stage.getOutputView().getBuffer(), stage).second)
-      return stage.emitOpError(
-          "writes a buffer that another stage of its kernel writes");
+    for (ViewOp output : stage.getOutputViews())
+      if (!writers.try_emplace(output.getBuffer(), stage, output).second)
+        return stage.emitOpError(
+            "writes a buffer that its kernel writes elsewhere too");
   for (StageOp stage : stages) {
     for (auto load : stage.getBody()->getOps<memref::LoadOp>())
       if (writers.contains(load.getMemRef()))
         return load.emitOpError("gathers from a buffer that its kernel writes");
     for (ViewOp input : stage.getInputViews()) {
-      StageOp writer = writers.lookup(input.getBuffer());
+      auto [writer, output] = writers.lookup(input.getBuffer());
       auto local = input.getBuffer().getDefiningOp<BufferOp>();
       if (local && local->getBlock() == stage->getBlock() &&
           !(writer && writer->isBeforeInBlock(stage)))
         return stage.emitOpError(
             "reads a local buffer that no earlier stage has written");
-      if (writer && !stepTogether(input, writer.getOutputView(), shared))
+      if (writer && !stepTogether(input, output, shared))
         return stage.emitOpError(
             "reads what another iteration of the shared loops writes");
     }

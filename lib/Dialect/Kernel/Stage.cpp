@@ -18,27 +18,24 @@ SmallVector<OpFoldResult> StageOp::getSizes() {
   return sizes;
 }
 
+static ViewOp getView(Value view) { return view.getDefiningOp<ViewOp>(); }
+
 SmallVector<ViewOp, 4> StageOp::getInputViews() {
-  return llvm::map_to_vector<4>(
-      getInputs(), [](Value input) { return input.getDefiningOp<ViewOp>(); });
+  return llvm::map_to_vector<4>(getInputs(), getView);
 }
 
-ViewOp StageOp::getOutputView() { return getOutput().getDefiningOp<ViewOp>(); }
-
-static Value getYielded(StageOp op) {
-  return op.getBody()->getTerminator()->getOperand(0);
+SmallVector<ViewOp, 1> StageOp::getOutputViews() {
+  return llvm::map_to_vector<1>(getOutputs(), getView);
 }
 
-Operation *StageOp::getCombiner() {
-  return isReduction() ? getYielded(*this).getDefiningOp() : nullptr;
-}
+ViewOp StageOp::getOutputView() { return getView(getOutputs().front()); }
 
-Value StageOp::getValue() {
-  return isReduction() ? getCombiner()->getOperand(1) : getYielded(*this);
+OperandRange StageOp::getValues() {
+  return getBody()->getTerminator()->getOperands();
 }
 
 std::optional<unsigned> StageOp::getFactor(unsigned side) {
-  auto product = getValue().getDefiningOp<arith::MulFOp>();
+  auto product = getValues().front().getDefiningOp<arith::MulFOp>();
   if (!product)
     return std::nullopt;
   Value factor = product->getOperand(side);
@@ -54,7 +51,7 @@ std::optional<unsigned> StageOp::getFactor(unsigned side) {
 bool StageOp::isCopy() {
   return !isReduction() && getInputs().size() == 1 &&
          getBody()->without_terminator().empty() &&
-         getValue() == getBody()->getArgument(0);
+         getValues().front() == getBody()->getArgument(0);
 }
 
 /// Each of `views` comes from an `Op` with a stride for each loop.
@@ -75,61 +72,92 @@ static LogicalResult verifyViews(StageOp stage, ValueRange views,
   return success();
 }
 
-static LogicalResult verifyBody(StageOp op) {
-  auto elementOf = [](ViewOp view) {
+static SmallVector<Type> getElementTypes(ArrayRef<ViewOp> views) {
+  return llvm::map_to_vector(views, [](ViewOp view) {
     return getElementTypeOrSelf(view.getBuffer());
-  };
-  Type stored = elementOf(op.getOutputView());
-  auto arguments = llvm::map_to_vector(op.getInputViews(), elementOf);
-  arguments.append(op.getIndices().size(), IndexType::get(op.getContext()));
-  if (op.isReduction())
-    arguments.push_back(stored);
-  if (!llvm::equal(arguments, op.getBody()->getArgumentTypes()))
-    return op.emitOpError() << "needs a body that takes (" << arguments << ")";
-  if (!llvm::equal(op.getBody()->getTerminator()->getOperandTypes(),
-                   ArrayRef(stored)))
-    return op.emitOpError() << "must yield one " << stored;
+  });
+}
 
+/// `block` takes `arguments`, and yields a value for each output.
+static LogicalResult verifySignature(StageOp op, Block &block, StringRef role,
+                                     ArrayRef<Type> arguments) {
+  SmallVector<Type> results = getElementTypes(op.getOutputViews());
+  if (llvm::equal(arguments, block.getArgumentTypes()) &&
+      llvm::equal(results, block.getTerminator()->getOperandTypes()))
+    return success();
+  return op.emitOpError() << "needs a " << role << " that takes (" << arguments
+                          << ") and yields (" << results << ")";
+}
+
+static bool isScalarOp(Operation &op) {
+  return (op.hasTrait<OpTrait::Elementwise>() || isa<arith::ConstantOp>(op)) &&
+         op.getNumResults() == 1 &&
+         op.getResult(0).getType().isIntOrIndexOrFloat();
+}
+
+static LogicalResult verifyBody(StageOp op) {
+  SmallVector<Type> arguments = getElementTypes(op.getInputViews());
+  arguments.append(op.getIndices().size(), IndexType::get(op.getContext()));
   for (Operation &inner : op.getBody()->without_terminator()) {
     auto load = dyn_cast<memref::LoadOp>(inner);
-    bool computes = inner.hasTrait<OpTrait::Elementwise>() ||
-                    isa<arith::ConstantOp>(inner) ||
-                    (load && isBuffer(load.getMemRefType()));
-    if (!isa<CheckOp>(inner) &&
-        !(computes && inner.getNumResults() == 1 &&
-          inner.getResult(0).getType().isIntOrIndexOrFloat()))
+    if (!isScalarOp(inner) && !isa<CheckOp>(inner) &&
+        !(load && isBuffer(load.getMemRefType())))
       return inner.emitOpError(
           "cannot be in a stage, which takes elementwise ops on scalars, "
           "checks, and loads from flat buffers");
   }
-  return success();
+  return verifySignature(op, *op.getBody(), "body", arguments);
+}
+
+static LogicalResult verifyElementwise(StageOp op) {
+  if (op.getOutputs().size() == 1 && !op.getIdentity() &&
+      op.getCombiner().empty())
+    return success();
+  return op.emitOpError(
+      "has no reduction loops, so it needs one output and no combiner");
 }
 
 static LogicalResult verifyReduction(StageOp op) {
-  if (!llvm::all_of(op.getOutputView().getStaticStrides().drop_front(
-                        op.getParallelCount()),
-                    [](int64_t stride) { return stride == 0; }))
-    return op.emitOpError(
-        "needs an output with stride 0 along its reduction loops");
-  Operation *combiner = op.getCombiner();
-  BlockArgument accumulator = op.getBody()->getArguments().back();
-  if (!combiner || combiner->getNumOperands() != 2 ||
-      combiner->getOperand(0) != accumulator || !accumulator.hasOneUse() ||
-      !combiner->hasOneUse() ||
-      !isa<arith::AddFOp, arith::AddIOp, arith::AndIOp, arith::MaximumFOp,
-           arith::MaxNumFOp, arith::MaxSIOp, arith::MaxUIOp, arith::MinimumFOp,
-           arith::MinNumFOp, arith::MinSIOp, arith::MinUIOp, arith::MulFOp,
-           arith::MulIOp, arith::OrIOp, arith::XOrIOp>(combiner))
-    return op.emitOpError("must yield op(accumulator, term) for an arith op "
-                          "with an identity, and use neither elsewhere");
-  return success();
+  for (ViewOp output : op.getOutputViews())
+    if (!llvm::all_of(
+            output.getStaticStrides().drop_front(op.getParallelCount()),
+            [](int64_t stride) { return stride == 0; }))
+      return op.emitOpError(
+          "needs outputs with stride 0 along its reduction loops");
+  SmallVector<Type> types = getElementTypes(op.getOutputViews());
+  auto hasType = [](Attribute identity, Type type) {
+    return isa<IntegerAttr, FloatAttr>(identity) &&
+           cast<TypedAttr>(identity).getType() == type;
+  };
+  if (types.empty() || op.getCombiner().empty() || !op.getIdentity() ||
+      !llvm::equal(op.getIdentityAttr(), types, hasType))
+    return op.emitOpError("has reduction loops, so it needs a combiner, and an "
+                          "identity of the type of each output");
+  Block &combiner = op.getCombiner().front();
+  for (Operation &inner : combiner.without_terminator())
+    if (!isScalarOp(inner))
+      return inner.emitOpError(
+          "cannot be in a combiner, which takes elementwise ops on scalars");
+  return verifySignature(op, combiner, "combiner",
+                         llvm::to_vector(llvm::concat<Type>(types, types)));
+}
+
+Operation *getCombiningOp(Block &combiner) {
+  Operation *op = &combiner.front();
+  return op->getNextNode() == combiner.getTerminator() &&
+                 llvm::equal(op->getOperands(), combiner.getArguments()) &&
+                 llvm::equal(op->getResults(), op->getNextNode()->getOperands())
+             ? op
+             : nullptr;
 }
 
 static LogicalResult verifyContraction(StageOp op) {
   std::optional<unsigned> lhs = op.getFactor(0), rhs = op.getFactor(1);
-  Type sum = op.getValue().getType();
-  if (!isa_and_present<arith::AddFOp>(op.getCombiner()) || !lhs || !rhs ||
-      !(sum.isF32() || sum.isF64()))
+  Type sum = op.getValues().front().getType();
+  if (!op.isReduction() ||
+      !isa_and_present<arith::AddFOp>(
+          getCombiningOp(op.getCombiner().front())) ||
+      !lhs || !rhs || !(sum.isF32() || sum.isF64()))
     return op.emitOpError("is a contraction, so it must sum the product of two "
                           "inputs in f32 or f64");
   unsigned count = op.getParallelCount();
@@ -154,9 +182,9 @@ LogicalResult StageOp::verifyRegions() {
       failed(verifyViews<ViewOp>(*this, getInputs(), "'ins'")) ||
       failed(verifyViews<IndexOp>(*this, getIndices(), "'indices'")) ||
       (causal && failed(verifyViews<IndexOp>(*this, causal, "'causal'"))) ||
-      failed(verifyViews<ViewOp>(*this, getOutput(), "'outs'")) ||
+      failed(verifyViews<ViewOp>(*this, getOutputs(), "'outs'")) ||
       failed(verifyBody(*this)) ||
-      (isReduction() && failed(verifyReduction(*this))) ||
+      failed((isReduction() ? verifyReduction : verifyElementwise)(*this)) ||
       (getContraction() && failed(verifyContraction(*this))));
 }
 

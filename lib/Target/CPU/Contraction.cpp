@@ -13,23 +13,23 @@ using namespace mlir;
 
 namespace tenon::cpu {
 
-/// A long reduction is cut in blocks, so many of whose panels fit in the L2
+/// A long K is cut in blocks, such that this many of their panels fit in the L2
 /// cache.
 static constexpr int64_t kPanelsInCache = 4;
 /// A register tile takes at least this many steps to be worth its stores.
-static constexpr int64_t kMinDepth = 128;
-/// So few rows do not pay for transposing the right operand, if they are so
-/// deep that adding up the lanes of a dot product costs little.
+static constexpr int64_t kMinRunLength = 128;
+/// Up to this many rows do not pay for transposing the right operand, if K is
+/// so long that adding up the lanes of a dot product costs little.
 static constexpr int64_t kMaxDotRows = 24;
-static constexpr int64_t kMinDotDepth = 256;
+static constexpr int64_t kMinDotLength = 256;
 
 namespace {
 /// The reduction loops as one operand sees them, with neighbours merged where
 /// it walks them as one.
-struct DepthLoops {
+struct ReductionLoops {
   Indices sizes, strides;
 
-  DepthLoops(const Stage &stage, const View &view) {
+  ReductionLoops(const Stage &stage, const View &view) {
     for (auto [size, stride] : llvm::drop_begin(
              llvm::zip(stage.sizes, view.strides), stage.parallelCount)) {
       if (!sizes.empty() && size.getConstant() && stride.getConstant() &&
@@ -47,12 +47,13 @@ struct DepthLoops {
 
 Contraction::Contraction(const Emitter &b, const Stage &stage)
     : lhs(stage.getFactor(0)), rhs(stage.getFactor(1)),
-      column(stage.parallelCount - 1), packed(stage.output.getElementType()) {
+      column(stage.parallelCount - 1),
+      packed(stage.getOutput().getElementType()) {
   firstRow =
       column -
       getRowLoopCount(
           ArrayRef(getRhs(stage).strides).take_front(stage.parallelCount));
-  Type element = stage.output.getElementType();
+  Type element = stage.getOutput().getElementType();
   int64_t width = b.machine.vectorBytes / getByteSize(element);
   panelWidth = std::min<int64_t>(
       width * (b.machine.vectorRegisters / 8),
@@ -62,34 +63,34 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
       stage.inputs[lhs].getElementType().isBF16() &&
       getRhs(stage).getElementType().isBF16()) {
     packed = getRhs(stage).getElementType();
-    depthUnit = 2;
+    paddingUnit = 2;
     if (b.machine.bf16 == Machine::Bf16::InTiles)
-      panelWidth = depthUnit = kMatrixBlock;
+      panelWidth = paddingUnit = kMatrixBlock;
   }
 
   // The microkernel walks two loops, the inner one through adjacent elements.
   const View &view = stage.inputs[lhs];
-  DepthLoops loops(stage, view);
-  ArrayRef<Index> depths = loops.sizes;
+  ReductionLoops loops(stage, view);
+  ArrayRef<Index> lengths = loops.sizes;
   // AMX reads whole tiles, and a pair of bf16 must lie within a row.
   bool needsPadding =
-      depthUnit == kMatrixBlock ||
-      (depthUnit > 1 && (product(depths).getConstant().value_or(0) == 0 ||
-                         !depths.back().isMultipleOf(depthUnit)));
+      paddingUnit == kMatrixBlock ||
+      (paddingUnit > 1 && (product(lengths).getConstant().value_or(0) == 0 ||
+                           !lengths.back().isMultipleOf(paddingUnit)));
   packsLhs =
       view.getElementType() != packed || needsPadding ||
       !view.strides.back().is(1) ||
-      (depths.size() > 1 && !product(depths.drop_back()).getConstant()) ||
-      (depths.size() > 2 && estimate(depths.take_back(2)) < kMinDepth);
+      (lengths.size() > 1 && !product(lengths.drop_back()).getConstant()) ||
+      (lengths.size() > 2 && estimate(lengths.take_back(2)) < kMinRunLength);
 }
 
 int64_t Contraction::getTileRows() const {
-  return depthUnit == kMatrixBlock ? kMatrixBlock : kTileRows;
+  return paddingUnit == kMatrixBlock ? kMatrixBlock : kTileRows;
 }
 
-Index Contraction::getPackedDepth(const Stage &stage) const {
-  Index depth = product(stage.getReductionSizes());
-  return depthUnit == 1 ? depth : roundUp(max(depth, 1), depthUnit);
+Index Contraction::getPackedK(const Stage &stage) const {
+  Index k = product(stage.getReductionSizes());
+  return paddingUnit == 1 ? k : roundUp(max(k, 1), paddingUnit);
 }
 
 /// The parallel sizes of the packed operand, which has whole panels.
@@ -102,16 +103,17 @@ Indices Contraction::getPackedSizes(const Stage &stage) const {
 }
 
 Index Contraction::getPackedCount(const Stage &stage) const {
-  return product(getPackedSizes(stage)) * getPackedDepth(stage);
+  return product(getPackedSizes(stage)) * getPackedK(stage);
 }
 
-/// Its column stride holds for the first column of each panel.
+/// The view of the packed operand. Its stride along N is right only for the
+/// first column of each panel.
 View Contraction::getPackedView(const Stage &stage, Value buffer) const {
   Indices sizes = getPackedSizes(stage);
   View view{buffer, 0, getDenseStrides(sizes)};
-  Index depth = getPackedDepth(stage);
+  Index k = getPackedK(stage);
   for (auto [size, stride] : llvm::zip(sizes, view.strides))
-    stride = size.is(1) ? 0 : stride * depth;
+    stride = size.is(1) ? 0 : stride * k;
   for (Index stride : getDenseStrides(stage.getReductionSizes()))
     view.strides.push_back(stride * panelWidth);
   return view;
@@ -151,12 +153,12 @@ void Contraction::packPanel(Emitter &b, const Stage &panel, Value buffer,
   View to{buffer, offset, getDenseStrides(sizes)};
   // Spare columns and rows are multiplied too, and a stray denormal would be
   // slow.
-  Index depth = getPackedDepth(panel);
+  Index k = getPackedK(panel);
   Index first = select(
       b, compare(b, arith::CmpIPredicate::eq, panel.sizes[column], panelWidth),
       product(panel.getReductionSizes()), 0);
-  if (!first.is(depth))
-    b.loop(depth - first, [&](Index row) {
+  if (!first.is(k))
+    b.loop(k - first, [&](Index row) {
       storeZeros(b, buffer, offset + (first + row) * panelWidth, panelWidth);
     });
   sizes.back() = panel.sizes[column];
@@ -165,8 +167,8 @@ void Contraction::packPanel(Emitter &b, const Stage &panel, Value buffer,
             Indices(llvm::drop_begin(source.strides, panel.parallelCount))};
   from.strides.push_back(source.strides[column]);
   emitCopy(b, sizes, from, to);
-  if (depthUnit > 1)
-    interleaveRows(b, buffer, offset, depth);
+  if (paddingUnit > 1)
+    interleaveRows(b, buffer, offset, k);
 }
 
 void Contraction::emitPacking(Emitter &b, const Stage &stage,
@@ -175,11 +177,11 @@ void Contraction::emitPacking(Emitter &b, const Stage &stage,
   sizes.back() = stage.sizes[column];
   tile.back() = panelWidth;
   Stage whole = stage;
-  whole.output = getPackedView(stage, buffer);
+  whole.outputs = {getPackedView(stage, buffer)};
   forTiles(b, sizes, tile, product(stage.getReductionSizes()) * panelWidth,
            [&](const Box &box) {
              Stage panel = box.cut(whole);
-             packPanel(b, panel, buffer, panel.output.offset);
+             packPanel(b, panel, buffer, panel.getOutput().offset);
            });
 }
 
@@ -187,20 +189,20 @@ void Contraction::emitPacking(Emitter &b, const Stage &stage,
 View Contraction::packRows(Emitter &b, const Stage &block) const {
   Indices sizes = block.sizes;
   sizes[column] = 1;
-  Index depth = getPackedDepth(block), pitch = depth,
+  Index k = getPackedK(block), pitch = k,
         count = product(ArrayRef(sizes).take_front(column));
   // An odd number of cache lines keeps the rows of an AMX tile in different
   // sets.
-  if (depthUnit == kMatrixBlock)
-    pitch = depth / (2 * depthUnit) * (2 * depthUnit) + depthUnit;
+  if (paddingUnit == kMatrixBlock)
+    pitch = k / (2 * paddingUnit) * (2 * paddingUnit) + paddingUnit;
   View rows{b.allocateScratch(packed, roundUp(count, getTileRows()) * pitch), 0,
             getDenseStrides(ArrayRef(sizes).take_front(column + 1))};
   for (Index &stride : rows.strides)
     stride = stride * pitch;
   rows.strides.append(getDenseStrides(block.getReductionSizes()));
-  if (depthUnit > 1 && !depth.is(product(block.getReductionSizes())))
+  if (paddingUnit > 1 && !k.is(product(block.getReductionSizes())))
     b.loop(count, [&](Index row) {
-      storeZeros(b, rows.buffer, row * pitch + depth - depthUnit, depthUnit);
+      storeZeros(b, rows.buffer, row * pitch + k - paddingUnit, paddingUnit);
     });
   emitCopy(b, sizes, block.inputs[lhs], rows);
   return rows;
@@ -209,11 +211,11 @@ View Contraction::packRows(Emitter &b, const Stage &block) const {
 /// `block` has one point of the batch.
 void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
   View left = packsLhs ? packRows(b, block) : block.inputs[lhs];
-  auto [depths, depthStrides] = DepthLoops(block, left);
-  Index depth = getPackedDepth(block);
-  if (packsLhs || depths.size() == 1) {
-    depths = {1, depth};
-    depthStrides = {packsLhs ? left.strides[column] : 0, 1};
+  auto [lengths, reductionStrides] = ReductionLoops(block, left);
+  Index k = getPackedK(block);
+  if (packsLhs || lengths.size() == 1) {
+    lengths = {1, k};
+    reductionStrides = {packsLhs ? left.strides[column] : 0, 1};
   }
 
   ArrayRef<Index> rowSizes =
@@ -230,10 +232,10 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
   });
 
   Value panels = isPacked ? getRhs(block).buffer
-                          : b.allocateScratch(packed, depth * panelWidth);
-  ArrayRef<Index> outer = ArrayRef(depths).drop_back(2);
-  Index runs = depths[outer.size()], runLength = depths.back();
-  View outerView{{}, 0, Indices(ArrayRef(depthStrides).drop_back(2))};
+                          : b.allocateScratch(packed, k * panelWidth);
+  ArrayRef<Index> outer = ArrayRef(lengths).drop_back(2);
+  Index runs = lengths[outer.size()], runLength = lengths.back();
+  View outerView{{}, 0, Indices(ArrayRef(reductionStrides).drop_back(2))};
   b.blocks(block.sizes[column], panelWidth, [&](Index begin, Index columns) {
     Stage panel = block.slice(column, begin, columns);
     Index start = isPacked ? getRhs(panel).offset : 0;
@@ -243,30 +245,32 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
     b.loops(outer, [&](const Indices &point) {
       Index number = linearize(point, outer);
       Index offset = start + number * runs * runLength * panelWidth;
-      PanelProduct{.lhs = left.buffer,
-                   .rowStarts = rowStarts,
-                   .lhsOffset = outerView.locate(point),
-                   .rows = rows,
-                   .runs = runs,
-                   .runStride = depthStrides[outer.size()],
-                   .runLength = runLength,
-                   .panel = panels,
-                   .panelOffset = offset,
-                   .panelWidth = panelWidth,
-                   .nextPanelOffset = offset + next,
-                   .result = panel.output.buffer,
-                   .resultOffset = panel.output.offset,
-                   .resultStride =
-                       rowSizes.empty() ? 0 : panel.output.strides[column - 1],
-                   .columns = columns,
-                   .adds = adds + number}
+      MicrokernelCall{
+          .lhs = left.buffer,
+          .rowStarts = rowStarts,
+          .lhsOffset = outerView.locate(point),
+          .rows = rows,
+          .runs = runs,
+          .runStride = reductionStrides[outer.size()],
+          .runLength = runLength,
+          .panel = panels,
+          .panelOffset = offset,
+          .panelWidth = panelWidth,
+          .nextPanelOffset = offset + next,
+          .result = panel.getOutput().buffer,
+          .resultOffset = panel.getOutput().offset,
+          .resultStride =
+              rowSizes.empty() ? 0 : panel.getOutput().strides[column - 1],
+          .columns = columns,
+          .adds = adds + number}
           .emit(b);
     });
   });
 }
 
 void Contraction::emitDotProducts(Emitter &b, const Stage &stage) const {
-  // The totals, and a vector of each row and column, fit in the registers.
+  // The accumulators, and a vector of each row and column, fit in the
+  // registers.
   int64_t side = b.machine.vectorRegisters > 16 ? 4 : 3;
   int64_t rows =
       getEvenBlock(stage.sizes[column - 1], side).getConstant().value_or(side);
@@ -280,13 +284,11 @@ void Contraction::emitDotProducts(Emitter &b, const Stage &stage) const {
 }
 
 void Contraction::emit(Emitter &b, const Stage &stage) const {
-  auto isAlongDepth = [](const View &view) {
-    return view.strides.back().is(1);
-  };
-  ArrayRef<Index> depths = stage.getReductionSizes();
-  if (isPacked || firstRow == column || depths.size() != 1 ||
-      estimate(depths) < kMinDotDepth ||
-      !llvm::all_of(stage.inputs, isAlongDepth))
+  auto isKMajor = [](const View &view) { return view.strides.back().is(1); };
+  ArrayRef<Index> lengths = stage.getReductionSizes();
+  if (isPacked || firstRow == column || lengths.size() != 1 ||
+      estimate(lengths) < kMinDotLength ||
+      !llvm::all_of(stage.inputs, isKMajor))
     return emitPanels(b, stage);
   Index rows =
       product(ArrayRef(stage.sizes).slice(firstRow, column - firstRow));
@@ -303,13 +305,13 @@ void Contraction::emitPanels(Emitter &b, const Stage &stage) const {
           matrix = matrix.slice(loop, index, 1);
 
         // Padding would fall inside a reduction that is cut.
-        if (depthUnit > 1)
+        if (paddingUnit > 1)
           return emitBlock(b, matrix, 0);
         unsigned first = stage.parallelCount;
         Index length = stage.sizes[first];
         Index rowBytes = product(stage.getReductionSizes().drop_front()) *
                          panelWidth *
-                         getByteSize(stage.output.getElementType());
+                         getByteSize(stage.getOutput().getElementType());
         Index block = getEvenBlock(length, b.machine.l2Bytes / kPanelsInCache /
                                                max(rowBytes, 1));
         // A copy of the rows stays in the L2 cache too.

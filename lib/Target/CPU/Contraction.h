@@ -5,7 +5,7 @@
 
 namespace tenon::cpu {
 
-/// The schedule of a matrix product or a convolution. The right operand is
+/// The schedule of a matmul or a convolution. The right operand is
 /// packed in panels of a few vectors' width, each in the order that the
 /// reduction reads it. The left one is read in place where its rows allow.
 class Contraction {
@@ -30,7 +30,7 @@ public:
   void emit(Emitter &b, const Stage &stage) const;
 
 private:
-  Index getPackedDepth(const Stage &stage) const;
+  Index getPackedK(const Stage &stage) const;
   Indices getPackedSizes(const Stage &stage) const;
   View getPackedView(const Stage &stage, mlir::Value buffer) const;
   void packPanel(Emitter &b, const Stage &panel, mlir::Value buffer,
@@ -45,8 +45,8 @@ private:
   unsigned lhs, rhs, firstRow, column;
   mlir::Type packed;
   int64_t panelWidth;
-  /// Both operands are padded with zeros to a multiple of this depth.
-  int64_t depthUnit = 1;
+  /// Both operands are padded with zeros so that K is a multiple of this.
+  int64_t paddingUnit = 1;
   bool packsLhs, isPacked = false;
 };
 

@@ -9,10 +9,10 @@ static void emitVectors(Emitter &b, const Stage &stage,
                         const VectorPlan &plan) {
   unsigned loop = plan.loop;
   auto emit = [&](ArrayRef<Index> point, Index step, const Lanes &lanes) {
-    Value value = evaluate(b, stage, point, loop, lanes);
-    Index position = stage.output.locate(point);
-    storeVector(b, value, stage.output.buffer, position, step, lanes);
-    plan.fetchAhead(b, stage.output, position);
+    Value value = evaluate(b, stage, point, loop, lanes).front();
+    Index position = stage.getOutput().locate(point);
+    storeVector(b, value, stage.getOutput().buffer, position, step, lanes);
+    plan.fetchAhead(b, stage.getOutput(), position);
   };
   if (stage.sizes.empty())
     return emit({}, 1, {});
@@ -22,13 +22,13 @@ static void emitVectors(Emitter &b, const Stage &stage,
   b.loops(outer, [&](Indices point) {
     b.vectors(stage.sizes[loop], width, [&](Index start, const Lanes &lanes) {
       point[loop] = start;
-      emit(point, stage.output.strides[loop], lanes);
+      emit(point, stage.getOutput().strides[loop], lanes);
     });
   });
 }
 
-/// All loads come first. Where rows are about 4 KiB apart, a load would else
-/// wait for the store of the row before.
+/// All loads come first. Where rows are about 4 KiB apart, a load would
+/// otherwise wait for the store of the row before.
 static void emitSquare(Emitter &b, const Stage &part, unsigned loop,
                        unsigned across) {
   Lanes lanes = b.getLanes(b.getWidth(), b.getWidth());
@@ -36,11 +36,11 @@ static void emitSquare(Emitter &b, const Stage &part, unsigned loop,
   SmallVector<std::pair<Value, Index>> rows;
   for (int64_t row = 0; row < lanes.width; ++row) {
     point[across] = row;
-    rows.emplace_back(evaluate(b, part, point, loop, lanes),
-                      part.output.locate(point));
+    rows.emplace_back(evaluate(b, part, point, loop, lanes).front(),
+                      part.getOutput().locate(point));
   }
   for (auto [row, position] : rows)
-    storeVector(b, row, part.output.buffer, position, 1, lanes);
+    storeVector(b, row, part.getOutput().buffer, position, 1, lanes);
 }
 
 void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan) {

@@ -1,4 +1,4 @@
-// What the schedules of all stages build with.
+// The builder that every CPU schedule emits its code with.
 
 #ifndef TENON_LIB_TARGET_CPU_EMITTER_H
 #define TENON_LIB_TARGET_CPU_EMITTER_H
@@ -37,9 +37,11 @@ public:
   /// Brings an element to the L2 cache. It may lie outside the buffer.
   void prefetch(mlir::Value buffer, Index position);
 
-  /// Memory of the running thread, until this op runs again.
+  /// Allocates memory for the running thread, which is valid until this op runs
+  /// again.
   mlir::Value allocateScratch(mlir::Type element, Index count);
-  /// Starts the body of a new function, under a guard of the caller's.
+  /// Creates a function, and moves the builder into its body. The caller
+  /// restores the insertion point.
   kernel::FuncOp beginFunction(llvm::StringRef name, mlir::TypeRange arguments);
 
   const Machine machine;

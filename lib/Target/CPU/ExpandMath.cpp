@@ -48,10 +48,10 @@ private:
     return {b, arith::AddFOp::create(b, product, z, contract)};
   }
   Term evaluate(Term x, ArrayRef<double> coefficients) const {
-    Term total = x.like(coefficients.back());
+    Term accumulator = x.like(coefficients.back());
     for (double coefficient : llvm::reverse(coefficients.drop_back()))
-      total = mad(total, x, x.like(coefficient));
-    return total;
+      accumulator = mad(accumulator, x, x.like(coefficient));
+    return accumulator;
   }
   Term toBits(Term x) const {
     return x.convert<arith::BitcastOp>(b.getI32Type());
@@ -61,7 +61,7 @@ private:
   }
   /// 2^n, for a sum with `kRounder`.
   Term getPower(Term rounded) const { return fromBits(toBits(rounded) << 23); }
-  /// NaN stays.
+  /// Clamps `x` to at most `most`, and lets NaN through.
   static Term limit(Term x, double most) { return (x > most).choose(most, x); }
   Term exp2MinusOne(Term x) const;
   template <typename Op>

@@ -22,7 +22,8 @@ Expected<std::unique_ptr<TargetMachine>> createTargetMachine(StringRef name) {
   if (!builder)
     return builder.takeError();
   builder->setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
-  // A product is fused with a sum only where the IR says that it may be.
+  // A multiplication is fused with an add only where the IR says that it may
+  // be.
   builder->getOptions().AllowFPOpFusion = FPOpFusion::Standard;
   auto host = builder->createTargetMachine();
   if (!host || name == "host")
@@ -98,7 +99,7 @@ Expected<Machine> Machine::get(StringRef name, StringRef instructions) {
   }
   machine.vectorBytes = 64;
   machine.vectorRegisters = 32;
-  machine.hasPairProduct = usable.checkFeatures("+avx512bf16");
+  machine.hasBf16Dot = usable.checkFeatures("+avx512bf16");
   if (shape.checkFeatures("+amx-bf16") && usable.checkFeatures("+amx-bf16") &&
       (instructions != "host" || runtime::enableMatrixTiles()))
     machine.bf16 = Bf16::InTiles;

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/X86Vector/X86VectorDialect.h"
 #include "tenon/Support/Term.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -13,43 +14,42 @@ using enum arith::CmpIPredicate;
 
 namespace tenon::cpu {
 
-static auto getBuffers(auto &product) {
-  return std::array{&product.lhs, &product.rowStarts, &product.panel,
-                    &product.result};
+static auto getBuffers(auto &call) {
+  return std::array{&call.lhs, &call.rowStarts, &call.panel, &call.result};
 }
 
-static auto getIndices(auto &product) {
+static auto getIndices(auto &call) {
   return std::array{
-      &product.lhsOffset,       &product.rows,         &product.runs,
-      &product.runStride,       &product.runLength,    &product.panelOffset,
-      &product.nextPanelOffset, &product.resultOffset, &product.resultStride,
-      &product.columns,         &product.adds};
+      &call.lhsOffset,       &call.rows,         &call.runs,
+      &call.runStride,       &call.runLength,    &call.panelOffset,
+      &call.nextPanelOffset, &call.resultOffset, &call.resultStride,
+      &call.columns,         &call.adds};
 }
 
 namespace {
 /// The register tile for some rows from `firstRow` on.
 class Tile {
 public:
-  Tile(Emitter &b, const PanelProduct &product, Index firstRow, int64_t rows)
-      : b(b), product(product), firstRow(firstRow), rows(rows),
-        element(getElementTypeOrSelf(product.result)),
+  Tile(Emitter &b, const MicrokernelCall &call, Index firstRow, int64_t rows)
+      : b(b), call(call), firstRow(firstRow), rows(rows),
+        element(getElementTypeOrSelf(call.result)),
         width(b.machine.vectorBytes / getByteSize(element)),
-        vectors(product.panelWidth / width),
-        group(getElementTypeOrSelf(product.panel).isBF16() ? 2 : 1),
+        vectors(call.panelWidth / width),
+        group(getElementTypeOrSelf(call.panel).isBF16() ? 2 : 1),
         type(VectorType::get(width, element)) {}
 
   /// Prefetches from `ahead` on, `pace` elements further at each step.
   void emit(Index ahead, Index pace);
 
 private:
-  Values step(ArrayRef<Index> starts, Index index, Index depth,
-              ValueRange totals);
+  Values step(ArrayRef<Index> starts, Index index, Index k,
+              ValueRange accumulators);
   Value load(Value buffer, Index position, int64_t lanes);
-  Value multiplyAdd(Value lhs, Value rhs, Value total);
-  void store(ValueRange totals, bool isPartial, bool adds);
+  Value multiplyAdd(Value lhs, Value rhs, Value accumulator);
+  void store(ValueRange accumulators, bool isPartial, bool adds);
 
   Emitter &b;
-  const PanelProduct &product;
+  const MicrokernelCall &call;
   Index firstRow;
   int64_t rows;
   Type element;
@@ -71,59 +71,60 @@ Value Tile::load(Value buffer, Index position, int64_t lanes) {
                                    loaded);
 }
 
-Value Tile::multiplyAdd(Value lhs, Value rhs, Value total) {
+Value Tile::multiplyAdd(Value lhs, Value rhs, Value accumulator) {
   if (group == 1)
-    return vector::FMAOp::create(b, lhs, rhs, total);
-  if (b.machine.hasPairProduct) {
+    return vector::FMAOp::create(b, lhs, rhs, accumulator);
+  if (b.machine.hasBf16Dot) {
+    // `vector.bitcast` would not do: the lowering holds vectors of bf16 as i16.
     auto halves = [&](Value pairs) -> Value {
       return LLVM::BitcastOp::create(
           b, VectorType::get(2 * width, b.getBF16Type()), pairs);
     };
-    return LLVM::CallIntrinsicOp::create(
-               b, type, b.getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
-               ValueRange{total, halves(lhs), halves(rhs)})
-        .getResult(0);
+    return x86vector::DotBF16Op::create(b, accumulator, halves(lhs),
+                                        halves(rhs));
   }
   for (bool isHigh : {true, false}) {
     auto widen = [&](Term pairs) {
       return (isHigh ? pairs & -0x10000 : pairs << 16)
           .convert<arith::BitcastOp>(element);
     };
-    total = vector::FMAOp::create(b, widen({b, lhs}), widen({b, rhs}), total);
+    accumulator =
+        vector::FMAOp::create(b, widen({b, lhs}), widen({b, rhs}), accumulator);
   }
-  return total;
+  return accumulator;
 }
 
-/// Adds the outer product of column `index` of A and row `depth` of the panel.
-Values Tile::step(ArrayRef<Index> starts, Index index, Index depth,
-                  ValueRange totals) {
-  Index position = product.panelOffset + depth * product.panelWidth;
+/// Adds the outer product of column `index` of A and row `k` of the panel.
+Values Tile::step(ArrayRef<Index> starts, Index index, Index k,
+                  ValueRange accumulators) {
+  Index position = call.panelOffset + k * call.panelWidth;
   Values columns, updated;
   for (int64_t vector = 0; vector < vectors; ++vector)
     columns.push_back(
-        load(product.panel, position + vector * width * group, width));
+        load(call.panel, position + vector * width * group, width));
   for (Index start : starts) {
     Value lane =
-        vector::ExtractOp::create(b, load(product.lhs, start + index, 1), 0);
+        vector::ExtractOp::create(b, load(call.lhs, start + index, 1), 0);
     Value factor = vector::BroadcastOp::create(b, columns[0].getType(), lane);
     for (Value column : columns)
-      updated.push_back(multiplyAdd(factor, column, totals[updated.size()]));
+      updated.push_back(
+          multiplyAdd(factor, column, accumulators[updated.size()]));
   }
   return updated;
 }
 
-void Tile::store(ValueRange totals, bool isPartial, bool adds) {
+void Tile::store(ValueRange accumulators, bool isPartial, bool adds) {
   for (int64_t vector = 0; vector < vectors; ++vector) {
     Lanes lanes =
-        b.getLanes(width, isPartial ? product.columns - vector * width : width);
+        b.getLanes(width, isPartial ? call.columns - vector * width : width);
     for (int64_t row = 0; row < rows; ++row) {
-      Index position = product.resultOffset +
-                       (firstRow + row) * product.resultStride + vector * width;
-      Term total(b, totals[row * vectors + vector]);
+      Index position = call.resultOffset +
+                       (firstRow + row) * call.resultStride + vector * width;
+      Term accumulator(b, accumulators[row * vectors + vector]);
       if (adds)
-        total =
-            total + Term(b, loadVector(b, product.result, position, 1, lanes));
-      storeVector(b, total, product.result, position, 1, lanes);
+        accumulator = accumulator +
+                      Term(b, loadVector(b, call.result, position, 1, lanes));
+      storeVector(b, accumulator, call.result, position, 1, lanes);
     }
   }
 }
@@ -131,70 +132,75 @@ void Tile::store(ValueRange totals, bool isPartial, bool adds) {
 void Tile::emit(Index ahead, Index pace) {
   Indices starts;
   for (int64_t row = 0; row < rows; ++row)
-    starts.push_back(product.lhsOffset +
-                     Index(b, memref::LoadOp::create(b, product.rowStarts,
+    starts.push_back(call.lhsOffset +
+                     Index(b, memref::LoadOp::create(b, call.rowStarts,
                                                      (firstRow + row).get(b))
                                   .getResult()));
   Values zeros(rows * vectors, makeConstant(b, type, 0));
-  Values totals =
-      b.loop(0, product.runs, 1, zeros, [&](Index run, ValueRange sofar) {
-        Indices runStarts = llvm::map_to_vector<4>(starts, [&](Index start) {
-          return start + run * product.runStride;
-        });
-        Index first = run * product.runLength;
-        return b.loop(0, product.runLength, group, sofar,
+  Values accumulators =
+      b.loop(0, call.runs, 1, zeros, [&](Index run, ValueRange sofar) {
+        Indices runStarts = llvm::map_to_vector<4>(
+            starts, [&](Index start) { return start + run * call.runStride; });
+        Index first = run * call.runLength;
+        return b.loop(0, call.runLength, group, sofar,
                       [&](Index index, ValueRange now) {
-                        Index depth = first + index;
-                        b.prefetch(product.panel, ahead + depth * pace);
-                        return step(runStarts, index, depth, now);
+                        Index k = first + index;
+                        b.prefetch(call.panel, ahead + k * pace);
+                        return step(runStarts, index, k, now);
                       });
       });
 
   auto storeAs = [&](bool isPartial) {
     b.branch(
-        compare(b, ne, product.adds, 0),
-        [&] { store(totals, isPartial, true); },
-        [&] { store(totals, isPartial, false); });
+        compare(b, ne, call.adds, 0),
+        [&] { store(accumulators, isPartial, true); },
+        [&] { store(accumulators, isPartial, false); });
   };
   b.branch(
-      compare(b, eq, product.columns, product.panelWidth),
-      [&] { storeAs(false); }, [&] { storeAs(true); });
+      compare(b, eq, call.columns, call.panelWidth), [&] { storeAs(false); },
+      [&] { storeAs(true); });
 }
 
-/// `product` is the function's arguments, but for what it is specialized to.
-static void emitBody(Emitter &b, const PanelProduct &product) {
-  // The tiles share out the fetching of the next panel, so that it never waits.
-  Index whole = product.rows / kTileRows, rest = product.rows % kTileRows;
-  Index pace =
-      ceilDiv(product.panelWidth, max(ceilDiv(product.rows, kTileRows), 1));
-  Index share = product.runs * product.runLength * pace;
-  Index last = product.nextPanelOffset +
-               product.runs * product.runLength * product.panelWidth - share;
+/// Emits the microkernel. `call` holds the function's arguments, and the
+/// constants that it is specialized for.
+static void emitBody(Emitter &b, const MicrokernelCall &call) {
+  // Each register tile prefetches a share of the next panel, so that the next
+  // call finds it in cache.
+  Index whole = call.rows / kTileRows, rest = call.rows % kTileRows;
+  Index pace = ceilDiv(call.panelWidth, max(ceilDiv(call.rows, kTileRows), 1));
+  Index share = call.runs * call.runLength * pace;
+  Index last = call.nextPanelOffset +
+               call.runs * call.runLength * call.panelWidth - share;
   auto emitTile = [&](Index number, int64_t rows) {
-    Tile(b, product, number * kTileRows, rows)
-        .emit(min(product.nextPanelOffset + number * share, last), pace);
+    Tile(b, call, number * kTileRows, rows)
+        .emit(min(call.nextPanelOffset + number * share, last), pace);
   };
   b.loop(whole, [&](Index number) { emitTile(number, kTileRows); });
   for (int64_t rows = 1; rows < kTileRows; ++rows)
     b.branch(compare(b, eq, rest, rows), [&] { emitTile(whole, rows); });
 }
 
-void PanelProduct::emit(Emitter &b) const {
+void MicrokernelCall::emit(Emitter &b) const {
   SmallVector<Value> operands;
   for (const Value *buffer : getBuffers(*this))
     operands.push_back(*buffer);
   for (const Index *index : getIndices(*this))
     operands.push_back(index->get(b));
+  bool usesTiles = getElementTypeOrSelf(panel).isBF16() &&
+                   b.machine.bf16 == Machine::Bf16::InTiles;
+  if (usesTiles)
+    operands.push_back(
+        b.allocateScratch(b.getF32Type(), kMatrixBlock * kMatrixBlock));
 
   bool isFull = columns.is(panelWidth);
   std::string name =
-      llvm::formatv("panel_product_{0}x{1}{2}", getElementTypeOrSelf(panel),
+      llvm::formatv("microkernel_{0}x{1}{2}", getElementTypeOrSelf(panel),
                     panelWidth, isFull ? "" : "_masked");
   auto function = b.symbols.lookup<kernel::FuncOp>(name);
   if (!function) {
     OpBuilder::InsertionGuard guard(b);
     function = b.beginFunction(name, TypeRange(ValueRange(operands)));
-    PanelProduct inside = *this;
+    MicrokernelCall inside = *this;
     const BlockArgument *argument = function.getArguments().begin();
     for (Value *buffer : getBuffers(inside))
       *buffer = *argument++;
@@ -202,9 +208,10 @@ void PanelProduct::emit(Emitter &b) const {
       *index = Index(b, Value(*argument++));
     if (isFull)
       inside.columns = panelWidth;
-    bool usesTiles = getElementTypeOrSelf(panel).isBF16() &&
-                     b.machine.bf16 == Machine::Bf16::InTiles;
-    (usesTiles ? emitMatrixKernel : emitBody)(b, inside);
+    if (usesTiles)
+      emitMatrixKernel(b, inside, /*spill=*/*argument);
+    else
+      emitBody(b, inside);
   }
   kernel::CallOp::create(b, function.getSymName(), operands);
 }

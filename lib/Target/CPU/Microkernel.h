@@ -5,21 +5,21 @@
 
 namespace tenon::cpu {
 
-/// The rows of a register tile. With two vectors in each, 12 totals, two
+/// The rows of a register tile. With two vectors in each, 12 accumulators, two
 /// vectors of the panel and a broadcast fit in 16 registers; with four, in 32.
 inline constexpr int64_t kTileRows = 6;
 
-/// The rows, the columns and the depth that AMX's microkernel takes at a time.
+/// The M, N and K that AMX's microkernel takes at a time.
 inline constexpr int64_t kMatrixBlock = 32;
 
 /// Multiplies some rows of A by one packed panel of B. If they are bf16, the
 /// panel has its rows interleaved in pairs.
-struct PanelProduct {
+struct MicrokernelCall {
   /// A row starts at `lhsOffset + rowStarts[row]`. It is `runs` runs of
   /// `runLength` adjacent elements, which start `runStride` apart.
   mlir::Value lhs, rowStarts;
   Index lhsOffset, rows, runs, runStride, runLength;
-  /// The panel has `panelWidth` elements for each of those.
+  /// The panel has `panelWidth` elements for each element of a row of A.
   mlir::Value panel;
   Index panelOffset;
   int64_t panelWidth;
@@ -29,13 +29,15 @@ struct PanelProduct {
   mlir::Value result;
   Index resultOffset, resultStride, columns, adds;
 
-  /// Calls a function that all products of this kind in the module share.
+  /// Calls a function that all matmuls of this kind in the module share.
   void emit(Emitter &b) const;
 };
 
 /// The body of that function for AMX. A's rows are one run each, `runStride`
 /// apart, and there is memory for whole blocks of them. It never adds.
-void emitMatrixKernel(Emitter &b, const PanelProduct &product);
+/// Tiles are stored whole, so they reach the result through the block `spill`.
+void emitMatrixKernel(Emitter &b, const MicrokernelCall &call,
+                      mlir::Value spill);
 
 } // namespace tenon::cpu
 

@@ -1,5 +1,8 @@
-// Reductions. Each loop and each block of a long one starts a fresh total,
-// which keeps the rounding error of a sum far below that of one running total.
+// Reductions. Each loop, and each block of a long one, starts fresh
+// accumulators. That keeps the rounding error of a sum far below that of one
+// running sum.
+//
+// A list of accumulators holds those of one result after those of another.
 
 #include "Stages.h"
 
@@ -15,39 +18,51 @@ namespace tenon::cpu {
 /// Elements along the lanes, and rows across them, that make one block.
 static constexpr int64_t kBlockLength = 4096;
 static constexpr int64_t kBlockRows = 32;
-/// About the most times that a column's total in memory is added to.
+/// About the most times that a column's accumulator in memory is updated.
 static constexpr int64_t kMaxSweeps = 128;
-/// So many registers of totals hide the combiner's latency.
-static constexpr int64_t kMaxTotals = 8;
+/// This many registers of accumulators hide the combiner's latency.
+static constexpr int64_t kMaxAccumulators = 8;
 
-/// Combines the halves of `totals` until it has `width` lanes.
-static Value foldLanes(Emitter &b, const Stage &stage, Value totals,
-                       int64_t width) {
-  for (int64_t half = cast<VectorType>(totals.getType()).getNumElements() / 2;
+/// Combines the halves of each accumulator until it has `width` lanes.
+static Values foldLanes(Emitter &b, const Stage &stage, Values accumulators,
+                        int64_t width) {
+  for (int64_t half =
+           cast<VectorType>(accumulators.front().getType()).getNumElements() /
+           2;
        half >= width; half /= 2) {
     auto take = [&](int64_t begin) {
-      return vector::ShuffleOp::create(
-          b, totals, totals, llvm::to_vector(llvm::seq(begin, begin + half)));
+      return llvm::map_to_vector<4>(accumulators, [&](Value each) -> Value {
+        return vector::ShuffleOp::create(
+            b, each, each, llvm::to_vector(llvm::seq(begin, begin + half)));
+      });
     };
-    Value low = take(0), high = take(half);
-    totals = combine(b, stage, low, high);
+    Values low = take(0), high = take(half);
+    accumulators = combine(b, stage, low, high);
   }
-  return totals;
+  return accumulators;
 }
 
-/// Combines each of `terms` with its total.
-static Values combineEach(Emitter &b, const Stage &stage, ValueRange totals,
-                          Values terms) {
-  for (auto [total, term] : llvm::zip_equal(totals, terms))
-    term = combine(b, stage, total, term);
-  return terms;
+/// Stores one result's accumulators at `point`, with the lanes along `loop`.
+static void storeResult(Emitter &b, const Stage &stage, ValueRange accumulators,
+                        ArrayRef<Index> point, std::optional<unsigned> loop,
+                        const Lanes &lanes) {
+  for (auto [output, value] : llvm::zip_equal(stage.outputs, accumulators))
+    storeVector(b, value, output.buffer, output.locate(point),
+                loop ? output.strides[*loop] : 1, lanes);
+}
+
+/// The accumulators of the result at `position` in a list.
+static ArrayRef<Value>
+getResult(const Stage &stage, ArrayRef<Value> accumulators, size_t position) {
+  return accumulators.slice(position * stage.outputs.size(),
+                            stage.outputs.size());
 }
 
 /// Combines `terms` with `start` over `count` iterations.
 static Values accumulate(Emitter &b, const Stage &stage, Index count,
                          ValueRange start, function_ref<Values(Index)> terms) {
-  return b.loop(0, count, 1, start, [&](Index index, ValueRange totals) {
-    return combineEach(b, stage, totals, terms(index));
+  return b.loop(0, count, 1, start, [&](Index index, ValueRange accumulators) {
+    return combine(b, stage, accumulators, terms(index));
   });
 }
 
@@ -68,7 +83,7 @@ static Values accumulateLoops(Emitter &b, const Stage &stage, Indices point,
              : accumulate(b, stage, stage.sizes[loop], identities, inner);
 }
 
-/// The totals, in `width` lanes, of `length` elements along `loop` from
+/// The accumulators, in `width` lanes, of `length` elements along `loop` from
 /// `point`, with each of `results` for its parallel part.
 static Values reduceRun(Emitter &b, const Stage &stage,
                         ArrayRef<Indices> results, Indices point, unsigned loop,
@@ -79,32 +94,36 @@ static Values reduceRun(Emitter &b, const Stage &stage,
     Values values;
     for (const Indices &result : results) {
       llvm::copy(result, point.begin());
-      Value value = evaluate(b, stage, point, loop, lanes);
+      Values own = evaluate(b, stage, point, loop, lanes);
       if (lanes.mask)
-        value = arith::SelectOp::create(b, lanes.mask, value,
-                                        getIdentity(b, stage, lanes.width));
-      values.push_back(value);
+        for (auto [value, identity] :
+             llvm::zip(own, getIdentities(b, stage, lanes.width)))
+          value = arith::SelectOp::create(b, lanes.mask, value, identity);
+      values.append(own);
     }
     return values;
   };
   int64_t wide =
       width == b.getWidth() ? getUnrolledWidth(b, stage, loop) : width;
-  while (wide > width && wide * int64_t(results.size()) > kMaxTotals * width)
+  while (wide > width && wide * int64_t(results.size() * stage.outputs.size()) >
+                             kMaxAccumulators * width)
     wide /= 2;
   Index count = length / wide, done = count * wide;
-  Values totals = accumulate(
-      b, stage, count, Values(results.size(), getIdentity(b, stage, wide)),
-      [&](Index number) { return terms(number * wide, {wide, wide}); });
-  for (Value &total : totals)
-    total = foldLanes(b, stage, total, width);
+  Values accumulators = foldLanes(
+      b, stage,
+      accumulate(
+          b, stage, count, getIdentities(b, stage, wide, results.size()),
+          [&](Index number) { return terms(number * wide, {wide, wide}); }),
+      width);
   if (length.isMultipleOf(wide))
-    return totals;
+    return accumulators;
   Index rest = length - done;
-  return accumulate(b, stage, ceilDiv(rest, width), totals, [&](Index number) {
-    Index start = number * width;
-    return terms(done + start,
-                 b.getLanes(width, Emitter::getExtent(rest, width, start)));
-  });
+  return accumulate(
+      b, stage, ceilDiv(rest, width), accumulators, [&](Index number) {
+        Index start = number * width;
+        return terms(done + start,
+                     b.getLanes(width, Emitter::getExtent(rest, width, start)));
+      });
 }
 
 /// Gives `body` the parallel points in groups, of `group` along each loop. A
@@ -138,7 +157,7 @@ void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
   auto width = std::min<int64_t>(
       b.getWidth(), llvm::PowerOf2Ceil(std::max<int64_t>(estimate(length), 1)));
   forGroups(b, stage.getParallelSizes(), group, [&](ArrayRef<Indices> results) {
-    Values identities(results.size(), getIdentity(b, stage, width));
+    Values identities = getIdentities(b, stage, width, results.size());
     auto reduceRow = [&](const Indices &row) {
       return accumulate(
           b, stage, ceilDiv(length, kBlockLength), identities,
@@ -150,14 +169,17 @@ void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
                 Emitter::getExtent(length, kBlockLength, point[loop]), width);
           });
     };
-    Values totals =
+    Values accumulators =
         accumulateLoops(b, stage, Indices(stage.sizes.size()),
                         stage.parallelCount, loop, identities, reduceRow);
-    for (auto [result, total] : llvm::zip_equal(results, totals)) {
+    for (auto [position, result] : llvm::enumerate(results)) {
       Indices point = result;
       point.resize(stage.sizes.size());
-      storeVector(b, foldLanes(b, stage, total, 1), stage.output.buffer,
-                  stage.output.locate(point), 1, {});
+      storeResult(b, stage,
+                  foldLanes(b, stage,
+                            Values(getResult(stage, accumulators, position)),
+                            1),
+                  point, std::nullopt, {});
     }
   });
 }
@@ -165,7 +187,6 @@ void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
 /// The vector loop is parallel. A block of rows is swept from side to side, so
 /// that memory is read in order.
 static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
-  const View &output = stage.output;
   Indices outer(stage.getParallelSizes());
   outer[loop] = 1;
   unsigned first = stage.parallelCount;
@@ -174,43 +195,45 @@ static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
 
   b.loops(outer, [&](Indices point) {
     point.resize(stage.sizes.size());
-    auto sweep = [&](int64_t width, function_ref<Value(const Lanes &)> update) {
+    auto sweep = [&](int64_t width,
+                     function_ref<Values(const Lanes &)> update) {
       b.vectors(stage.sizes[loop], width, [&](Index start, const Lanes &lanes) {
         point[loop] = start;
-        storeVector(b, update(lanes), output.buffer, output.locate(point),
-                    output.strides[loop], lanes);
+        storeResult(b, stage, update(lanes), point, loop, lanes);
       });
     };
     auto sweepBlock = [&](const Stage &block) {
       sweep(getUnrolledWidth(b, stage, loop), [&](const Lanes &lanes) {
         Index length = block.sizes[first];
-        Value identity = getIdentity(b, stage, lanes.width);
-        Value totals = accumulate(
-            b, stage, ceilDiv(length, kBlockRows), identity, [&](Index number) {
+        Values identities = getIdentities(b, stage, lanes.width);
+        Values accumulators = accumulate(
+            b, stage, ceilDiv(length, kBlockRows), identities,
+            [&](Index number) {
               Index begin = number * kBlockRows;
               Stage part = block.slice(
                   first, begin, Emitter::getExtent(length, kBlockRows, begin));
-              return accumulateLoops(b, part, point, first, loop, identity,
-                                     [&](const Indices &at) -> Values {
-                                       return {
-                                           evaluate(b, part, at, loop, lanes)};
+              return accumulateLoops(b, part, point, first, loop, identities,
+                                     [&](const Indices &at) {
+                                       return evaluate(b, part, at, loop,
+                                                       lanes);
                                      });
-            })[0];
+            });
         if (!isBlocked)
-          return totals;
-        return combine(b, stage,
-                       loadVector(b, output.buffer, output.locate(point),
-                                  output.strides[loop], lanes),
-                       totals);
+          return accumulators;
+        Values stored;
+        for (const View &output : stage.outputs)
+          stored.push_back(loadVector(b, output.buffer, output.locate(point),
+                                      output.strides[loop], lanes));
+        return combine(b, stage, stored, accumulators);
       });
     };
     if (!isBlocked)
       return sweepBlock(stage);
     sweep(b.getWidth(), [&](const Lanes &lanes) {
-      return getIdentity(b, stage, lanes.width);
+      return getIdentities(b, stage, lanes.width);
     });
-    // A long loop takes several blocks in a sweep, so that no total has too
-    // many terms.
+    // A long loop takes several blocks in a sweep, so that no accumulator has
+    // too many terms.
     Index length = stage.sizes[first];
     b.blocks(length, max(length / (kMaxSweeps * kBlockRows), 1) * kBlockRows,
              [&](Index begin, Index extent) {
@@ -219,23 +242,24 @@ static void reduceAcrossLanes(Emitter &b, const Stage &stage, unsigned loop) {
   });
 }
 
-/// Adds the terms from reduction loop `loop` on to the totals of adjacent
+/// Adds the terms from reduction loop `loop` on to the accumulators of adjacent
 /// points of the jammed loop.
 static Values accumulateJammed(Emitter &b, const Stage &stage,
                                const VectorPlan &plan, unsigned jammed,
                                Indices point, unsigned loop, const Lanes &lanes,
-                               ValueRange totals) {
+                               ValueRange accumulators) {
   if (loop < stage.sizes.size())
-    return b.loop(0, stage.sizes[loop], 1, totals,
+    return b.loop(0, stage.sizes[loop], 1, accumulators,
                   [&](Index index, ValueRange sofar) {
                     point[loop] = index;
                     return accumulateJammed(b, stage, plan, jammed, point,
                                             loop + 1, lanes, sofar);
                   });
   Values updated;
-  for (Value total : totals) {
-    updated.push_back(
-        combine(b, stage, total, evaluate(b, stage, point, plan.loop, lanes)));
+  while (updated.size() < accumulators.size()) {
+    updated.append(combine(
+        b, stage, accumulators.slice(updated.size(), stage.outputs.size()),
+        evaluate(b, stage, point, plan.loop, lanes)));
     point[jammed] = point[jammed] + 1;
   }
   return updated;
@@ -255,13 +279,13 @@ static void reduceJammed(Emitter &b, const Stage &stage, const VectorPlan &plan,
                 point[plan.loop] = start;
                 auto emit = [&](Index first, int64_t count) {
                   point[jammed] = first;
-                  Values identities(count, getIdentity(b, stage, lanes.width));
-                  for (Value total : accumulateJammed(
-                           b, stage, plan, jammed, point, stage.parallelCount,
-                           lanes, identities)) {
-                    storeVector(b, total, stage.output.buffer,
-                                stage.output.locate(point),
-                                stage.output.strides[plan.loop], lanes);
+                  Values accumulators = accumulateJammed(
+                      b, stage, plan, jammed, point, stage.parallelCount, lanes,
+                      getIdentities(b, stage, lanes.width, count));
+                  for (int64_t position : llvm::seq(count)) {
+                    storeResult(b, stage,
+                                getResult(stage, accumulators, position), point,
+                                plan.loop, lanes);
                     point[jammed] = point[jammed] + 1;
                   }
                 };

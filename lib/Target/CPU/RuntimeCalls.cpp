@@ -221,7 +221,9 @@ struct CheckLowering : RuntimePattern<CheckOp> {
   mutable llvm::StringMap<LLVM::GlobalOp> messages;
 };
 
-/// Each allocation in a function has a slot of its own in each thread.
+/// Each allocation in a function has a slot of its own in each thread. All
+/// functions number their slots from 0, so one that a kernel calls must have
+/// none.
 struct ScratchLowering : RuntimePattern<memref::AllocaOp> {
   using RuntimePattern::RuntimePattern;
 

@@ -13,7 +13,8 @@ namespace tenon::cpu {
 /// function, which takes a task's number where the call passes the number of
 /// tasks. Returns the names of those functions.
 llvm::DenseSet<mlir::StringAttr> outlineParallelLoops(mlir::ModuleOp module);
-/// After it: the calls of `tasks` go through the runtime's threads.
+/// After the conversion: makes the calls of `tasks` go through the runtime's
+/// threads.
 void launchParallelCalls(mlir::ModuleOp module,
                          const llvm::DenseSet<mlir::StringAttr> &tasks);
 

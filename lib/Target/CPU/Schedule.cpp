@@ -1,10 +1,12 @@
 #include "Tiling.h"
 #include "Triangle.h"
 
+#include "mlir/Dialect/AMX/AMXDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/X86Vector/X86VectorDialect.h"
 #include "mlir/IR/IRMapping.h"
 #include "tenon/Codegen/Passes.h"
 #include "tenon/Dialect/Dialect.h"
@@ -115,13 +117,14 @@ void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
   std::optional<Triangle> triangle = Triangle::find(stages, sharedCount);
   for (auto [position, planned] : llvm::enumerate(stages)) {
     const auto &[whole, plan] = planned;
-    Value written = whole.output.buffer;
-    if (written.getDefiningOp<kernel::BufferOp>()) {
+    for (const View &output : whole.outputs) {
+      if (!output.buffer.getDefiningOp<kernel::BufferOp>())
+        continue;
       Indices sizes(tile);
       sizes.push_back(
           product(whole.getParallelSizes().drop_front(sharedCount)));
-      scratch[written] = {
-          b.allocateScratch(whole.output.getElementType(), product(sizes)), 0,
+      scratch[output.buffer] = {
+          b.allocateScratch(output.getElementType(), product(sizes)), 0,
           getDenseStrides(sizes)};
     }
     Stage stage = box.cut(whole);
@@ -129,8 +132,7 @@ void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
       stage = triangle->trim(
           stage, position, box,
           std::get<Contraction>(stages.front().plan).getPanelWidth());
-    for (View &view :
-         llvm::concat<View>(stage.inputs, MutableArrayRef(stage.output))) {
+    for (View &view : llvm::concat<View>(stage.inputs, stage.outputs)) {
       auto found = scratch.find(view.buffer);
       if (found == scratch.end())
         continue;

@@ -9,7 +9,7 @@ namespace tenon::cpu {
 
 inline constexpr int64_t kJammedPoints = 4;
 
-/// How the loops of a stage that is no contraction meet the vector unit.
+/// How the loops of a stage other than a contraction map to vector lanes.
 struct VectorPlan {
   /// The loop that runs across lanes, or the loop count if there is none.
   unsigned loop;
@@ -24,14 +24,14 @@ struct VectorPlan {
   std::optional<unsigned> planes;
 
   /// For a reduction: a parallel loop along which an input stays put, as a
-  /// filter does, or the vector of a matrix-vector product. A few of its
+  /// filter does, or the vector of a GEMV. A few of its
   /// iterations share each load of that input.
   std::optional<unsigned> jammed;
 
   static VectorPlan choose(const Emitter &b, const Stage &stage);
   bool transposes(const View &input) const;
-  /// Fetches what follows `position` if `view` is in planes, which are more
-  /// streams than the processor follows.
+  /// Prefetches past `position` if `view` is stored in planes. They are more
+  /// streams than the hardware prefetcher tracks.
   void fetchAhead(Emitter &b, const View &view, Index position) const;
 };
 

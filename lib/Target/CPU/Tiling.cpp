@@ -16,11 +16,11 @@ static constexpr int64_t kTileElements = 2048;
 /// The most adjacent elements that a column reduction takes from each row.
 static constexpr int64_t kMaxRun = 2048;
 /// The L2 cache that goes to each element of a tile of whole rows between
-/// products, whose several buffers share it with the panels.
+/// two matmuls, whose several buffers share it with the panels.
 static constexpr int64_t kChainBytesPerElement = 32;
 static constexpr int64_t kMaxChainRows = 128;
-/// Products are cut in at least this many tiles, if they can be.
-static constexpr int64_t kMinProductTiles = 16;
+/// Matmuls are cut in at least this many tiles, if they can be.
+static constexpr int64_t kMinMatmulTiles = 16;
 
 Stage Box::cut(Stage stage) const {
   for (auto [loop, start] : llvm::enumerate(begin))
@@ -35,39 +35,38 @@ Index getEvenBlock(Index size, Index limit) {
 
 /// One point of the batch, and about `limit` rows: whole inner loops, a part of
 /// the next, and one iteration of the rest.
-static Indices tileRows(const Stage &stage, const Contraction &product,
+static Indices tileRows(const Stage &stage, const Contraction &matmul,
                         Index limit) {
-  Indices tile(product.getColumnLoop(), 1);
-  for (unsigned loop = tile.size(); loop-- > product.getFirstRowLoop();) {
+  Indices tile(matmul.getColumnLoop(), 1);
+  for (unsigned loop = tile.size(); loop-- > matmul.getFirstRowLoop();) {
     Index size = max(stage.sizes[loop], 1);
     tile[loop] = getEvenBlock(size, limit);
     if (loop + 1 == tile.size())
-      tile[loop] = min(roundUp(tile[loop], product.getTileRows()), size);
+      tile[loop] = min(roundUp(tile[loop], matmul.getTileRows()), size);
     limit = limit / size;
   }
   return tile;
 }
 
-/// The rows of a product's tile, over which a panel's loading is spread. At a
-/// usual depth they stay in the L2 cache from one panel to the next.
-static int64_t getProductRows(const Emitter &b) {
+/// The rows of a matmul's tile, over which a panel's loading is spread. At a
+/// usual K they stay in the L2 cache from one panel to the next.
+static int64_t getMatmulRows(const Emitter &b) {
   return std::clamp<int64_t>(b.machine.l2Bytes / 4096, 128, 256);
 }
 
-static Indices tileProduct(const Emitter &b, const Stage &stage,
-                           const Contraction &product) {
-  Indices tile = tileRows(stage, product, getProductRows(b));
+static Indices tileMatmul(const Emitter &b, const Stage &stage,
+                          const Contraction &matmul) {
+  Indices tile = tileRows(stage, matmul, getMatmulRows(b));
   int64_t rowTiles = std::max<int64_t>(
       estimate(stage.getParallelSizes().drop_back()) / estimate(tile), 1);
   // Copied rows are copied again for each tile of columns.
-  int64_t columns = product.copiesLhs() ? 256 : 64;
-  int64_t fewest =
-      product.copiesLhs() ? kMinProductTiles / 4 : kMinProductTiles;
-  Index size = stage.sizes[product.getColumnLoop()];
-  while (columns > product.getPanelWidth() && size.getConstant() &&
+  int64_t columns = matmul.copiesLhs() ? 256 : 64;
+  int64_t fewest = matmul.copiesLhs() ? kMinMatmulTiles / 4 : kMinMatmulTiles;
+  Index size = stage.sizes[matmul.getColumnLoop()];
+  while (columns > matmul.getPanelWidth() && size.getConstant() &&
          rowTiles * llvm::divideCeilSigned(estimate(size), columns) < fewest)
     columns /= 2;
-  tile.push_back(std::max(columns, product.getPanelWidth()));
+  tile.push_back(std::max(columns, matmul.getPanelWidth()));
   return tile;
 }
 
@@ -134,15 +133,14 @@ static Indices tileLoops(const Emitter &b, ArrayRef<PlannedStage> stages,
 Indices chooseTile(const Emitter &b, ArrayRef<PlannedStage> stages,
                    unsigned sharedCount) {
   const Stage &first = stages.front().stage;
-  const auto *product = std::get_if<Contraction>(&stages.front().plan);
-  if (!product)
+  const auto *matmul = std::get_if<Contraction>(&stages.front().plan);
+  if (!matmul)
     return tileLoops(b, stages, sharedCount);
   if (sharedCount == first.parallelCount)
-    return tileProduct(b, first, *product);
+    return tileMatmul(b, first, *matmul);
   Index rows = b.machine.l2Bytes / kChainBytesPerElement /
-               max(first.sizes[product->getColumnLoop()], 1);
-  return tileRows(first, *product,
-                  min(max(rows, 4 * kTileRows), kMaxChainRows));
+               max(first.sizes[matmul->getColumnLoop()], 1);
+  return tileRows(first, *matmul, min(max(rows, 4 * kTileRows), kMaxChainRows));
 }
 
 Index getWork(ArrayRef<PlannedStage> stages, unsigned sharedCount) {
@@ -150,7 +148,8 @@ Index getWork(ArrayRef<PlannedStage> stages, unsigned sharedCount) {
   for (const PlannedStage &planned : stages) {
     const Stage &stage = planned.stage;
     Index count = getInnerCount(stage, sharedCount);
-    int64_t weight = 1;
+    int64_t weight =
+        stage.combiner ? int64_t(stage.combiner->getOperations().size()) : 1;
     for (Operation &op : *stage.body)
       weight += isa<math::MathDialect>(op.getDialect()) ? 16 : 1;
     work =
@@ -164,13 +163,13 @@ void forTiles(Emitter &b, ArrayRef<Index> sizes, ArrayRef<Index> tile,
   Indices counts;
   for (auto [size, length] : llvm::zip_equal(sizes, tile))
     counts.push_back(ceilDiv(size, length));
-  Index total = product(counts);
-  Index group = getEvenBlock(total, ceilDiv(kTaskWork, max(work, 1)));
-  Index tasks = ceilDiv(total, group);
+  Index tileCount = product(counts);
+  Index group = getEvenBlock(tileCount, ceilDiv(kTaskWork, max(work, 1)));
+  Index tasks = ceilDiv(tileCount, group);
 
   auto runTask = [&](Index task) {
     Index first = task * group;
-    b.loop(Emitter::getExtent(total, group, first), [&](Index number) {
+    b.loop(Emitter::getExtent(tileCount, group, first), [&](Index number) {
       Box box{delinearize(first + number, counts)};
       for (auto [begin, size, length, count] :
            llvm::zip(box.begin, sizes, tile, counts)) {

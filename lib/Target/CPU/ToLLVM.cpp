@@ -12,6 +12,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/AMX/Transforms.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -20,6 +21,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/X86Vector/Transforms.h"
+#include "mlir/Dialect/X86Vector/X86VectorDialect.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "tenon/Codegen/Passes.h"
 #include "tenon/Dialect/Checks.h"
@@ -104,13 +107,14 @@ static void markLinkageAndAliasing(ModuleOp module) {
   }
 }
 
-/// The ops that LLVM has no exact counterpart of.
+/// Rewrites the ops that LLVM has no exact counterpart of, and those that must
+/// see bf16 as bf16.
 static LogicalResult expandOps(ModuleOp module,
                                const ConversionConfig &config) {
   MLIRContext *context = module.getContext();
   ConversionTarget target(*context);
   target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-  target.addIllegalDialect<scf::SCFDialect>();
+  target.addIllegalDialect<scf::SCFDialect, x86vector::X86VectorDialect>();
   target.addIllegalOp<arith::CeilDivSIOp, arith::CeilDivUIOp,
                       arith::FloorDivSIOp>();
   target.addIllegalOp<math::ErfOp, math::ExpM1Op, math::Log1pOp>();
@@ -124,6 +128,8 @@ static LogicalResult expandOps(ModuleOp module,
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateExpandBFloat16Patterns(patterns);
   populateMathToLibmConversionPatterns(patterns);
+  LLVMTypeConverter converter(context);
+  populateX86VectorLegalizeForLLVMExportPatterns(converter, patterns);
   return applyPartialConversion(module, target, std::move(patterns), config);
 }
 
@@ -147,6 +153,7 @@ static LogicalResult convertOps(ModuleOp module,
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   ub::populateUBToLLVMConversionPatterns(converter, patterns);
+  populateAMXLegalizeForLLVMExportPatterns(converter, patterns);
   populateComplexToLLVMConversionPatterns(converter, patterns,
                                           complex::ComplexRangeFlags::improved);
   populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns, &symbols);

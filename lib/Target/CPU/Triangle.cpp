@@ -45,9 +45,11 @@ std::optional<Triangle> Triangle::find(ArrayRef<PlannedStage> stages,
     triangle.keyLoops.push_back(loops->second);
     if (loops->second >= stage.parallelCount)
       continue;
-    if (!stage.output.buffer.getDefiningOp<kernel::BufferOp>())
-      return std::nullopt;
-    trimmed.push_back(stage.output.buffer);
+    for (const View &output : stage.outputs) {
+      if (!output.buffer.getDefiningOp<kernel::BufferOp>())
+        return std::nullopt;
+      trimmed.push_back(output.buffer);
+    }
   }
   return triangle;
 }

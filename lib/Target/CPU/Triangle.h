@@ -13,7 +13,8 @@ struct Triangle {
   /// For each stage, its loop over keys if it has one.
   llvm::SmallVector<std::optional<unsigned>> keyLoops;
 
-  /// Nothing, unless all that depends on the scores stays in the kernel.
+  /// Reads the stages' `causal` indices. Returns nothing if a skipped score
+  /// could be read by a stage that does not skip it, or outside the kernel.
   static std::optional<Triangle> find(llvm::ArrayRef<PlannedStage> stages,
                                       unsigned sharedCount);
   /// `stage` is the part in `box` of the stage at `position`. Keys are kept in

@@ -45,7 +45,7 @@ static std::optional<unsigned> findPlanes(const Stage &stage,
     return std::nullopt;
   for (unsigned loop : {plan.loop, *plan.across})
     for (const View &view :
-         llvm::concat<const View>(stage.inputs, ArrayRef(stage.output)))
+         llvm::concat<const View>(stage.inputs, stage.outputs))
       if (estimate(stage.sizes[loop]) <= kMaxPlanes && isInPlanes(view, loop))
         return loop;
   return std::nullopt;
@@ -64,8 +64,8 @@ static double getCost(const Stage &stage, const VectorPlan &plan,
   double stores =
       1 / double(std::max<int64_t>(estimate(stage.getReductionSizes()), 1));
   if (plan.loop < stage.parallelCount)
-    cost +=
-        stores * (isStrided(stage.output.strides[plan.loop]) ? 3 * lanes : 1);
+    cost += stores *
+            (isStrided(stage.getOutput().strides[plan.loop]) ? 3 * lanes : 1);
   cost *= double(llvm::divideCeil(size, width)) / double(size);
   // A reduction across lanes ends in shuffles.
   return plan.loop < stage.parallelCount ? cost : cost + 8 * stores;
@@ -75,7 +75,8 @@ static bool isLight(const Stage &stage) {
   return stage.countOps() <= kMaxLightOps;
 }
 
-/// What goes element by element would only get longer.
+/// Whether to unroll the vector loop. With strided or gathered accesses, which
+/// go element by element, that would only lengthen the code.
 static bool unrolls(const Stage &stage, const VectorPlan &plan) {
   auto isFast = [&](const View &view) {
     return !isStrided(view.strides[plan.loop]);
@@ -84,7 +85,7 @@ static bool unrolls(const Stage &stage, const VectorPlan &plan) {
                       [&](const View &input) {
                         return isFast(input) || plan.transposes(input);
                       }) &&
-         (plan.loop >= stage.parallelCount || isFast(stage.output)) &&
+         (plan.loop >= stage.parallelCount || isFast(stage.getOutput())) &&
          (!stage.body || (stage.countOps() <= kMaxUnrolledOps &&
                           stage.body->getOps<memref::LoadOp>().empty()));
 }

@@ -134,7 +134,7 @@ public:
              unsigned loop, const Lanes &lanes)
       : b(b), stage(stage), point(point), loop(loop), lanes(lanes) {}
 
-  Value run();
+  Values run();
 
 private:
   Spread lookup(Value value) const { return values.lookup_or(value, {value}); }
@@ -329,7 +329,7 @@ Spread Vectorizer::compute(Operation *op) {
   return {{}, 0, apply(b, op, operands, lanes.width)};
 }
 
-Value Vectorizer::run() {
+Values Vectorizer::run() {
   auto read = [&](const View &view) -> Spread {
     Index position = view.locate(point),
           step = loop < point.size() ? view.strides[loop] : 0;
@@ -337,7 +337,7 @@ Value Vectorizer::run() {
                        : Spread{position.get(b), step};
   };
   if (!stage.body)
-    return getVector(read(stage.inputs.front()));
+    return {getVector(read(stage.inputs.front()))};
 
   for (auto [argument, view] :
        llvm::zip(stage.body->getArguments(),
@@ -348,38 +348,72 @@ Value Vectorizer::run() {
     if (value.getParentBlock() != stage.body && isa<FloatType>(value.getType()))
       values[value] = {widen(b, value)};
   };
-  admit(stage.value);
+  ValueRange yielded = stage.body->getTerminator()->getOperands();
+  llvm::for_each(yielded, admit);
   for (Operation &op : stage.body->without_terminator()) {
     llvm::for_each(op.getOperands(), admit);
     if (auto assertion = dyn_cast<CheckOp>(op)) {
       check(assertion);
-    } else if (&op != stage.combiner) {
+    } else {
       Spread result = compute(&op);
       values[op.getResult(0)] = result;
     }
   }
-  return getVector(lookup(stage.value));
+  return llvm::map_to_vector<4>(
+      yielded, [&](Value value) { return getVector(lookup(value)); });
 }
 
-Value evaluate(Emitter &b, const Stage &stage, ArrayRef<Index> point,
-               unsigned loop, const Lanes &lanes) {
+Values evaluate(Emitter &b, const Stage &stage, ArrayRef<Index> point,
+                unsigned loop, const Lanes &lanes) {
   return Vectorizer(b, stage, point, loop, lanes).run();
 }
 
-Value getIdentity(Emitter &b, const Stage &stage, int64_t width) {
-  return splat(b, widen(b, arith::ConstantOp::create(b, stage.identity)),
-               width);
+Values getIdentities(Emitter &b, const Stage &stage, int64_t width,
+                     size_t count) {
+  Values once, all;
+  for (TypedAttr identity : stage.identities)
+    once.push_back(
+        splat(b, widen(b, arith::ConstantOp::create(b, identity)), width));
+  while (count-- > 0)
+    all.append(once);
+  return all;
 }
 
-Value combine(Emitter &b, const Stage &stage, Value lhs, Value rhs) {
+/// The combiner's results for one result's accumulators in `lhs` and `rhs`.
+static Values applyCombiner(Emitter &b, Block &combiner, ValueRange lhs,
+                            ValueRange rhs) {
   // Eager does not order -0.0 and +0.0 either, and doing so is slow.
-  Term x(b, lhs), y(b, rhs);
-  if (isa<arith::MaximumFOp>(stage.combiner))
-    return y.isNan().choose(y, (y > x).choose(y, x));
-  if (isa<arith::MinimumFOp>(stage.combiner))
-    return y.isNan().choose(y, (y < x).choose(y, x));
-  return apply(b, stage.combiner, {lhs, rhs},
-               cast<VectorType>(lhs.getType()).getNumElements());
+  Term x(b, lhs.front()), y(b, rhs.front());
+  Operation *only = kernel::getCombiningOp(combiner);
+  if (isa_and_present<arith::MaximumFOp>(only))
+    return {y.isNan().choose(y, (y > x).choose(y, x))};
+  if (isa_and_present<arith::MinimumFOp>(only))
+    return {y.isNan().choose(y, (y < x).choose(y, x))};
+
+  int64_t width = cast<VectorType>(x.getType()).getNumElements();
+  IRMapping vectors;
+  vectors.map(combiner.getArguments(), llvm::concat<Value>(lhs, rhs));
+  auto getVectors = [&](Operation &user) {
+    return llvm::map_to_vector<4>(user.getOperands(), [&](Value value) {
+      return vectors.contains(value) ? vectors.lookup(value)
+                                     : splat(b, widen(b, value), width);
+    });
+  };
+  for (Operation &op : combiner.without_terminator())
+    vectors.map(op.getResult(0),
+                op.getNumOperands() == 0
+                    ? splat(b, apply(b, &op, {}, std::nullopt), width)
+                    : apply(b, &op, getVectors(op), width));
+  return getVectors(*combiner.getTerminator());
+}
+
+Values combine(Emitter &b, const Stage &stage, ValueRange lhs, ValueRange rhs) {
+  Values merged;
+  for (size_t count = stage.outputs.size(); merged.size() < lhs.size();)
+    merged.append(applyCombiner(b, *stage.combiner,
+                                lhs.slice(merged.size(), count),
+                                rhs.slice(merged.size(), count)));
+  return merged;
 }
 
 } // namespace tenon::cpu

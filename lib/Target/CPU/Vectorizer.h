@@ -14,16 +14,18 @@ mlir::Value loadVector(Emitter &b, mlir::Value buffer, Index position,
 void storeVector(Emitter &b, mlir::Value vector, mlir::Value buffer,
                  Index position, Index step, const Lanes &lanes);
 
-/// The stage's value for the lanes of `loop` that start at `point`. What is the
-/// same in all lanes is computed once, as a scalar.
-mlir::Value evaluate(Emitter &b, const Stage &stage,
-                     llvm::ArrayRef<Index> point, unsigned loop,
-                     const Lanes &lanes);
+/// What the stage's body yields for the lanes of `loop` that start at `point`.
+/// What is the same in all lanes is computed once, as a scalar.
+Values evaluate(Emitter &b, const Stage &stage, llvm::ArrayRef<Index> point,
+                unsigned loop, const Lanes &lanes);
 
-/// The stage's identity in each lane, and its combiner applied lane by lane.
-mlir::Value getIdentity(Emitter &b, const Stage &stage, int64_t width);
-mlir::Value combine(Emitter &b, const Stage &stage, mlir::Value lhs,
-                    mlir::Value rhs);
+/// The identity of each accumulator in `width` lanes, `count` times over.
+Values getIdentities(Emitter &b, const Stage &stage, int64_t width,
+                     size_t count = 1);
+/// Applies the combiner lane by lane. Each list holds the accumulators of one
+/// result after those of another.
+Values combine(Emitter &b, const Stage &stage, mlir::ValueRange lhs,
+               mlir::ValueRange rhs);
 
 } // namespace tenon::cpu
 

@@ -1,11 +1,11 @@
-// Matrix products and convolutions. A block streams tiles of both operands
+// Matmuls and convolutions. A block streams tiles of both operands
 // through shared memory, several steps ahead of its arithmetic. The results
-// pass through shared memory too, so that the later stages see rows of vectors
+// pass through shared memory too, so that the epilogue sees rows of vectors
 // whatever the layout of the registers.
 
 #include "Patch.h"
 #include "Schedules.h"
-#include "TileProduct.h"
+#include "TileMatmul.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -19,19 +19,19 @@ static constexpr int64_t kSmallTile = 64, kLargeTile = 128;
 /// Large tiles are used if there are about enough for each multiprocessor.
 static constexpr int64_t kMinLargeTiles = 96;
 
-static unsigned getFirstRowLoop(const Stage &product) {
-  return product.parallelCount - 1 -
-         getRowLoopCount(ArrayRef(product.inputs[product.getFactor(1)].strides)
-                             .take_front(product.parallelCount));
+static unsigned getFirstRowLoop(const Stage &matmul) {
+  return matmul.parallelCount - 1 -
+         getRowLoopCount(ArrayRef(matmul.inputs[matmul.getFactor(1)].strides)
+                             .take_front(matmul.parallelCount));
 }
 
 bool suitsTiles(ArrayRef<Stage> stages, unsigned sharedCount) {
-  const Stage &product = stages.front();
-  if (!product.contraction || product.parallelCount != sharedCount ||
-      product.getReductionSizes().empty())
+  const Stage &matmul = stages.front();
+  if (!matmul.contraction || matmul.parallelCount != sharedCount ||
+      matmul.getReductionSizes().empty())
     return false;
   ArrayRef<Index> matrix =
-      product.getParallelSizes().drop_front(getFirstRowLoop(product));
+      matmul.getParallelSizes().drop_front(getFirstRowLoop(matmul));
   return matrix.size() > 1 && estimate(matrix.drop_back()) >= 4 &&
          estimate(matrix) >= 256;
 }
@@ -45,7 +45,7 @@ public:
 private:
   Value packRhs();
   Values multiply(const OperandTile &left, const OperandTile &right,
-                  const TileProduct &product);
+                  const TileMatmul &matmul);
   void emitEpilogue(const Memory &results, int64_t pitch, const Indices &batch,
                     Index firstRow, Index firstColumn);
 
@@ -66,32 +66,34 @@ ContractionSchedule::ContractionSchedule(Emitter &b, ArrayRef<Stage> stages)
       lhs(stage, 0, firstRowLoop, columnLoop),
       rhs(stage, 1, columnLoop, columnLoop + 1) {
   Type element = lhs.view.getElementType(),
-       total = stage.output.getElementType();
-  usesTensorCores = total.isF32() && element == rhs.view.getElementType() &&
+       accumulator = stage.getOutput().getElementType();
+  usesTensorCores = accumulator.isF32() &&
+                    element == rhs.view.getElementType() &&
                     (element.isF16() || element.isBF16() ||
                      (element.isF32() &&
                       (stage.contraction == kernel::Contraction::Convolution
                            ? b.tf32.convolutions
                            : b.tf32.matmuls)));
-  // A dynamic size of a product is more often large than one elsewhere.
+  // A dynamic size of a matmul is more often large than one elsewhere.
   auto guess = [](ArrayRef<Index> sizes) {
     return product(sizes).getConstant().value_or(16 * kTypicalSize);
   };
   int64_t rows = guess(lhs.lineSizes), columns = guess(rhs.lineSizes);
   bool isLarge =
-      total.isF32() && std::min(rows, columns) > kSmallTile &&
+      accumulator.isF32() && std::min(rows, columns) > kSmallTile &&
       double(estimate(ArrayRef(stage.sizes).take_front(firstRowLoop))) *
               double(rows) * double(columns) >=
           kMinLargeTiles * kLargeTile * kLargeTile;
   side = isLarge ? kLargeTile : kSmallTile;
   // Two blocks fit on a multiprocessor of an A100, and of an H100.
-  bool isDeep = isLarge && b.chip.sharedBytes > 128 << 10;
+  bool hasLongSteps = isLarge && b.chip.sharedBytes > 128 << 10;
   int64_t bytes =
       std::min(getByteSize(element), getByteSize(rhs.view.getElementType()));
-  pipeline = {usesTensorCores ? MmaProduct::kThreads : FmaProduct::kThreads,
-              (isDeep ? 128 : 64) / bytes, isDeep ? 3 : 4};
+  pipeline = {usesTensorCores ? MmaMatmul::kThreads : FmaMatmul::kThreads,
+              (hasLongSteps ? 128 : 64) / bytes, hasLongSteps ? 3 : 4};
   if (!usesTensorCores)
-    pipeline.depth = std::min<int64_t>(pipeline.depth, isDeep ? 32 : 16);
+    pipeline.stepLength =
+        std::min<int64_t>(pipeline.stepLength, hasLongSteps ? 32 : 16);
 }
 
 /// Copies an operand with no adjacent elements, such as a convolution's weight,
@@ -102,8 +104,8 @@ Value ContractionSchedule::packRhs() {
                     [](Index stride) { return stride.is(0); }))
     return {};
   Indices sizes = rhs.lineSizes, strides = rhs.lineStrides;
-  sizes.append(rhs.depthSizes);
-  strides.append(rhs.depthStrides);
+  sizes.append(rhs.reductionSizes);
+  strides.append(rhs.reductionStrides);
   auto buffer = kernel::BufferOp::create(b, rhs.view.getElementType(),
                                          product(sizes).fold(b));
   b.placeInGlobalMemory(buffer);
@@ -115,14 +117,14 @@ Value ContractionSchedule::packRhs() {
   rhs.view.buffer = buffer;
   rhs.view.offset = 0;
   rhs.view.strides.back() = rhs.lineStrides.back() = dense.front();
-  rhs.depthStrides.assign(dense.begin() + 1, dense.end());
+  rhs.reductionStrides.assign(dense.begin() + 1, dense.end());
   return buffer;
 }
 
 Values ContractionSchedule::multiply(const OperandTile &left,
                                      const OperandTile &right,
-                                     const TileProduct &product) {
-  Index steps = ceilDiv(tenon::product(lhs.depthSizes), pipeline.depth);
+                                     const TileMatmul &matmul) {
+  Index steps = ceilDiv(product(lhs.reductionSizes), pipeline.stepLength);
   // Each step has a group of copies, if only an empty one.
   auto fetch = [&](Index step) {
     b.branch(b.isLess(step, steps), [&] {
@@ -134,13 +136,13 @@ Values ContractionSchedule::multiply(const OperandTile &left,
   int64_t ahead = pipeline.stages - 1;
   b.loop(ahead, fetch);
   Values zeros(side * side / pipeline.threads,
-               makeConstant(b, stage.output.getElementType(), 0));
-  return b.loop(0, steps, 1, zeros, [&](Index step, ValueRange totals) {
+               makeConstant(b, stage.getOutput().getElementType(), 0));
+  return b.loop(0, steps, 1, zeros, [&](Index step, ValueRange accumulators) {
     NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
     // All copies of this step have landed, and the last step's tiles are free.
     b.barrier();
     fetch(step + ahead);
-    return product.multiply(step, totals);
+    return matmul.multiply(step, accumulators);
   });
 }
 
@@ -169,9 +171,9 @@ void ContractionSchedule::emitEpilogue(const Memory &results, int64_t pitch,
                  values.append(b.load(
                      results, row * pitch + column + int64_t(values.size()),
                      width));
-               if (!isLocal(each))
-                 patch.store(values);
-               registers[each.output.buffer] = values;
+               if (!isLocal(each.getOutput()))
+                 patch.store(each.getOutput(), values);
+               registers[each.getOutput().buffer] = values;
              }
              return Values();
            });
@@ -189,18 +191,18 @@ void ContractionSchedule::emit() {
           firstRow = batch.pop_back_val() * side;
     OperandTile left(b, lhs, batch, firstRow, side, pipeline),
         right(b, rhs, batch, firstColumn, side, pipeline);
-    FmaProduct fma(b, left, right, pipeline);
-    MmaProduct mma(b, left, right, pipeline);
-    const TileProduct &product =
-        usesTensorCores ? static_cast<TileProduct &>(mma) : fma;
-    Values totals = multiply(left, right, product);
+    FmaMatmul fma(b, left, right, pipeline);
+    MmaMatmul mma(b, left, right, pipeline);
+    const TileMatmul &matmul =
+        usesTensorCores ? static_cast<TileMatmul &>(mma) : fma;
+    Values accumulators = multiply(left, right, matmul);
 
     b.barrier();
     b.freeShared();
     int64_t pitch = side + 8;
     Memory results =
-        b.allocateShared(stage.output.getElementType(), side * pitch);
-    product.store(totals, results, pitch);
+        b.allocateShared(stage.getOutput().getElementType(), side * pitch);
+    matmul.store(accumulators, results, pitch);
     b.barrier();
     emitEpilogue(results, pitch, batch, firstRow, firstColumn);
   });

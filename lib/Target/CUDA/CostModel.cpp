@@ -17,8 +17,9 @@ public:
            (iterations >= 4 && work <= blockWork * iterations);
   }
 
-  /// A row has a block to itself, and a block has 32 columns. Columns may be
-  /// too few at any dynamic size.
+  /// A reduction is split if it would leave the GPU with too few blocks. One
+  /// block reduces a row, or 32 columns. A dynamic number of columns may be too
+  /// few.
   std::optional<double>
   getSplitLength(const ReductionShape &shape) const override {
     constexpr double partElements = 8192;

@@ -164,7 +164,7 @@ void Emitter::check(CheckOp op, ValueRange operands) {
     Value outcome = LLVM::AtomicCmpXchgOp::create(
         *this, status, zero, zero.likeBits(number),
         LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic);
-    // The thread that is first fills in the rest of the `GpuStatus`.
+    // The first thread to fail fills in the rest of the `GpuStatus`.
     branch(LLVM::ExtractValueOp::create(*this, outcome, 1), [&] {
       for (auto [index, value] : llvm::enumerate(operands.drop_front()))
         store({status, getIndexType()}, 1 + int64_t(index), value);

@@ -1,4 +1,4 @@
-// What the schedules of all kernels build with.
+// The builder that every GPU schedule emits its code with.
 
 #ifndef TENON_LIB_TARGET_CUDA_EMITTER_H
 #define TENON_LIB_TARGET_CUDA_EMITTER_H
@@ -45,7 +45,8 @@ public:
   Index getThread();
   Index getBlock();
   void barrier();
-  /// What the lane whose number differs in `bit` gives for `value`.
+  /// A butterfly shuffle: the `value` of the lane whose number differs from
+  /// this one in `bit`.
   mlir::Value shuffle(mlir::Value value, int64_t bit);
   /// Reports the error of `op`, on these operands, unless it holds. The thread
   /// goes on either way.
@@ -55,7 +56,8 @@ public:
 
   /// In the host's code: where a flat memref starts.
   mlir::Value getPointer(mlir::Value buffer);
-  /// In a kernel: that of a memref of the host, or what is bound to it.
+  /// In a kernel: the memory of one of the host's memrefs, or the shared memory
+  /// that is bound to it.
   Memory getMemory(mlir::Value buffer);
   void bind(mlir::Value buffer, Memory memory) { memories[buffer] = memory; }
   /// In the host's code: puts a buffer of the kernel in the GPU's global
@@ -65,7 +67,7 @@ public:
   }
   Memory allocateShared(mlir::Type element, int64_t count);
   int64_t getSharedInUse() const { return sharedInUse; }
-  /// Later allocations overlap the earlier ones.
+  /// Lets later allocations of shared memory reuse that of the earlier ones.
   void freeShared() { sharedInUse = 0; }
 
   mlir::Value getAddress(const Memory &memory, Index position);
@@ -85,7 +87,8 @@ public:
 private:
   mlir::gpu::GPUModuleOp kernels;
   llvm::StringMap<uint32_t> codes;
-  /// Code 0 means that all is well.
+  /// The checks' messages. An error code is an offset in them, and 0 means no
+  /// error.
   std::string messages{'\0'};
 
   /// The state of the kernel that is being written.

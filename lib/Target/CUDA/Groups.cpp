@@ -2,11 +2,12 @@
 // loops of each stage. They are adjacent threads where memory runs along an
 // inner loop, as in a softmax, and lie far apart where it runs along a shared
 // one, as in a sum of columns. Without inner loops a group is one thread.
+//
+// A list of accumulators holds those of one lane after those of another.
 
 #include "Patch.h"
 #include "Schedules.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "tenon/Support/Term.h"
 
 using namespace mlir;
@@ -16,11 +17,12 @@ namespace tenon::cuda {
 static constexpr int64_t kThreads = 256, kMaxThreads = 512;
 /// About as many threads as keep a large GPU's memory busy.
 static constexpr int64_t kBusyThreads = 128 << 10;
-/// So few inner iterations stay with one thread.
+/// A row of at most this many elements stays with one thread.
 static constexpr int64_t kShortRow = 32;
-/// The most terms of one running total.
+/// The most terms that one accumulator sums.
 static constexpr int64_t kMaxTerms = 256;
-/// More would leave room for too few blocks.
+/// The most shared memory for local buffers. More would let too few blocks
+/// share a multiprocessor.
 static constexpr int64_t kMaxLocalBytes = 32 << 10;
 /// The patches that a warp covers along each side of a transposition.
 static constexpr int64_t kWarpAlong = 8, kWarpAcross = kWarpSize / kWarpAlong;
@@ -34,10 +36,10 @@ static std::optional<unsigned> findVectorLoop(const Stage &stage) {
     for (const View &view : stage.inputs)
       score +=
           view.strides[loop].is(1) ? 2 * getByteSize(view.getElementType()) : 0;
-    if (stage.output.strides[loop].is(1))
-      score +=
-          1 +
-          (stage.combiner ? 0 : 2 * getByteSize(stage.output.getElementType()));
+    if (stage.getOutput().strides[loop].is(1))
+      score += 1 + (stage.combiner
+                        ? 0
+                        : 2 * getByteSize(stage.getOutput().getElementType()));
     if (score >= most && !size.is(1))
       std::tie(best, most) = std::pair(loop, score);
   }
@@ -50,11 +52,12 @@ struct Space {
   SmallVector<unsigned> loops;
   Indices counts, lengths;
   Sides sides;
-  /// The numbers of those that it covers.
+  /// The range of patch numbers that the space covers.
   Index first = 0, count;
 
   Space(const Stage &stage, unsigned begin, unsigned end, const Sides &sides);
-  /// Its patches are along the stage's vector loop, if that is among them.
+  /// A space whose patches lie along the stage's vector loop, if that is one of
+  /// its loops.
   static Space ofVectors(const Stage &stage, unsigned begin, unsigned end);
 
   void place(Indices &point, ArrayRef<Index> position) const {
@@ -74,14 +77,16 @@ private:
   Space chooseLayout();
   Indices getSlotCounts() const;
   void findPoint(Index slot);
-  void placeLocal(size_t index, Index slot);
+  void placeLocal(const Stage &writer, View output, Index slot);
 
-  /// The member's share of `space`, or all of it.
+  /// Runs `body` on this member's share of `space` if `isShared`, and else on
+  /// all of it.
   Values share(const Space &space, Indices base, bool isShared,
                ValueRange carried,
                function_ref<Values(const Indices &, ValueRange)> body);
-  Value combine(const Stage &stage, Value lhs, Value rhs);
-  Values combineMembers(const Stage &stage, Values totals);
+  Values getIdentities(const Stage &stage, size_t lanes);
+  Values combine(const Stage &stage, ValueRange lhs, ValueRange rhs);
+  Values combineMembers(const Stage &stage, Values accumulators);
   Values compute(const Stage &stage, const Indices &at, bool isShared);
   void emitStage(size_t index);
 
@@ -147,7 +152,7 @@ Sides GroupSchedule::chooseSharedSides(unsigned loop) const {
     return {along};
   for (const Stage &stage : stages)
     for (const View &view :
-         llvm::concat<const View>(stage.inputs, ArrayRef(stage.output)))
+         llvm::concat<const View>(stage.inputs, stage.outputs))
       for (unsigned across = 0; across < sharedCount; ++across)
         if (across != loop && isLong(across) && view.strides[across].is(1) &&
             !view.strides[loop].is(0) && !view.strides[loop].is(1))
@@ -202,12 +207,12 @@ Indices GroupSchedule::getSlotCounts() const {
 
 void GroupSchedule::findPoint(Index slot) {
   Indices counts = getSlotCounts();
-  Index total = product(counts), slots = threads / members;
+  Index count = product(counts), slots = threads / members;
   Index number = b.getBlock() * slots + slot;
   isActive = b.getTrue();
-  if (!slots.getConstant() || !total.isMultipleOf(estimate(slots))) {
-    isActive = b.isLess(number, total);
-    number = min(number, total - 1);
+  if (!slots.getConstant() || !count.isMultipleOf(estimate(slots))) {
+    isActive = b.isLess(number, count);
+    number = min(number, count - 1);
   }
   Indices position = delinearize(number, counts);
   if (shared.sides.size() == 2) {
@@ -227,10 +232,8 @@ void GroupSchedule::findPoint(Index slot) {
 
 /// A local buffer with inner loops goes to shared memory if it fits, and else
 /// stays whole in the GPU's.
-void GroupSchedule::placeLocal(size_t index, Index slot) {
-  View output = stages[index].output;
-  Index block =
-      product(stages[index].getParallelSizes().drop_front(sharedCount));
+void GroupSchedule::placeLocal(const Stage &writer, View output, Index slot) {
+  Index block = product(writer.getParallelSizes().drop_front(sharedCount));
   std::optional<int64_t> count = (block * (threads / members)).getConstant();
   Type element = output.getElementType();
   if (!alongRows || !count ||
@@ -239,8 +242,7 @@ void GroupSchedule::placeLocal(size_t index, Index slot) {
         output.buffer.getDefiningOp<kernel::BufferOp>());
   b.bind(output.buffer, b.allocateShared(element, *count));
   for (Stage &stage : stages) {
-    for (View &view :
-         llvm::concat<View>(stage.inputs, MutableArrayRef(stage.output))) {
+    for (View &view : llvm::concat<View>(stage.inputs, stage.outputs)) {
       if (view.buffer != output.buffer)
         continue;
       view.offset = slot * block;
@@ -268,53 +270,83 @@ GroupSchedule::share(const Space &space, Indices base, bool isShared,
                 });
 }
 
-Value GroupSchedule::combine(const Stage &stage, Value lhs, Value rhs) {
-  Operation *op = b.clone(*stage.combiner);
-  op->setOperands({lhs, rhs});
-  return op->getResult(0);
+/// The values for the output at `position`, from a list of accumulators.
+static Values pickOutput(const Stage &stage, ValueRange values,
+                         size_t position) {
+  Values picked;
+  for (; position < values.size(); position += stage.outputs.size())
+    picked.push_back(values[position]);
+  return picked;
 }
 
-/// Each member ends with the totals of all: those in its warp through shuffles,
-/// and those in other warps through shared memory.
-Values GroupSchedule::combineMembers(const Stage &stage, Values totals) {
+Values GroupSchedule::getIdentities(const Stage &stage, size_t lanes) {
+  Values once, all;
+  for (TypedAttr identity : stage.identities)
+    once.push_back(arith::ConstantOp::create(b, identity));
+  while (lanes-- > 0)
+    all.append(once);
+  return all;
+}
+
+Values GroupSchedule::combine(const Stage &stage, ValueRange lhs,
+                              ValueRange rhs) {
+  Values merged;
+  for (size_t count = stage.outputs.size(); merged.size() < lhs.size();) {
+    Values arguments(lhs.slice(merged.size(), count));
+    llvm::append_range(arguments, rhs.slice(merged.size(), count));
+    merged.append(inlineBlock(b, *stage.combiner, arguments));
+  }
+  return merged;
+}
+
+/// Each member ends with the accumulators of all: those in its warp through
+/// shuffles, and those in other warps through shared memory.
+Values GroupSchedule::combineMembers(const Stage &stage, Values accumulators) {
   Index span = memberStride * members;
   for (int64_t bit = 1; bit < kWarpSize; bit *= 2) {
     Value pairsMembers =
         b.both(b.isLess(memberStride, bit + 1), b.isLess(bit, span));
-    totals = b.choose(
+    accumulators = b.choose(
         pairsMembers,
         [&] {
-          return llvm::map_to_vector<4>(totals, [&](Value total) {
-            return combine(stage, total, b.shuffle(total, bit));
-          });
+          return combine(
+              stage, accumulators,
+              llvm::map_to_vector<4>(accumulators, [&](Value accumulator) {
+                return b.shuffle(accumulator, bit);
+              }));
         },
-        [&] { return totals; });
+        [&] { return accumulators; });
   }
   Index step = max(memberStride, kWarpSize), parts = span / step;
   return b.choose(
       b.isLess(1, parts),
       [&] {
-        Memory memory = b.allocateShared(totals.front().getType(),
-                                         threads * int64_t(totals.size()));
-        for (auto [lane, total] : llvm::enumerate(totals))
-          b.store(memory, thread + int64_t(lane) * threads, total);
+        size_t count = stage.outputs.size(),
+               lanes = accumulators.size() / count;
+        auto memories =
+            llvm::map_to_vector(stage.identities, [&](TypedAttr identity) {
+              return b.allocateShared(identity.getType(),
+                                      threads * int64_t(lanes));
+            });
+        auto getOffset = [&](size_t index) {
+          return int64_t(index / count) * threads;
+        };
+        for (auto [index, accumulator] : llvm::enumerate(accumulators))
+          b.store(memories[index % count], thread + getOffset(index),
+                  accumulator);
         b.barrier();
         Index first = thread - thread / step % parts * step;
-        Values identities(totals.size(),
-                          arith::ConstantOp::create(b, stage.identity));
-        return b.loop(
-            0, parts, 1, identities, [&](Index part, ValueRange sofar) {
-              Values next;
-              for (auto [lane, total] : llvm::enumerate(sofar))
-                next.push_back(
-                    combine(stage, total,
-                            b.load(memory, first + part * step +
-                                               int64_t(lane) * threads)
-                                .front()));
-              return next;
-            });
+        return b.loop(0, parts, 1, getIdentities(stage, lanes),
+                      [&](Index part, ValueRange sofar) {
+                        Values loaded;
+                        for (size_t index : llvm::seq(sofar.size()))
+                          loaded.append(
+                              b.load(memories[index % count],
+                                     first + part * step + getOffset(index)));
+                        return combine(stage, sofar, loaded);
+                      });
       },
-      [&] { return totals; });
+      [&] { return accumulators; });
 }
 
 /// The stage's results for the shared patch at a point of its parallel loops.
@@ -327,56 +359,57 @@ Values GroupSchedule::compute(const Stage &stage, const Indices &at,
   Space space = alongRows ? Space::ofVectors(stage, begin, end)
                           : Space(stage, begin, end, {});
   const Sides &sides = alongRows ? space.sides : shared.sides;
-  Value identity = arith::ConstantOp::create(b, stage.identity);
-  Values identities(Patch::countLanes(sides), identity);
+  Values identities = getIdentities(stage, Patch::countLanes(sides));
+  size_t width = stage.outputs.size();
   auto accumulate = [&](const Space &part) {
     return share(part, at, isShared, identities,
                  [&](const Indices &inner, ValueRange sofar) {
                    Patch patch(b, stage, inner, sides);
                    Values terms = patch.evaluate(registers);
-                   for (auto [lane, term] : llvm::enumerate(terms))
-                     term = combine(
-                         stage, sofar[lane],
-                         b.createOrFold<arith::SelectOp>(
-                             patch.isReal(int64_t(lane)), term, identity));
-                   return terms;
+                   for (auto [index, term] : llvm::enumerate(terms))
+                     term = b.createOrFold<arith::SelectOp>(
+                         patch.isReal(int64_t(index / width)), term,
+                         identities[index]);
+                   return combine(stage, sofar, terms);
                  });
   };
   // Each stretch of a long sum starts afresh, which keeps its rounding error
   // small.
   Index stretch = (isShared ? members : 1) * kMaxTerms, count = space.count;
-  Values totals =
+  Values accumulators =
       b.loop(0, ceilDiv(count, stretch), 1, identities,
              [&](Index number, ValueRange sofar) {
                space.first = number * stretch;
                space.count = Emitter::getExtent(count, stretch, space.first);
                Values own = accumulate(space);
-               for (auto [total, before] : llvm::zip(own, sofar))
-                 total =
-                     before == identity ? total : combine(stage, before, total);
-               return own;
+               return llvm::equal(sofar, identities)
+                          ? own
+                          : combine(stage, sofar, own);
              });
-  for (size_t half = totals.size() / 2; alongRows && half > 0; half /= 2) {
-    for (size_t lane = 0; lane < half; ++lane)
-      totals[lane] = combine(stage, totals[lane], totals[lane + half]);
-    totals.truncate(half);
-  }
-  return isShared ? combineMembers(stage, totals) : totals;
+  while (alongRows && accumulators.size() > width)
+    accumulators = combine(
+        stage, ArrayRef(accumulators).take_front(accumulators.size() / 2),
+        ArrayRef(accumulators).drop_front(accumulators.size() / 2));
+  return isShared ? combineMembers(stage, accumulators) : accumulators;
 }
 
 void GroupSchedule::emitStage(size_t index) {
   const Stage &stage = stages[index];
   Indices base = point;
   base.resize(stage.sizes.size());
-  auto storeOnce = [&](const Indices &at, ValueRange values) {
+  auto storeOnce = [&](const Indices &at, const View &output,
+                       ValueRange values) {
     b.branch(members.is(1) ? isActive : b.both(isActive, b.isLess(member, 1)),
-             [&] { Patch(b, stage, at, shared.sides).store(values); });
+             [&] { Patch(b, stage, at, shared.sides).store(output, values); });
   };
   if (stage.parallelCount == sharedCount) {
     Values values = compute(stage, base, /*isShared=*/true);
-    if (!isLocal(stage))
-      storeOnce(base, values);
-    registers[stage.output.buffer] = values;
+    for (auto [position, output] : llvm::enumerate(stage.outputs)) {
+      Values own = pickOutput(stage, values, position);
+      if (!isLocal(output))
+        storeOnce(base, output, own);
+      registers[output.buffer] = own;
+    }
     return;
   }
 
@@ -390,7 +423,9 @@ void GroupSchedule::emitStage(size_t index) {
     // The group takes one result after another.
     share(space, base, /*isShared=*/false, {},
           [&](const Indices &at, ValueRange) {
-            storeOnce(at, compute(stage, at, /*isShared=*/true));
+            Values values = compute(stage, at, /*isShared=*/true);
+            for (auto [position, output] : llvm::enumerate(stage.outputs))
+              storeOnce(at, output, pickOutput(stage, values, position));
             b.barrier();
             return Values();
           });
@@ -400,15 +435,20 @@ void GroupSchedule::emitStage(size_t index) {
     share(space, base, /*isShared=*/true, {},
           [&](const Indices &at, ValueRange) {
             Patch patch(b, stage, at, usesVectors ? space.sides : shared.sides);
-            patch.store(stage.combiner ? compute(stage, at, /*isShared=*/false)
-                                       : patch.evaluate(registers));
+            Values values = stage.combiner
+                                ? compute(stage, at, /*isShared=*/false)
+                                : patch.evaluate(registers);
+            for (auto [position, output] : llvm::enumerate(stage.outputs))
+              patch.store(output, pickOutput(stage, values, position));
             return Values();
           });
   });
   bool isReadLater = llvm::any_of(
       llvm::drop_begin(stages, index + 1), [&](const Stage &later) {
         return llvm::any_of(later.inputs, [&](const View &input) {
-          return input.buffer == stage.output.buffer;
+          return llvm::is_contained(
+              llvm::map_range(stage.outputs, std::mem_fn(&View::buffer)),
+              input.buffer);
         });
       });
   if (isReadLater && !members.is(1))
@@ -431,8 +471,9 @@ void GroupSchedule::emit() {
              for (auto [index, stage] : llvm::enumerate(stages)) {
                if (stage.body)
                  b.setLoc(stage.body->getParentOp()->getLoc());
-               if (isLocal(stage) && stage.parallelCount > sharedCount)
-                 placeLocal(index, slot);
+               for (const View &output : stage.outputs)
+                 if (isLocal(output) && stage.parallelCount > sharedCount)
+                   placeLocal(stage, output, slot);
                emitStage(index);
              }
            });

@@ -10,25 +10,24 @@ namespace tenon::cuda {
 
 /// An asynchronous copy moves at least this many bytes.
 static constexpr int64_t kMinAsyncBytes = 4;
-/// A thread keeps the addresses of so many copies in registers.
+/// A thread keeps the addresses of up to this many copies in registers.
 static constexpr int64_t kMaxUnrolledCopies = 8;
 
 Matrix::Matrix(const Stage &stage, unsigned side, unsigned begin, unsigned end)
     : view(stage.inputs[stage.getFactor(side)]),
       lineSizes(ArrayRef(stage.sizes).slice(begin, end - begin)),
       lineStrides(ArrayRef(view.strides).slice(begin, end - begin)),
-      depthSizes(stage.getReductionSizes()),
-      depthStrides(ArrayRef(view.strides).drop_front(stage.parallelCount)) {
+      reductionSizes(stage.getReductionSizes()),
+      reductionStrides(ArrayRef(view.strides).drop_front(stage.parallelCount)) {
   view.strides.truncate(stage.parallelCount);
 }
 
 Indices Matrix::getAlignmentTerms() const {
-  bool alongDepth = isAlongDepth();
-  if (alongDepth && !depthStrides.back().is(1))
+  if (isKMajor() && !reductionStrides.back().is(1))
     return {};
-  Indices terms{view.offset, (alongDepth ? depthSizes : lineSizes).back()};
+  Indices terms{view.offset, (isKMajor() ? reductionSizes : lineSizes).back()};
   terms.append(view.strides);
-  terms.append(depthStrides);
+  terms.append(reductionStrides);
   // The one stride that is 1 need not be a multiple.
   terms.erase(llvm::find_if(llvm::drop_begin(terms, 2),
                             [](Index term) { return term.is(1); }));
@@ -48,21 +47,21 @@ int64_t Matrix::getVectorWidth() const {
 OperandTile::OperandTile(Emitter &b, const Matrix &matrix,
                          ArrayRef<Index> batch, Index firstLine, int64_t lines,
                          Pipeline pipeline)
-    : lines(lines), isAlongDepth(matrix.isAlongDepth()), b(b), matrix(matrix),
+    : lines(lines), isKMajor(matrix.isKMajor()), b(b), matrix(matrix),
       pipeline(pipeline), firstLine(firstLine) {
   Indices point(batch);
   point.resize(matrix.view.strides.size());
   start = matrix.view.locate(point);
   Type element = matrix.view.getElementType();
-  pitch = isAlongDepth ? pipeline.depth + kVectorBytes / getByteSize(element)
-                       : lines + 8;
-  stageSize = pitch * (isAlongDepth ? lines : pipeline.depth);
+  pitch = isKMajor ? pipeline.stepLength + kVectorBytes / getByteSize(element)
+                   : lines + 8;
+  stageSize = pitch * (isKMajor ? lines : pipeline.stepLength);
   shared = b.allocateShared(element, stageSize * pipeline.stages);
 }
 
-Index OperandTile::locate(Index step, Index line, Index depth) const {
+Index OperandTile::locate(Index step, Index line, Index k) const {
   return step % pipeline.stages * stageSize +
-         (isAlongDepth ? line * pitch + depth : depth * pitch + line);
+         (isKMajor ? line * pitch + k : k * pitch + line);
 }
 
 void OperandTile::copy(Index target, Index source, int64_t width,
@@ -92,33 +91,32 @@ void OperandTile::copy(Index target, Index source, int64_t width,
 }
 
 void OperandTile::fetch(Index step, int64_t width) const {
-  int64_t across = (isAlongDepth ? pipeline.depth : lines) / width;
+  int64_t across = (isKMajor ? pipeline.stepLength : lines) / width;
   int64_t runsPerPass = pipeline.threads / across;
-  int64_t passes = (isAlongDepth ? lines : pipeline.depth) / runsPerPass;
+  int64_t passes = (isKMajor ? lines : pipeline.stepLength) / runsPerPass;
   Index thread = b.getThread(), inner = thread % across * width,
         firstRun = thread / across;
   Index lineCount = product(matrix.lineSizes),
-        depthCount = product(matrix.depthSizes);
+        lengthOfK = product(matrix.reductionSizes);
   auto getOffset = [](Index position, const Indices &sizes,
                       const Indices &strides) {
     return View{{}, 0, strides}.locate(delinearize(position, sizes));
   };
   auto copyPass = [&](Index pass) {
     Index outer = firstRun + pass * runsPerPass;
-    auto [line, depth] =
-        isAlongDepth ? std::pair(outer, inner) : std::pair(inner, outer);
+    auto [line, k] =
+        isKMajor ? std::pair(outer, inner) : std::pair(inner, outer);
     // Lines past the end repeat the last, since their results are dropped.
-    Index wholeLine = firstLine + line,
-          wholeDepth = step * pipeline.depth + depth;
+    Index wholeLine = firstLine + line, wholeK = step * pipeline.stepLength + k;
     if (!lineCount.isMultipleOf(lines))
-      wholeLine = min(wholeLine, lineCount - (isAlongDepth ? 1 : width));
-    Value isInside = depthCount.isMultipleOf(pipeline.depth)
+      wholeLine = min(wholeLine, lineCount - (isKMajor ? 1 : width));
+    Value isInside = lengthOfK.isMultipleOf(pipeline.stepLength)
                          ? b.getTrue()
-                         : b.isLess(wholeDepth, depthCount);
-    wholeDepth = select(b, isInside, wholeDepth, 0);
-    copy(locate(step, line, depth),
+                         : b.isLess(wholeK, lengthOfK);
+    wholeK = select(b, isInside, wholeK, 0);
+    copy(locate(step, line, k),
          start + getOffset(wholeLine, matrix.lineSizes, matrix.lineStrides) +
-             getOffset(wholeDepth, matrix.depthSizes, matrix.depthStrides),
+             getOffset(wholeK, matrix.reductionSizes, matrix.reductionStrides),
          width, isInside);
   };
   if (passes <= kMaxUnrolledCopies) {

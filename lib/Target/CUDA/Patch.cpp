@@ -7,8 +7,8 @@ using namespace mlir;
 
 namespace tenon::cuda {
 
-bool isLocal(const Stage &stage) {
-  auto buffer = stage.output.buffer.getDefiningOp<kernel::BufferOp>();
+bool isLocal(const View &output) {
+  auto buffer = output.buffer.getDefiningOp<kernel::BufferOp>();
   return buffer && !buffer.getDevice();
 }
 
@@ -16,7 +16,7 @@ int64_t chooseLength(ArrayRef<Stage> stages, unsigned loop) {
   int64_t narrowest = kVectorBytes, widest = 1;
   for (const Stage &stage : stages) {
     for (const View &view :
-         llvm::concat<const View>(stage.inputs, ArrayRef(stage.output))) {
+         llvm::concat<const View>(stage.inputs, stage.outputs)) {
       if (!view.strides[loop].is(1))
         continue;
       narrowest = std::min(narrowest, getByteSize(view.getElementType()));
@@ -68,7 +68,8 @@ Value Patch::isReal(int64_t lane) const {
 
 Value Patch::isWhole() const { return isReal(laneCount - 1); }
 
-/// What only the run can tell of the alignment is added to `isFast`.
+/// The conditions on alignment that only the run can decide are added to
+/// `isFast`.
 Patch::Access Patch::plan(const View &view, Value &isFast) const {
   int64_t step = 1;
   for (auto [loop, length] : sides) {
@@ -147,9 +148,9 @@ Values Patch::loadInputs(const Registers &registers) const {
       isFast, [&] { return loadAll(true); }, [&] { return loadAll(false); });
 }
 
-Value Patch::compute(int64_t lane, ValueRange inputs) const {
+Values Patch::compute(int64_t lane, ValueRange inputs) const {
   if (!stage.body)
-    return inputs[lane];
+    return {inputs[lane]};
   IRMapping values;
   for (size_t index = 0; index < stage.inputs.size(); ++index)
     values.map(stage.body->getArgument(index),
@@ -167,22 +168,23 @@ Value Patch::compute(int64_t lane, ValueRange inputs) const {
       b.check(check, llvm::map_to_vector(op.getOperands(), [&](Value operand) {
                 return values.lookupOrDefault(operand);
               }));
-    } else if (&op != stage.combiner) {
+    } else {
       b.clone(op, values);
     }
   }
-  return values.lookupOrDefault(stage.value);
+  return llvm::map_to_vector<4>(
+      stage.body->getTerminator()->getOperands(),
+      [&](Value result) { return values.lookupOrDefault(result); });
 }
 
 Values Patch::evaluate(const Registers &registers) const {
-  Values inputs = loadInputs(registers);
-  return llvm::map_to_vector<4>(llvm::seq(laneCount), [&](int64_t lane) {
-    return compute(lane, inputs);
-  });
+  Values inputs = loadInputs(registers), results;
+  for (int64_t lane : llvm::seq(laneCount))
+    results.append(compute(lane, inputs));
+  return results;
 }
 
-void Patch::store(ValueRange values) const {
-  const View &view = stage.output;
+void Patch::store(const View &view, ValueRange values) const {
   Memory memory = b.getMemory(view.buffer);
   Value isFast = isWhole();
   Access access = plan(view, isFast);

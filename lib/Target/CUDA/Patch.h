@@ -29,11 +29,12 @@ public:
   Patch(Emitter &b, const Stage &stage, Indices point, Sides sides);
 
   static int64_t countLanes(llvm::ArrayRef<Side> sides);
-  /// Whether the lane is no spare one.
+  /// Whether the lane is inside the loops, and not a spare one.
   mlir::Value isReal(int64_t lane) const;
-  /// What each lane stores or contributes.
+  /// What the stage's body yields, for one lane after another.
   Values evaluate(const Registers &registers) const;
-  void store(mlir::ValueRange values) const;
+  /// Stores a value for each lane in one of the stage's outputs.
+  void store(const View &view, mlir::ValueRange values) const;
 
 private:
   /// How a view is accessed: `width` lanes at a time, which lie `step` apart.
@@ -49,7 +50,7 @@ private:
   int64_t getFirstEqual(const View &view, int64_t lane) const;
   Values load(const View &view, Access access, bool isFast) const;
   Values loadInputs(const Registers &registers) const;
-  mlir::Value compute(int64_t lane, mlir::ValueRange inputs) const;
+  Values compute(int64_t lane, mlir::ValueRange inputs) const;
 
   Emitter &b;
   const Stage &stage;
@@ -58,8 +59,8 @@ private:
   int64_t laneCount;
 };
 
-/// Whether the stage's output need not exist in memory.
-bool isLocal(const Stage &stage);
+/// Whether an output need not exist in global memory.
+bool isLocal(const View &output);
 
 } // namespace tenon::cuda
 

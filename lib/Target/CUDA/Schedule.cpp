@@ -26,7 +26,7 @@ bool cuda::isNarrow(ArrayRef<Stage> stages) {
       (loop < stage.parallelCount ? parallel : reduced) *= measure(size);
     double largest = std::max(parallel, reduced);
     for (const View &view :
-         llvm::concat<const View>(stage.inputs, ArrayRef(stage.output))) {
+         llvm::concat<const View>(stage.inputs, stage.outputs)) {
       double reach = measure(view.offset);
       for (auto [size, stride] : llvm::zip(stage.sizes, view.strides))
         reach += measure(size) * measure(stride);

@@ -13,9 +13,9 @@ namespace tenon::cuda {
 /// stages.
 void emitGroups(Emitter &b, llvm::ArrayRef<Stage> stages, unsigned sharedCount);
 
-/// Whether the first stage is a product that fills enough of a tile.
+/// Whether the first stage is a matmul that fills enough of a tile.
 bool suitsTiles(llvm::ArrayRef<Stage> stages, unsigned sharedCount);
-/// Gives each block a tile of the product, and of the stages after it.
+/// Gives each block a tile of the matmul and of its epilogue.
 void emitContraction(Emitter &b, llvm::ArrayRef<Stage> stages);
 
 /// Gives a thread each iteration of the outer loops that need no order.

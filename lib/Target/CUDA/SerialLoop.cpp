@@ -40,7 +40,8 @@ static void updateAtomically(Emitter &b, memref::LoadOp load,
     return;
   }
   Type bits = b.getIntegerType(width);
-  // The first guess need not be right.
+  // A compare-and-swap loop, which corrects a wrong first guess at the old
+  // value.
   auto retry = scf::WhileOp::create(b, bits, Value(makeConstant(b, bits, 0)));
   Value expected =
       b.createBlock(&retry.getBefore(), {}, bits, b.getLoc())->getArgument(0);
@@ -111,26 +112,29 @@ void emitSerialLoop(Emitter &b, scf::ForOp outermost) {
                : nullptr;
   }
 
-  Index total = product(counts);
-  b.launch(ceilDiv(total, kLoopThreads), kLoopThreads, /*isNarrow=*/false, [&] {
-    Index number = b.getBlock() * kLoopThreads + b.getThread();
-    b.branch(b.isLess(number, total), [&] {
-      IRMapping values;
-      for (auto [loop, index] : llvm::zip(spread, delinearize(number, counts)))
-        values.map(loop.getInductionVar(), index.get(b));
-      if (spread.empty())
-        b.clone(*outermost);
-      else
-        for (Operation &op : spread.back().getBody()->without_terminator())
-          b.clone(op, values);
-      Block &body = *b.getInsertionBlock();
-      if (llvm::any_of(spread, [](scf::ForOp loop) {
-            return loop->hasAttr(kUnorderedAttr);
-          }))
-        makeUpdatesAtomic(b, body);
-      lowerAccesses(b, body);
-    });
-  });
+  Index accumulator = product(counts);
+  b.launch(ceilDiv(accumulator, kLoopThreads), kLoopThreads, /*isNarrow=*/false,
+           [&] {
+             Index number = b.getBlock() * kLoopThreads + b.getThread();
+             b.branch(b.isLess(number, accumulator), [&] {
+               IRMapping values;
+               for (auto [loop, index] :
+                    llvm::zip(spread, delinearize(number, counts)))
+                 values.map(loop.getInductionVar(), index.get(b));
+               if (spread.empty())
+                 b.clone(*outermost);
+               else
+                 for (Operation &op :
+                      spread.back().getBody()->without_terminator())
+                   b.clone(op, values);
+               Block &body = *b.getInsertionBlock();
+               if (llvm::any_of(spread, [](scf::ForOp loop) {
+                     return loop->hasAttr(kUnorderedAttr);
+                   }))
+                 makeUpdatesAtomic(b, body);
+               lowerAccesses(b, body);
+             });
+           });
 }
 
 } // namespace tenon::cuda

@@ -73,7 +73,8 @@ static Value holdsEverywhere(ImplicitLocOpBuilder &b, linalg::LinalgOp op,
       .eq(0);
 }
 
-/// Moves the check, and what it needs, ahead of the other parts of its op.
+/// Moves the check and its operands ahead of the other ops that came from the
+/// same Tenon op.
 static void advance(cf::AssertOp check) {
   DenseSet<Operation *> needed{check.getArg().getDefiningOp()};
   SmallVector<Operation *> moved{check};

@@ -65,7 +65,8 @@ static void trimWindows(linalg::LinalgOp op) {
   }
 }
 
-/// It never runs, but IREE would allocate the tensor.
+/// Removes a read of an empty tensor. The read never runs, but IREE would
+/// allocate the tensor.
 static void dropReadOfNothing(tensor::ExtractOp op) {
   if (!llvm::is_contained(op.getTensor().getType().getShape(), 0))
     return;

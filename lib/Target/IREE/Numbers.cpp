@@ -35,7 +35,7 @@ static Value narrowByHand(ImplicitLocOpBuilder &b, Term x) {
       .convert<arith::BitcastOp>(b.getF32Type());
 }
 
-/// And this truncates to an integer type that can hold the result.
+/// Truncates an f64 to an integer type that can hold the result.
 static Value truncateByHand(Term x, Type type) {
   Term bits = getBits(x), exponent = ((bits >> 52) & 0x7ff) - 1023;
   Term top = (bits << 11) | bits.likeBits(INT64_MIN);

@@ -15,7 +15,7 @@ namespace tenon {
 #include "tenon/Target/IREE/Passes.h.inc"
 
 static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-/// One running total of f32 is accurate enough for so many terms.
+/// One f32 accumulator is accurate enough for this many terms.
 static constexpr int64_t kShortSum = 4096;
 
 /// IREE computes exp(y log x), which has none of the special cases.
@@ -78,7 +78,7 @@ static Value convertElements(ImplicitLocOpBuilder &b, Value tensor,
       ->getResult(0);
 }
 
-/// IREE keeps one running total, which loses whole percents over millions of
+/// IREE keeps one accumulator, which loses whole percents over millions of
 /// terms.
 static void widenLongSum(linalg::GenericOp op) {
   Block &body = *op.getBody();

@@ -101,11 +101,11 @@ kernel.func @too_few_strides(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
 // -----
 
 !b = memref<?xf32>
-kernel.func @no_accumulator(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
-  %in = kernel.view %x[0] strides [8, 1] : !b
-  %out = kernel.view %y[0] strides [1, 0] : !b
+kernel.func @too_few_arguments(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
+  %in = kernel.view %x[0] strides [1] : !b
+  %out = kernel.view %y[0] strides [1] : !b
   // expected-error @below {{needs a body that takes ('f32', 'f32')}}
-  kernel.stage parallel [4] reduction [8] ins(%in) outs(%out) {
+  kernel.stage parallel [4] ins(%in, %in) outs(%out) {
   ^bb0(%a: f32):
     kernel.yield %a : f32
   }
@@ -117,7 +117,7 @@ kernel.func @no_accumulator(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
 kernel.func @wrong_yield(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
   %in = kernel.view %x[0] strides [1] : !b
   %out = kernel.view %y[0] strides [1] : !b
-  // expected-error @below {{must yield one 'f32'}}
+  // expected-error @below {{and yields ('f32')}}
   kernel.stage parallel [4] ins(%in) outs(%out) {
   ^bb0(%a: f32):
     kernel.yield %n : index
@@ -144,10 +144,75 @@ kernel.func @store_in_a_stage(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
 kernel.func @moving_accumulator(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
   %in = kernel.view %x[0] strides [8, 1] : !b
   %out = kernel.view %y[0] strides [8, 1] : !b
-  // expected-error @below {{needs an output with stride 0 along its reduction loops}}
+  // expected-error @below {{needs outputs with stride 0 along its reduction loops}}
   kernel.stage parallel [4] reduction [8] ins(%in) outs(%out) {
-  ^bb0(%a: f32, %sum: f32):
-    %0 = arith.addf %sum, %a : f32
+  ^bb0(%a: f32):
+    kernel.yield %a : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    %sum = arith.addf %p, %q : f32
+    kernel.yield %sum : f32
+  }
+}
+
+// -----
+
+!b = memref<?xf32>
+kernel.func @no_combiner(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
+  %in = kernel.view %x[0] strides [8, 1] : !b
+  %out = kernel.view %y[0] strides [1, 0] : !b
+  // expected-error @below {{has reduction loops, so it needs a combiner}}
+  kernel.stage parallel [4] reduction [8] ins(%in) outs(%out) {
+  ^bb0(%a: f32):
+    kernel.yield %a : f32
+  }
+}
+
+// -----
+
+!b = memref<?xf32>
+kernel.func @identity_of_another_type(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
+  %in = kernel.view %x[0] strides [8, 1] : !b
+  %out = kernel.view %y[0] strides [1, 0] : !b
+  // expected-error @below {{an identity of the type of each output}}
+  kernel.stage parallel [4] reduction [8] ins(%in) outs(%out) {
+  ^bb0(%a: f32):
+    kernel.yield %a : f32
+  } identity [0 : i32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    kernel.yield %p : f32
+  }
+}
+
+// -----
+
+!b = memref<?xf32>
+kernel.func @combiner_of_one_value(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
+  %in = kernel.view %x[0] strides [8, 1] : !b
+  %out = kernel.view %y[0] strides [1, 0] : !b
+  // expected-error @below {{needs a combiner that takes ('f32', 'f32') and yields ('f32')}}
+  kernel.stage parallel [4] reduction [8] ins(%in) outs(%out) {
+  ^bb0(%a: f32):
+    kernel.yield %a : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32):
+    kernel.yield %p : f32
+  }
+}
+
+// -----
+
+!b = memref<?xf32>
+kernel.func @load_in_a_combiner(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
+  %in = kernel.view %x[0] strides [8, 1] : !b
+  %out = kernel.view %y[0] strides [1, 0] : !b
+  kernel.stage parallel [4] reduction [8] ins(%in) outs(%out) {
+  ^bb0(%a: f32):
+    kernel.yield %a : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    // expected-error @below {{cannot be in a combiner}}
+    %0 = memref.load %z[%n] : !b
     kernel.yield %0 : f32
   }
 }
@@ -155,14 +220,13 @@ kernel.func @moving_accumulator(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
 // -----
 
 !b = memref<?xf32>
-kernel.func @no_identity(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
-  %in = kernel.view %x[0] strides [8, 1] : !b
-  %out = kernel.view %y[0] strides [1, 0] : !b
-  // expected-error @below {{must yield op(accumulator, term)}}
-  kernel.stage parallel [4] reduction [8] ins(%in) outs(%out) {
-  ^bb0(%a: f32, %sum: f32):
-    %0 = arith.subf %sum, %a : f32
-    kernel.yield %0 : f32
+kernel.func @two_elementwise_outputs(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
+  %in = kernel.view %x[0] strides [1] : !b
+  %out = kernel.view %y[0] strides [1] : !b
+  // expected-error @below {{has no reduction loops, so it needs one output and no combiner}}
+  kernel.stage parallel [4] ins(%in) outs(%out, %out) {
+  ^bb0(%a: f32):
+    kernel.yield %a, %a : f32, f32
   }
 }
 
@@ -174,9 +238,12 @@ kernel.func @no_product(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
   %out = kernel.view %y[0] strides [1, 0] : !b
   // expected-error @below {{must sum the product of two inputs}}
   kernel.stage matmul parallel [4] reduction [8] ins(%in) outs(%out) {
-  ^bb0(%a: f32, %sum: f32):
-    %0 = arith.addf %sum, %a : f32
-    kernel.yield %0 : f32
+  ^bb0(%a: f32):
+    kernel.yield %a : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    %sum = arith.addf %p, %q : f32
+    kernel.yield %sum : f32
   }
 }
 
@@ -189,10 +256,13 @@ kernel.func @swapped_operands(%x: !b, %y: !b, %z: !b, %n: index) shared 2 {
   %result = kernel.view %y[0] strides [8, 1, 0] : !b
   // expected-error @below {{its parallel loops must end with M}}
   kernel.stage matmul parallel [8, 8] reduction [8] ins(%rhs, %lhs) outs(%result) {
-  ^bb0(%a: f32, %b: f32, %sum: f32):
+  ^bb0(%a: f32, %b: f32):
     %0 = arith.mulf %a, %b : f32
-    %1 = arith.addf %sum, %0 : f32
-    kernel.yield %1 : f32
+    kernel.yield %0 : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    %sum = arith.addf %p, %q : f32
+    kernel.yield %sum : f32
   }
 }
 
@@ -205,10 +275,13 @@ kernel.func @unshared_rows(%x: !b, %y: !b, %z: !b, %n: index) shared 0 {
   %result = kernel.view %y[0] strides [8, 1, 0] : !b
   // expected-error @below {{its batch and M loops must be shared}}
   kernel.stage matmul parallel [8, 8] reduction [8] ins(%lhs, %rhs) outs(%result) {
-  ^bb0(%a: f32, %b: f32, %sum: f32):
+  ^bb0(%a: f32, %b: f32):
     %0 = arith.mulf %a, %b : f32
-    %1 = arith.addf %sum, %0 : f32
-    kernel.yield %1 : f32
+    kernel.yield %0 : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    %sum = arith.addf %p, %q : f32
+    kernel.yield %sum : f32
   }
 }
 
@@ -227,10 +300,13 @@ kernel.func @late_matmul(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
   }
   // expected-error @below {{the first stage of its kernel must be one}}
   kernel.stage matmul parallel [8, 8] reduction [8] ins(%lhs, %rhs) outs(%result) {
-  ^bb0(%a: f32, %b: f32, %sum: f32):
+  ^bb0(%a: f32, %b: f32):
     %0 = arith.mulf %a, %b : f32
-    %1 = arith.addf %sum, %0 : f32
-    kernel.yield %1 : f32
+    kernel.yield %0 : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    %sum = arith.addf %p, %q : f32
+    kernel.yield %sum : f32
   }
 }
 
@@ -275,7 +351,7 @@ kernel.func @two_writers(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
   ^bb0(%a: f32):
     kernel.yield %a : f32
   }
-  // expected-error @below {{writes a buffer that another stage of its kernel writes}}
+  // expected-error @below {{writes a buffer that its kernel writes elsewhere too}}
   kernel.stage parallel [4] ins(%in) outs(%out) {
   ^bb0(%a: f32):
     kernel.yield %a : f32

@@ -44,10 +44,14 @@ kernel.func @rows(%x: !buffer {tenon.frozen}, %y: !buffer, %n: index) shared 1 f
   %index = kernel.index[%n] strides [-1, 1]
   %out = kernel.view %y[0] strides [1, 0] : !buffer
   // CHECK: kernel.stage parallel [4] reduction [%arg2] ins(%0) indices(%1) causal(%1) outs(%2) {
+  // CHECK: } identity [0.000000e+00 : f32] combiner {
   kernel.stage parallel [4] reduction [%n] ins(%in) indices(%index) causal(%index) outs(%out) {
-  ^bb0(%element: f32, %position: index, %sum: f32):
-    %0 = arith.addf %sum, %element : f32
-    kernel.yield %0 : f32
+  ^bb0(%element: f32, %position: index):
+    kernel.yield %element : f32
+  } identity [0.0 : f32] combiner {
+  ^bb0(%p: f32, %q: f32):
+    %sum = arith.addf %p, %q : f32
+    kernel.yield %sum : f32
   }
 }
 

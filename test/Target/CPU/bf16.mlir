@@ -1,4 +1,4 @@
-// A bf16 product uses the best instructions that the processor has.
+// A bf16 matmul uses the best instructions that the processor has.
 // DEFINE: %{cpu} = cooperlake
 // DEFINE: %{lower} = tensor-opt %s --tenon-to-llvm=cpu=%{cpu} | mlir-translate --mlir-to-llvmir
 // RUN: %{lower} | llc -mcpu=%{cpu} | FileCheck %s --check-prefix=PAIRS --implicit-check-not=tmm

@@ -31,8 +31,8 @@ func.func @large_transpose(%x: tensor<512x512xf32>) -> tensor<512x512xf32> {
 // CHECK: kernel.launch @kernel_0_pack
 // CHECK: kernel.launch @kernel_0(
 // CHECK: scf.forall
-// CHECK: kernel.call @panel_product_f32x[[#mul(WIDTH,VECTORS)]]
-// CHECK: kernel.func @panel_product
+// CHECK: kernel.call @microkernel_f32x[[#mul(WIDTH,VECTORS)]]
+// CHECK: kernel.func @microkernel
 // CHECK-COUNT-12: vector.fma {{.*}} vector<[[#WIDTH]]xf32>
 !t = tensor<1024x1024xf32>
 func.func @matmul(%a: !t, %b: !t) -> !t {
@@ -44,9 +44,9 @@ func.func @matmul(%a: !t, %b: !t) -> !t {
 
 // Too few columns for a tile: dot products, with no packing.
 // CHECK-LABEL: @matrix_vector
-// CHECK-NOT: panel_product
+// CHECK-NOT: microkernel
 // CHECK: arith.mulf {{.*}} vector<
-// CHECK-NOT: panel_product
+// CHECK-NOT: microkernel
 func.func @matrix_vector(%a: tensor<512x512xf32>, %x: tensor<512xf32>) -> tensor<512xf32> {
   %0 = tenon.matmul %a, %x : (tensor<512x512xf32>, tensor<512xf32>) -> tensor<512xf32>
   return %0 : tensor<512xf32>

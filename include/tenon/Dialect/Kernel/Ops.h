@@ -23,6 +23,10 @@ namespace tenon::kernel {
 mlir::MemRefType getBufferType(mlir::Type element);
 bool isBuffer(mlir::Type type);
 
+/// The one op of a combiner that only applies it to its two arguments, as that
+/// of a sum does. Null for any other combiner.
+mlir::Operation *getCombiningOp(mlir::Block &combiner);
+
 /// The memref that `buffer` is a cast or a device's copy of, or `buffer`.
 mlir::Value getRootBuffer(mlir::Value buffer);
 

@@ -148,21 +148,26 @@ def Kernel_IndexOp : Kernel_StridedOp<"index"> {
 def Kernel_StageOp : Kernel_Op<"stage", [
     AttrSizedOperandSegments, Kernel_InKernel, MemoryEffects<[MemRead, MemWrite]>,
     SingleBlockImplicitTerminator<"YieldOp">]> {
-  let summary = "A loop nest that stores one element for each point of its parallel loops";
+  let summary = "A loop nest that stores an element for each point of its parallel loops";
   let description = [{
-    The body takes an element of each of `ins`, the value of each of `indices`
-    and, if there are reduction loops, the accumulator. It holds scalar ops,
+    The body takes an element of each of `ins` and the value of each of
+    `indices`, and yields a value for each of `outs`. It holds scalar ops,
     `tenon.check`, and `memref.load` for a gather. No two points of the parallel
     loops may store to one element.
 
-    A reduction yields `op(accumulator, term)`, where `op` is an `arith` op with
-    an identity. The accumulator starts at that identity, and a schedule may
-    combine the terms in any order.
+    A stage with reduction loops has an accumulator for each of `outs`, which
+    starts at its `identity`. The body yields their terms. The combiner takes two
+    lists of such values, and merges them into one. It must be commutative and
+    associative, since a schedule may apply it in any order. Only a reduction may
+    have several outputs, as an argmax or a running softmax needs.
 
     ```mlir
     kernel.stage parallel [64] reduction [%n] ins(%rows) outs(%sums) {
-    ^bb0(%x: f32, %sum: f32):
-      %0 = arith.addf %sum, %x : f32
+    ^bb0(%x: f32):
+      kernel.yield %x : f32
+    } identity [0.0 : f32] combiner {
+    ^bb0(%lhs: f32, %rhs: f32):
+      %0 = arith.addf %lhs, %rhs : f32
       kernel.yield %0 : f32
     }
     ```
@@ -187,14 +192,16 @@ def Kernel_StageOp : Kernel_Op<"stage", [
                        Variadic<Index>:$dynamic_parallel, DenseI64ArrayAttr:$static_parallel,
                        Variadic<Index>:$dynamic_reduction, DenseI64ArrayAttr:$static_reduction,
                        Variadic<Kernel_ViewType>:$inputs, Variadic<Kernel_ViewType>:$indices,
-                       Optional<Kernel_ViewType>:$causal, Kernel_ViewType:$output,
-                       UnitAttr:$partial, OptionalAttr<StrAttr>:$copy_reason);
-  let regions = (region SizedRegion<1>:$region);
+                       Optional<Kernel_ViewType>:$causal, Variadic<Kernel_ViewType>:$outputs,
+                       OptionalAttr<ArrayAttr>:$identity, UnitAttr:$partial,
+                       OptionalAttr<StrAttr>:$copy_reason);
+  let regions = (region SizedRegion<1>:$region, MaxSizedRegion<1>:$combiner);
   let assemblyFormat = [{
     ($contraction^)? (`partial` $partial^)? `parallel` custom<DynamicIndexList>($dynamic_parallel, $static_parallel)
     `` custom<ReductionLoops>($dynamic_reduction, $static_reduction)
     (`ins` `(` $inputs^ `)`)? (`indices` `(` $indices^ `)`)? (`causal` `(` $causal^ `)`)?
-    `outs` `(` $output `)` attr-dict-with-keyword $region
+    `outs` `(` $outputs `)` attr-dict-with-keyword $region
+    (`identity` $identity^ `combiner` $combiner)?
   }];
   let extraClassDeclaration = [{
     /// The parallel loops, and then the reduction loops.
@@ -202,11 +209,11 @@ def Kernel_StageOp : Kernel_Op<"stage", [
     unsigned getParallelCount() { return getStaticParallel().size(); }
     bool isReduction() { return !getStaticReduction().empty(); }
     ::llvm::SmallVector<ViewOp, 4> getInputViews();
+    ::llvm::SmallVector<ViewOp, 1> getOutputViews();
+    /// The first output, which is the only one unless the stage is a reduction.
     ViewOp getOutputView();
-    /// The op of a reduction that takes the accumulator, or null.
-    ::mlir::Operation *getCombiner();
-    /// What each point stores, or the term that it adds to the reduction.
-    ::mlir::Value getValue();
+    /// What each point stores, or the terms that it adds to the accumulators.
+    ::mlir::OperandRange getValues();
     /// The position in `ins` of a contraction's left (0) or right (1) operand.
     std::optional<unsigned> getFactor(unsigned side);
     /// Whether it stores its one input unchanged.
@@ -216,7 +223,7 @@ def Kernel_StageOp : Kernel_Op<"stage", [
 }
 
 def Kernel_YieldOp : Kernel_Op<"yield", [Pure, Terminator, HasParent<"StageOp">]> {
-  let summary = "Gives a stage the element to store, or the next value of its accumulator";
+  let summary = "Ends the body or the combiner of a stage with its results";
   let arguments = (ins Variadic<AnyType>:$values);
   let builders = [OpBuilder<(ins)>];
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";

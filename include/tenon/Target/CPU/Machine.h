@@ -40,7 +40,7 @@ struct Machine {
   int64_t vectorRegisters = 16;
   Bf16 bf16 = Bf16::AsF32;
   /// Whether one instruction does what `InPairs` needs.
-  bool hasPairProduct = false;
+  bool hasBf16Dot = false;
   /// Of one core.
   int64_t l2Bytes = 512 << 10;
 

@@ -1,4 +1,4 @@
-// Checks a compiled bf16 product against plain loops. On a processor without
+// Checks a compiled bf16 matmul against plain loops. On a processor without
 // AMX its instructions trap, and are carried out here as Intel defines them.
 
 #include "tenon/Runtime/Function.h"

@@ -1,8 +1,8 @@
-// One `mma.sync` multiplies 16 rows by 8 columns, over a depth of 32 bytes. A
+// One `mma.sync` multiplies 16 rows by 8 columns, over 32 bytes of K. A
 // lane holds a word of each quarter of 8 lines by 16 bytes: that of line
 // `lane / 4`, and word `lane % 4`. It holds the results likewise, in pairs.
 
-#include "TileProduct.h"
+#include "TileMatmul.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "tenon/Support/Term.h"
@@ -13,7 +13,7 @@ namespace tenon::cuda {
 
 static constexpr int64_t kRows = 16, kColumns = 8, kResults = 4;
 
-static int64_t getDepth(const OperandTile &tile) {
+static int64_t getFragmentK(const OperandTile &tile) {
   return 2 * tile.shared.getVectorWidth();
 }
 
@@ -29,23 +29,23 @@ static Type getAggregateType(Type element) {
                                           SmallVector<Type>(kResults, element));
 }
 
-Index MmaProduct::getFirstLine(const OperandTile &tile) const {
+Index MmaMatmul::getFirstLine(const OperandTile &tile) const {
   Index warp = b.getThread() / kWarpSize;
   return (&tile == &lhs ? warp / 2 : warp % 2) * (tile.lines / 2);
 }
 
 /// The four quarters of 16 lines: both halves of the lines, for each half of
-/// the depth.
-Values MmaProduct::loadFragment(const OperandTile &tile, Index step, Index line,
-                                int64_t depth) const {
+/// K.
+Values MmaMatmul::loadFragment(const OperandTile &tile, Index step, Index line,
+                               int64_t k) const {
   Index lane = b.getThread() % kWarpSize;
   Type element = tile.shared.element;
-  int64_t half = getDepth(tile) / 2;
+  int64_t half = getFragmentK(tile) / 2;
   if (element.isF32())
     return llvm::map_to_vector<4>(
         llvm::seq<int64_t>(4), [&](int64_t quarter) -> Value {
           Index position = tile.locate(step, line + lane / 4 + quarter % 2 * 8,
-                                       lane % 4 + (depth + quarter / 2 * half));
+                                       lane % 4 + (k + quarter / 2 * half));
           return NVVM::ConvertFloatToTF32Op::create(
               b, b.getI32Type(), b.load(tile.shared, position).front(),
               NVVM::FPRoundingMode::RNA);
@@ -54,42 +54,43 @@ Values MmaProduct::loadFragment(const OperandTile &tile, Index step, Index line,
   // Eight lanes each name the 16-byte runs of one quarter.
   Index quarter = lane / 8, run = lane % 8;
   Index position =
-      tile.locate(step, line + quarter % 2 * 8 + (tile.isAlongDepth ? run : 0),
-                  depth + quarter / 2 * half + (tile.isAlongDepth ? 0 : run));
-  Values words = unpack(
-      b, NVVM::LdMatrixOp::create(
-             b, getAggregateType(b.getI32Type()),
-             b.getAddress(tile.shared, position), 4,
-             tile.isAlongDepth ? NVVM::MMALayout::row : NVVM::MMALayout::col,
-             NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
-             NVVM::LdStMatrixEltType::B16));
+      tile.locate(step, line + quarter % 2 * 8 + (tile.isKMajor ? run : 0),
+                  k + quarter / 2 * half + (tile.isKMajor ? 0 : run));
+  Values words =
+      unpack(b, NVVM::LdMatrixOp::create(
+                    b, getAggregateType(b.getI32Type()),
+                    b.getAddress(tile.shared, position), 4,
+                    tile.isKMajor ? NVVM::MMALayout::row : NVVM::MMALayout::col,
+                    NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
+                    NVVM::LdStMatrixEltType::B16));
   if (element.isF16())
     for (Value &word : words)
       word = LLVM::BitcastOp::create(b, VectorType::get(2, element), word);
   return words;
 }
 
-Values MmaProduct::multiplyFragments(ValueRange left, ValueRange right,
-                                     ValueRange totals) const {
+Values MmaMatmul::multiplyFragments(ValueRange left, ValueRange right,
+                                    ValueRange accumulators) const {
   Type element = lhs.shared.element;
   NVVM::MMATypes type = element.isF16()    ? NVVM::MMATypes::f16
                         : element.isBF16() ? NVVM::MMATypes::bf16
                                            : NVVM::MMATypes::tf32;
   return unpack(b, NVVM::MmaOp::create(
-                       b, getAggregateType(b.getF32Type()), left, right, totals,
-                       ArrayRef<int64_t>{kRows, kColumns, getDepth(lhs)},
+                       b, getAggregateType(b.getF32Type()), left, right,
+                       accumulators,
+                       ArrayRef<int64_t>{kRows, kColumns, getFragmentK(lhs)},
                        std::nullopt, std::nullopt, std::array{type, type},
                        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col}));
 }
 
-Values MmaProduct::multiply(Index step, ValueRange totals) const {
-  Values result(totals);
-  for (int64_t depth = 0; depth < pipeline.depth; depth += getDepth(lhs)) {
+Values MmaMatmul::multiply(Index step, ValueRange accumulators) const {
+  Values result(accumulators);
+  for (int64_t k = 0; k < pipeline.stepLength; k += getFragmentK(lhs)) {
     auto loadAll = [&](const OperandTile &tile) {
       SmallVector<Values> fragments;
       Index first = getFirstLine(tile);
       for (int64_t line = 0; line < tile.lines / 2; line += kRows)
-        fragments.push_back(loadFragment(tile, step, first + line, depth));
+        fragments.push_back(loadFragment(tile, step, first + line, k));
       return fragments;
     };
     SmallVector<Values> rows = loadAll(lhs), columns = loadAll(rhs);
@@ -105,16 +106,16 @@ Values MmaProduct::multiply(Index step, ValueRange totals) const {
   return result;
 }
 
-void MmaProduct::store(ValueRange totals, const Memory &tile,
-                       int64_t pitch) const {
+void MmaMatmul::store(ValueRange accumulators, const Memory &tile,
+                      int64_t pitch) const {
   Index lane = b.getThread() % kWarpSize;
   Index first =
       (getFirstLine(lhs) + lane / 4) * pitch + getFirstLine(rhs) + lane % 4 * 2;
   int64_t across = rhs.lines / 2 / kColumns;
-  for (int64_t pair = 0; 2 * pair < int64_t(totals.size()); ++pair) {
-    int64_t product = pair / 2, row = product / across * kRows + pair % 2 * 8;
-    b.store(tile, first + (row * pitch + product % across * kColumns),
-            totals.slice(2 * pair, 2));
+  for (int64_t pair = 0; 2 * pair < int64_t(accumulators.size()); ++pair) {
+    int64_t fragment = pair / 2, row = fragment / across * kRows + pair % 2 * 8;
+    b.store(tile, first + (row * pitch + fragment % across * kColumns),
+            accumulators.slice(2 * pair, 2));
   }
 }
 
