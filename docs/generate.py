@@ -42,7 +42,7 @@ def _list_options() -> str:
         rows.append(f"| `{option.name}` | {default} | {marks} | {option.help}. |")
     return (
         "# The compiler's options\n\n"
-        "A tool spells `fast_math` as `--fast-math`. An option without a default is off or empty.\n\n"
+        "A tool spells `fast_math` as `--fast-math`. With no default, it is off or empty.\n\n"
         + "\n".join(rows)
         + "\n"
     )

@@ -45,7 +45,7 @@ static void checkProperties(MLIRContext *context,
     do {
       StringRef previous = std::exchange(token, tokens.next());
       if (depth == 2 && (previous == "{" || previous == ",") && token != "}") {
-        line += std::count(std::exchange(counted, token.data()), token.data(),
+        line += std::count(std::exchange(counted, token.begin()), token.begin(),
                            '\n');
         warnUnlessKnown(
             FileLineColLoc::get(context, source.getBufferIdentifier(), line, 1),

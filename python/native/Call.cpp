@@ -323,8 +323,8 @@ nb::tuple Function::bind(const nb::args &positional,
 
 nb::object Function::callDirectly(const nb::args &positional,
                                   const nb::kwargs &named) {
-  nb::tuple given = named.size() ? bind(positional, named)
-                                 : nb::borrow<nb::tuple>(positional);
+  nb::tuple given = named.empty() ? nb::borrow<nb::tuple>(positional)
+                                  : bind(positional, named);
   nb::list arguments;
   bool hasTensors = false, hasOthers = false;
   std::optional<int32_t> gpu;

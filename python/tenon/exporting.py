@@ -136,11 +136,11 @@ def _choose_names(program: ExportedProgram, specs: Mapping[Node, Any]) -> dict[N
     names |= {node: spec.target for node, spec in specs.items() if spec.target}
     # Flattening may give two the same name.
     taken = set()
-    for node, name in names.items():
+    for key, name in names.items():
         while name in taken:
             name += "_"
         taken.add(name)
-        names[node] = name
+        names[key] = name
 
     outputs = program.graph.output_node().args[0]
     paths = zip(outputs, _name_leaves(program.call_spec.out_spec), strict=True)

@@ -81,7 +81,7 @@ def probe(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     plans = []
     for leaf in leaves:
         if isinstance(leaf, torch.Tensor):
-            storage = torch._C._storage_address(leaf)
+            storage = torch._C._storage_address(leaf)  # type: ignore[attr-defined]
             sizes[storage] = max(sizes.get(storage, 0), _span(leaf) * leaf.element_size())
             plans.append((storage, hint(leaf.storage_offset()), *describe(leaf)))
 

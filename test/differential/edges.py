@@ -53,7 +53,13 @@ KERNELS = {
     "elementwise": (lambda x, y: x * y + x, [(N,), (N,)], "."),
     "broadcast": (lambda x, y: x * y, [(3, N), (3, 1)], "."),
     "compare": (lambda x, y: x == y, [(2, N), (N,)], "."),
-    "narrow": (lambda x: [(x.float() * 2).to(t) for t in (torch.bfloat16, torch.half, torch.int16, torch.int8)], [(N,)], "^(b|i|f)"),
+    "narrow": (
+        lambda x: [
+            (x.float() * 2).to(t) for t in (torch.bfloat16, torch.half, torch.int16, torch.int8)
+        ],
+        [(N,)],
+        "^(b|i|f)",
+    ),
     "widen": (lambda x: (x.float(), x.double(), x.long()), [(N,)], "^(?!complex)"),
     "strided": (lambda x: x[:, ::2] * x[:, ::2], [(3, N)], "."),
     "flip": (lambda x: x.flip(1), [(2, N)], "."),
@@ -84,15 +90,39 @@ KERNELS = {
     "linear": (lambda x, w, b: F.linear(x, w, b).relu(), [(30, 9), (N, 9), (N,)], "float"),
     "batched_matmul": (lambda x, y: x.mT @ y, [(3, 5, N), (3, 5, 17)], "float"),
     "matrix_vector": (lambda x, y, z: (x @ y, z @ x), [(9, N), (N,), (9,)], "^(?!bool)"),
-    "convolution_channels": (lambda x, w: F.conv2d(x, w, padding=1), [(1, N, 12, 12), (8, N, 3, 3)], "float"),
-    "convolution_features": (lambda x, w: F.conv2d(x, w, stride=2), [(2, 3, 7, 7), (N, 3, 3, 3)], "float"),
+    "convolution_channels": (
+        lambda x, w: F.conv2d(x, w, padding=1),
+        [(1, N, 12, 12), (8, N, 3, 3)],
+        "float",
+    ),
+    "convolution_features": (
+        lambda x, w: F.conv2d(x, w, stride=2),
+        [(2, 3, 7, 7), (N, 3, 3, 3)],
+        "float",
+    ),
     "convolution_pixels": (lambda x, w: F.conv1d(x, w, padding=1), [(2, 3, N), (9, 3, 3)], "float"),
-    "depthwise": (lambda x, w: F.conv2d(x, w, padding=1, groups=w.size(0)), [(1, N, 5, 6), (N, 1, 3, 3)], "float"),
-    "pool_channels": (lambda x: (F.max_pool2d(x, 3, 2, 1), F.avg_pool2d(x, 2)), [(1, N, 6, 6)], "float"),
+    "depthwise": (
+        lambda x, w: F.conv2d(x, w, padding=1, groups=w.size(0)),
+        [(1, N, 5, 6), (N, 1, 3, 3)],
+        "float",
+    ),
+    "pool_channels": (
+        lambda x: (F.max_pool2d(x, 3, 2, 1), F.avg_pool2d(x, 2)),
+        [(1, N, 6, 6)],
+        "float",
+    ),
     "pool_pixels": (lambda x: F.max_pool2d(x, 3, 1, 1), [(1, 2, 3, N)], "float"),
-    "attention_keys": (F.scaled_dot_product_attention, [(1, 2, 7, 8), (1, 2, N, 8), (1, 2, N, 8)], "float"),
-    "attention_causal": (lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True), [(1, 2, N, 8)], "float"),
-}  # fmt: skip
+    "attention_keys": (
+        F.scaled_dot_product_attention,
+        [(1, 2, 7, 8), (1, 2, N, 8), (1, 2, N, 8)],
+        "float",
+    ),
+    "attention_causal": (
+        lambda x: F.scaled_dot_product_attention(x, x, x, is_causal=True),
+        [(1, 2, N, 8)],
+        "float",
+    ),
+}
 
 
 class Guarded:

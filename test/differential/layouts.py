@@ -76,7 +76,7 @@ def compare(got, want):
                 ours, theirs, equal_nan=True, msg=f"{note}: {{}}".format, **tolerance
             )
             assert not theirs.numel() or strides(ours) == strides(theirs), (
-                f"{note} of shape {[*ours.shape]} has strides {ours.stride()}, not {theirs.stride()}"
+                f"{note} of {[*ours.shape]} has strides {ours.stride()}, not {theirs.stride()}"
             )
 
 

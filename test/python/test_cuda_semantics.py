@@ -1,4 +1,4 @@
-"""What eager does on a GPU and not on the CPU, in graphs traced for CUDA and run on the emulator."""
+"""What eager does on a GPU and not on the CPU, in graphs traced for CUDA, on the emulator."""
 
 import subprocess
 

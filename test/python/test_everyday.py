@@ -169,6 +169,8 @@ def test_a_bug_runs_in_eager_and_leaves_a_reproducer(stage, monkeypatch, tmp_pat
 
 @on_the_cpu
 def test_a_mistake_of_the_users_is_no_bug():
-    with warnings.catch_warnings(action="error", category=tenon.FallbackWarning):
-        with pytest.raises(Exception, match="'abacus' is no processor"):
-            compile_whole(lambda x: x + 1, fallback=True, cpu="abacus")(torch.ones(2))
+    with (
+        warnings.catch_warnings(action="error", category=tenon.FallbackWarning),
+        pytest.raises(Exception, match="'abacus' is no processor"),
+    ):
+        compile_whole(lambda x: x + 1, fallback=True, cpu="abacus")(torch.ones(2))

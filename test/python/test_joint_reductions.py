@@ -26,11 +26,10 @@ CASES = [
 @pytest.mark.parametrize(("shape", "dims"), CASES)
 def test_results_are_eagers(shape, dims, is_dynamic, tmp_path):
     kept = [size for dim, size in enumerate(shape) if dim not in dims]
-    aliases = "".join(
-        f"!{name}{suffix} = tensor<{''.join('?x' if is_dynamic else f'{n}x' for n in sizes)}{dtype}>\n"
-        for name, sizes in [("x", shape), ("r", kept)]
-        for suffix, dtype in [("", "f32"), ("i", "i64")]
-    )
+    aliases = ""
+    for name, sizes in ("x", shape), ("r", kept):
+        spelled = "".join("?x" if is_dynamic else f"{size}x" for size in sizes)
+        aliases += f"!{name} = tensor<{spelled}f32>\n!{name}i = tensor<{spelled}i64>\n"
     (tmp_path / "f.mlir").write_text(aliases + SOURCE.read_text().replace("DIMS", str(dims)))
     compiled = tenon.Module.read(tmp_path / "f.mlir").compile(TARGET)
 

@@ -77,7 +77,7 @@ private:
   Space chooseLayout();
   Indices getSlotCounts() const;
   void findPoint(Index slot);
-  void placeLocal(const Stage &writer, View output, Index slot);
+  void placeLocal(const Stage &writer, const View &output, Index slot);
 
   /// Runs `body` on this member's share of `space` if `isShared`, and else on
   /// all of it.
@@ -232,7 +232,8 @@ void GroupSchedule::findPoint(Index slot) {
 
 /// A local buffer with inner loops goes to shared memory if it fits, and else
 /// stays whole in the GPU's.
-void GroupSchedule::placeLocal(const Stage &writer, View output, Index slot) {
+void GroupSchedule::placeLocal(const Stage &writer, const View &output,
+                               Index slot) {
   Index block = product(writer.getParallelSizes().drop_front(sharedCount));
   std::optional<int64_t> count = (block * (threads / members)).getConstant();
   Type element = output.getElementType();

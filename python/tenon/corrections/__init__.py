@@ -43,6 +43,7 @@ def _correct_masked_select(node: Node) -> None:
         return
     both = call_before(node, torch.broadcast_tensors, source, mask)
     node.replace_input_with(source, call_before(node, operator.getitem, both, 0))
+    assert count.node.shape_env
     symbol, ranges = count.node.expr, count.node.shape_env.var_to_range
     for check in node.graph.find_nodes(op="call_function", target=aten._assert_scalar.default):
         if f"expression {symbol} <= {ranges[symbol].upper} " in check.args[1]:

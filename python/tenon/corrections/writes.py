@@ -38,7 +38,7 @@ def _shares_memory(x: Any, other: Tensor) -> bool:
     return any(
         isinstance(each, Tensor)
         and each.layout == torch.strided
-        and torch._C._is_alias_of(each, other)
+        and torch._C._is_alias_of(each, other)  # type: ignore[attr-defined]
         for each in tree_leaves(x)
     )
 
@@ -73,7 +73,7 @@ def _check_memory(node: Node, targets: Sequence[Tensor]) -> None:
 
 
 def _is_undone_wrongly(view: Node) -> bool:
-    """Tracing undoes these by their gradients, which zero what they skip and add up what repeats."""
+    """Tracing undoes these by their gradients, which zero the gaps and add up the overlaps."""
     if name_of(view) != "unfold":
         whole = example(view)
         is_call = view.op != "placeholder" and isinstance(whole, Tensor)

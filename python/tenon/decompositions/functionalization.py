@@ -59,7 +59,8 @@ def _lay_out_gradients(gradients: tuple[Any, ...], incoming: tuple[Any, ...]) ->
 
 
 def _correct_running_derivative() -> None:
-    node = torch._C._current_autograd_node()
+    # PyTorch's stub has `metadata` as a method, but it is a dict.
+    node: Any = torch._C._current_autograd_node()
     if node and node.name() in _MODELS and __name__ not in node.metadata:
         node.metadata[__name__] = node.register_hook(_lay_out_gradients)
 

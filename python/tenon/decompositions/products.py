@@ -1,7 +1,7 @@
 """Ops that are matrix products or reductions of broadcasts."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch

@@ -228,7 +228,7 @@ def flash_attention(
     *,
     scale: float | None = None,
 ) -> list[Tensor | None]:
-    """Unlike the other ops', its causal mask is aligned lower right: the last query sees all keys."""
+    """Only this op aligns its causal mask lower right, so that the last query sees all keys."""
     queries, keys = query.shape[-2], key.shape[-2]
     if not is_causal or same(queries, keys):
         return attention(b, query, key, value, dropout_p, is_causal, scale=scale)
