@@ -1,6 +1,6 @@
 add_subdirectory(Runtime)
 
-# docs/performance.md has what -O2 gains.
+# -O2 made no measurable difference to compile times: see docs/performance.md.
 set(TENON_OPTIMIZATION -O1 CACHE STRING "How a release build optimizes the compiler itself")
 include(TenonLibrary)
 

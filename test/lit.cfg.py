@@ -28,6 +28,7 @@ config.environment["TENON_CACHE_DIR"] = os.path.join(config.test_exec_root, "cac
 # Execution tests run on the target that `--param target=...` names.
 target = lit_config.params.get("target", "cpu")
 config.available_features.add(f"target={target}")
+config.substitutions.append(("%target", target))
 config.substitutions.append(("%run", f"tensor-run %s --target {target} --function"))
 config.substitutions.append(("%python", sys.executable))
 include = os.path.join(config.test_source_root, "..", "include")

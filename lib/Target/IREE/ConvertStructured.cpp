@@ -1,3 +1,5 @@
+#include "Structured.h"
+
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tenon/Dialect/Dialect.h"
@@ -26,10 +28,12 @@ public:
   bool isEmpty() { return product(sizes).is(0); }
 
 private:
-  /// The tensor of what `compute` gives for each point within the op's sizes,
-  /// and for the element of `input` there, if there is an input.
   Value tabulate(Type element, Value input,
-                 function_ref<Value(ValueRange, Value)> compute);
+                 function_ref<Value(ValueRange, Value)> compute) {
+    Value tensor = iree::tabulate(b, sizes, element, input, compute);
+    place(tensor.getDefiningOp());
+    return tensor;
+  }
   Value reshape(Value tensor, ArrayRef<Index> shape);
   /// Fills the region of one of IREE's ops.
   void addCombiner(Operation *op, Type type,
@@ -45,15 +49,15 @@ private:
 };
 } // namespace
 
-Value StructuredConverter::tabulate(
-    Type element, Value input, function_ref<Value(ValueRange, Value)> compute) {
+Value iree::tabulate(ImplicitLocOpBuilder &b, ArrayRef<Index> sizes,
+                     Type element, Value input,
+                     function_ref<Value(ValueRange, Value)> compute) {
   Value empty = tensor::EmptyOp::create(b, foldAll(b, sizes), element);
   SmallVector<AffineMap> maps(input ? 2 : 1,
                               b.getMultiDimIdentityMap(sizes.size()));
   auto op = linalg::GenericOp::create(
       b, empty.getType(), input ? ValueRange(input) : ValueRange(), empty, maps,
       SmallVector(sizes.size(), utils::IteratorType::parallel));
-  place(op);
   OpBuilder::InsertionGuard guard(b);
   auto types = llvm::map_to_vector(
       op->getOperands(), [](Value each) { return getElementTypeOrSelf(each); });
@@ -163,6 +167,7 @@ namespace {
 struct IREEConvertStructuredPass
     : impl::IREEConvertStructuredPassBase<IREEConvertStructuredPass> {
   void runOnOperation() override {
+    upgradeExpandedLoops(getOperation());
     auto convert = [](auto op, Value unchanged) {
       StructuredConverter converter(op, op.getSizes());
       // IREE crashes on a scan of nothing.

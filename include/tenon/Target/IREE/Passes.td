@@ -6,7 +6,9 @@ include "mlir/Pass/PassBase.td"
 def IREEConvertStructuredPass : Pass<"tenon-iree-convert-structured"> {
   let summary = "Turns `structured.scan` and `structured.scatter` into IREE's own ops";
   let description = [{
-    IREE would run their expansions on its host, one element at a time.
+    IREE would run their expansions on its host, one element at a time. A module that
+    was stored after `--tenon-to-linalg` has those expansions, and the pass upgrades
+    them to the ops first.
   }];
   let dependentDialects = [
     "::tenon::iree::FlowDialect", "::tenon::iree::LinalgExtDialect", "::tenon::iree::UtilDialect", "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"
