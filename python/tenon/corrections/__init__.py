@@ -60,7 +60,8 @@ def _correct_multi_margin_loss(node: Node) -> None:
 def _correct_polygamma(node: Node) -> None:
     """Tracing knows no op that gives this one's result without the write."""
     x, n = argument(node, 0, "input", "self"), argument(node, 1, "n")
-    result = call_before(node, torch.polygamma, n, x)
+    # The gradient needs the old value, which the write would overwrite.
+    result = call_before(node, torch.polygamma, n, call_before(node, torch.clone, x))
     node.op, node.target, node.args, node.kwargs = "call_method", "copy_", (x, result), {}
 
 
