@@ -250,11 +250,11 @@ def test_gradients_that_have_a_second_formula_for_tracing(op):
 
 def test_polygamma_in_place():
     check(lambda x: x.polygamma_(2) + 1, torch.rand(3, 4) + 0.5)
-    x = (torch.rand(3, 4) + 0.5).requires_grad_()
+    x = (torch.rand(3, 4) + 0.5).T.requires_grad_()
     with torch.enable_grad():
         result = torch.compile(lambda x: (x * 1).polygamma_(2), backend="tenon")(x)
-        (gradient,) = torch.autograd.grad(result.sum(), x)
-    torch.testing.assert_close(gradient, x.polygamma(3))
+        (gradient,) = torch.autograd.grad(result, x, torch.ones_like(x))
+    torch.testing.assert_close(gradient, x.polygamma(3), check_stride=True)
 
 
 def test_zeta_of_an_infinite_exponent():

@@ -62,7 +62,9 @@ def _correct_polygamma(node: Node) -> None:
     x, n = argument(node, 0, "input", "self"), argument(node, 1, "n")
     # The gradient needs the old value, which the write would overwrite.
     result = call_before(node, torch.polygamma, n, call_before(node, torch.clone, x))
-    node.op, node.target, node.args, node.kwargs = "call_method", "copy_", (x, result), {}
+    # Adding to -0.0 is exact. The gradient of a `copy_` would always be row-major.
+    cleared = call_before(node, torch.fill_, x, -0.0)
+    node.op, node.target, node.args, node.kwargs = "call_method", "add_", (cleared, result), {}
 
 
 def _correct_fma(node: Node) -> None:
