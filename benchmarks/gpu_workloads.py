@@ -24,6 +24,11 @@ PRODUCTS = {
         [(8192, 1024), (4096, 1024), (4096,)],
         torch.half,
     ),
+    "attention": (
+        lambda q, k, v: F.scaled_dot_product_attention(q, k, v, is_causal=True),
+        [(4, 16, 4096, 128)] * 3,
+        BF16,
+    ),
     "convolution": (
         lambda x, w: F.conv2d(x, w, padding=1).relu(),
         [(32, 128, 56, 56), (128, 128, 3, 3)],

@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import subprocess
+import sys
 import time
 import timeit
 from functools import partial
@@ -16,17 +17,54 @@ from timing import ROUNDS, bind, check, header, row, seconds, take_turns
 PEAK = Path(__file__).parent.parent / "build/benchmarks/fma-peak"
 
 
+def measure_peak() -> float:
+    """GFLOP/s of FMAs that touch no memory."""
+    # OpenMP's threads spin for a while, and would slow the other process.
+    time.sleep(0.1)
+    return float(subprocess.check_output([PEAK, str(torch.get_num_threads())]))
+
+
 def fma_peak(_: argparse.Namespace) -> None:
     product = bind(workloads.kernel_matmul(), "tenon")
     rates, peaks = [], []
     for _round in range(3 * ROUNDS):
         rates.append(2e-9 * 1024**3 / seconds(product, 0.1))
-        # OpenMP's threads spin for a while, and would slow the other process.
-        time.sleep(0.1)
-        peaks.append(float(subprocess.check_output([PEAK, str(torch.get_num_threads())])))
+        peaks.append(measure_peak())
     rate, peak = statistics.median(rates), statistics.median(peaks)
     header("GFLOP/s", "FMA peak", "Tenon", "share")
     row("f32 1024-cubed", f"{peak:.0f}", f"{rate:.0f}", f"{rate / peak:.0%}")
+
+
+def rounding(_: argparse.Namespace) -> None:
+    header("K; RMS error of an f32 matmul, in 1e-7", "eager", "Tenon", "ratio")
+    for k in 768, 2048, 4096, 16384:
+        torch._dynamo.reset()
+        a, b = torch.randn(512, k), torch.randn(k, 512)
+        exact = a.double() @ b.double()
+        theirs, ours = (
+            1e7 * ((bind((torch.mm, (a, b)), backend)() - exact).norm() / exact.norm()).item()
+            for backend in (None, "tenon")
+        )
+        row(k, theirs, ours, ours / theirs)
+
+
+def busy_core(settings: argparse.Namespace) -> None:
+    """Another process spins, in every other turn."""
+    header("model, ms a call", "quiet", "one core busy", "ratio")
+    for name, make in workloads.find(settings.k).items():
+        if not name.startswith("model_"):
+            continue
+        torch._dynamo.reset()
+        call, rounds = bind(make(), "tenon"), []
+        for _round in range(ROUNDS):
+            quiet = seconds(call, 0.2)
+            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+                try:
+                    rounds.append((quiet, seconds(call, 0.3)))
+                finally:
+                    rival.kill()
+        quiet, busy = map(statistics.median, zip(*rounds, strict=True))
+        row(name.partition("_")[2], 1000 * quiet, 1000 * busy, busy / quiet)
 
 
 def bandwidth(_: argparse.Namespace) -> None:

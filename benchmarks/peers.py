@@ -1,26 +1,15 @@
-"""Tenon beside eager, Inductor and ONNX Runtime, on the workloads."""
+"""Tenon beside eager and Inductor, on the workloads."""
 
 import argparse
 import statistics
-import tempfile
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
+import other_kernels
 import torch
 import workloads
 from timing import Call, bind, check, header, row, take_turns
-
-
-def _bind_onnx_runtime(workload: workloads.Workload) -> Call:
-    import onnxruntime
-
-    model, (argument,) = workload
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    with tempfile.TemporaryDirectory() as folder:
-        torch.onnx.export(model, (argument,), path := Path(folder) / "model.onnx", verbose=False)
-        session = onnxruntime.InferenceSession(path, options)
-    feed = {session.get_inputs()[0].name: argument.numpy()}
-    return lambda: session.run(None, feed)
 
 
 def _contenders(workload: workloads.Workload) -> list[Call]:
@@ -49,17 +38,27 @@ def _draw(speedups: dict[str, float], path: Path) -> None:
         figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def usual_sizes(settings: argparse.Namespace) -> None:
+def _compare(makers: Mapping[str, Callable[[], workloads.Workload]]) -> dict[str, float]:
     header("workload, ms a call", "eager", "Inductor", "Tenon", "speedup")
     speedups = {}
-    for name, make in workloads.find(settings.k).items():
+    for name, make in makers.items():
         times = [1000 * each for each in take_turns(_contenders(make()))]
-        speedups[short := name.partition("_")[2]] = min(times[:2]) / times[2]
-        row(short, *times, speedups[short])
+        speedups[name] = min(times[:2]) / times[2]
+        row(name, *times, speedups[name])
     if speedups:
         print(f"\nGeometric mean: {statistics.geometric_mean(speedups.values()):.2f}")
+    return speedups
+
+
+def usual_sizes(settings: argparse.Namespace) -> None:
+    named = workloads.find(settings.k).items()
+    speedups = _compare({name.partition("_")[2]: make for name, make in named})
     if settings.chart:
         _draw(speedups, settings.chart)
+
+
+def other_kinds(settings: argparse.Namespace) -> None:
+    _compare({name: make for name, make in other_kernels.ALL.items() if settings.k in name})
 
 
 def other_sizes(settings: argparse.Namespace) -> None:
@@ -70,17 +69,19 @@ def other_sizes(settings: argparse.Namespace) -> None:
         row(name.partition("_")[2], *(min(times[:2]) / times[2] for times in columns))
 
 
-def onnx_runtime(settings: argparse.Namespace) -> None:
-    header("model, ms a call", "ONNX Runtime", "Tenon", "speedup")
+def without_freezing(settings: argparse.Namespace) -> None:
+    header("model, ms a call", "eager", "Tenon, not frozen", "speedup")
     for name, make in workloads.find(settings.k).items():
         if name.startswith("model_"):
             torch._dynamo.reset()
-            eager = bind(workload := make())
-            calls = [_bind_onnx_runtime(workload), bind(workload, "tenon")]
-            for call in calls:
-                check(call, eager)
-            theirs, ours = take_turns(calls, pause=0.1)
-            row(name.partition("_")[2], 1000 * theirs, 1000 * ours, theirs / ours)
+            model, args = workload = make()
+            eager = bind(workload)
+            ours = partial(
+                torch.compile(model, backend="tenon", options={"fallback": False}), *args
+            )
+            check(ours, eager)
+            theirs, own = take_turns([eager, ours])
+            row(name.partition("_")[2], 1000 * theirs, 1000 * own, theirs / own)
 
 
 def dynamic_sizes(settings: argparse.Namespace) -> None:
@@ -131,3 +132,23 @@ def training_step(_: argparse.Namespace) -> None:
     with torch.enable_grad(), torch._inductor.config.patch(freezing=False):
         times = [1000 * x for x in take_turns(list(map(prepare, (None, "inductor", "tenon"))))]
     row("training a transformer", *times, min(times[:2]) / times[2])
+
+
+def long_attention(_: argparse.Namespace) -> None:
+    """Causal, with two heads of 64 features."""
+
+    def attend(*operands: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.scaled_dot_product_attention(*operands, is_causal=True)
+
+    operands = [torch.randn(1, 2, 8192, 64, requires_grad=True) for _ in range(3)]
+    grad = torch.randn_like(operands[0])
+    compiled = torch.compile(attend, backend="tenon", options={"fallback": False})
+    calls = [
+        lambda function=function: torch.autograd.grad(function(*operands), operands, grad)
+        for function in (attend, compiled)
+    ]
+    header("ms, forward and backward", "eager", "Tenon", "speedup")
+    with torch.enable_grad(), torch._inductor.config.patch(freezing=False):
+        check(calls[1], calls[0])
+        theirs, ours = take_turns(calls)
+    row("attention over 8,192 tokens", 1000 * theirs, 1000 * ours, theirs / ours)

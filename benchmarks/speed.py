@@ -5,6 +5,8 @@ import logging
 import warnings
 from pathlib import Path
 
+import engines
+import every_op
 import first_call
 import limits
 import peers
@@ -14,11 +16,17 @@ import watching
 SECTIONS = {
     "usual": peers.usual_sizes,
     "sizes": peers.other_sizes,
-    "onnx": peers.onnx_runtime,
+    "others": peers.other_kinds,
+    "onnx": engines.engines,
+    "unfrozen": peers.without_freezing,
+    "attention": peers.long_attention,
+    "operators": every_op.every_operator,
     "dynamic": peers.dynamic_sizes,
     "training": peers.training_step,
     "watching": watching.watched_weights,
     "peak": limits.fma_peak,
+    "rounding": limits.rounding,
+    "busy": limits.busy_core,
     "bandwidth": limits.bandwidth,
     "calls": limits.direct_calls,
     "updates": limits.updates_in_place,

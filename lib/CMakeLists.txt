@@ -16,7 +16,8 @@ tenon_library(Interpreter Interpreter DEPENDS Dialect Runtime)
 tenon_library(Target Target DEPENDS Runtime)
 tenon_library(Codegen Codegen SUBFOLDERS Fusion
   DEPENDS Analysis Dialect KernelDialect Runtime StructuredDialect Support Target)
-tenon_library(CPU Target/CPU DEPENDS Codegen Dialect KernelDialect Runtime Support Target)
+tenon_library(CPU Target/CPU SUBFOLDERS Math
+  DEPENDS Codegen Dialect KernelDialect Runtime Support Target)
 tenon_library(CUDA Target/CUDA DEPENDS Codegen Dialect Runtime Support Target)
 tenon_library(CUDAEmulator Target/CUDA/Emulator DEPENDS CPU Runtime Support)
 tenon_library(IREE Target/IREE

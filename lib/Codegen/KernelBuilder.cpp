@@ -31,6 +31,13 @@ Index KernelBuilder::get(const Size &size) {
   return entry->second = entry->second * size.getFactor();
 }
 
+Index KernelBuilder::locate(const Access &access, ArrayRef<Index> indices) {
+  Index position = get(access.offset);
+  for (auto [index, stride] : llvm::zip_equal(indices, access.strides))
+    position = position + index * get(stride);
+  return position;
+}
+
 Value KernelBuilder::getView(const Access &access) {
   for (const auto &[known, view] : views)
     if (known == access)
@@ -75,7 +82,7 @@ kernel::StageOp KernelBuilder::addStage(const Nest &nest) {
       *this, kernel::ContractionAttr(), dynamicParallel, parallel,
       dynamicReduction, reduction, inputs, indices, causal, outputs,
       original ? original.getIdentityAttr() : ArrayAttr(),
-      original && original.getPartial(),
+      original && original.getPartial(), nest.isScan,
       original ? original.getCopyReasonAttr() : StringAttr());
   stage.setContraction(nest.contraction);
   if (original) {
@@ -104,7 +111,9 @@ kernel::StageOp getOnlyStage(kernel::RegionOp kernel) {
       !kernel.getOps<kernel::BufferOp>().empty())
     return {};
   kernel::StageOp stage = *stages.begin();
-  return stage.getParallelCount() == kernel.getShared() ? stage : nullptr;
+  return stage.getParallelCount() == kernel.getShared() && !stage.getScan()
+             ? stage
+             : nullptr;
 }
 
 } // namespace tenon::fusion

@@ -15,6 +15,8 @@ public:
 
   kernel::RegionOp getKernel() const { return region; }
   Index get(const Size &size);
+  Index locate(const Access &access, llvm::ArrayRef<Index> indices);
+  mlir::Value getView(const Access &access);
   /// The regions are clones of those of `nest.op`. With no such op the body has
   /// only its arguments, and the builder is left in it.
   kernel::StageOp addStage(const Nest &nest);
@@ -22,8 +24,6 @@ public:
   void cloneRegion(mlir::Region &from, mlir::Region &to);
 
 private:
-  mlir::Value getView(const Access &access);
-
   SizeTable &sizes;
   kernel::RegionOp region;
   std::map<Size, Index> products;
@@ -36,7 +36,7 @@ kernel::BufferOp allocateBuffer(mlir::ImplicitLocOpBuilder &host,
                                 const Size &count, mlir::StringAttr device);
 
 /// The stage of a kernel that has one, shares all its parallel loops, and has
-/// no local buffer. Null for any other kernel.
+/// no local buffer. Null for a scan, and for any other kernel.
 kernel::StageOp getOnlyStage(kernel::RegionOp kernel);
 
 } // namespace tenon::fusion

@@ -16,6 +16,7 @@ Nest Nest::read(SizeTable &table, kernel::StageOp op) {
             .parallelCount = op.getParallelCount(),
             .indices = llvm::map_to_vector<0>(op.getIndices(), readIndex),
             .contraction = op.getContraction(),
+            .isScan = op.getScan(),
             .op = op};
   for (kernel::ViewOp input : op.getInputViews())
     nest.inputs.push_back(readView(input.getBuffer(), input));

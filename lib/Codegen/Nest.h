@@ -32,6 +32,7 @@ struct Nest {
   llvm::SmallVector<Access, 0> indices;
   std::optional<Access> causal;
   std::optional<kernel::Contraction> contraction;
+  bool isScan = false;
   /// The stage that it was read from, if it was.
   kernel::StageOp op;
 

@@ -7,7 +7,7 @@ using namespace mlir;
 namespace tenon {
 
 bool isRuntimeName(StringRef name) {
-  return name.starts_with("tenonCuda") ||
+  return name.starts_with("tenonCuda") || name.starts_with("tenonArgsort") ||
          llvm::is_contained({"tenonAwaitChecks", "tenonCheckStack",
                              "tenonEnterKernel", "tenonRequireMatrixTiles",
                              "tenonRetain"},

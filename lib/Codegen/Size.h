@@ -55,7 +55,7 @@ class SizeTable {
 public:
   Size get(mlir::OpFoldResult value);
   Sizes get(llvm::ArrayRef<mlir::OpFoldResult> values);
-  /// Learns from a run-time check that two values are equal.
+  /// From now on, takes one of two equal values for the other.
   void assumeEqual(mlir::Value lhs, mlir::Value rhs);
 
   Size add(const Size &lhs, const Size &rhs);

@@ -13,10 +13,15 @@ static ReductionShape getReductionShape(const Nest &nest) {
   Size results = product(nest.getParallelSizes()),
        terms = product(nest.getReductionSizes());
   Sizes strides = getLeadingStrides(nest.inputs, nest.sizes.size());
-  return {results.estimate(), terms.estimate(), results.isStatic(),
+  return {results.estimate(),
+          terms.estimate(),
+          results.isStatic(),
           terms.isStatic(),
           llvm::is_contained(ArrayRef(strides).drop_front(nest.parallelCount),
-                             Size(1))};
+                             Size(1)),
+          nest.contraction
+              ? std::optional(nest.getParallelSizes().back().estimate())
+              : std::nullopt};
 }
 
 /// Reduces parts of `step` iterations of the outermost reduction loop in
@@ -93,8 +98,8 @@ static LogicalResult splitReductions(Block &block) {
   SmallVector<kernel::RegionOp> replaced;
   for (auto kernel : block.getOps<kernel::RegionOp>()) {
     kernel::StageOp stage = getOnlyStage(kernel);
-    if (!stage || !stage.isReduction() || stage.getContraction() ||
-        stage.getPartial() || kernel.getFrozen())
+    if (!stage || !stage.isReduction() || stage.getPartial() ||
+        kernel.getFrozen())
       continue;
     const CostModel *costs = findCostModel(kernel, kernel.getDeviceAttr());
     if (!costs)

@@ -19,25 +19,28 @@ Index View::locate(ArrayRef<Index> point) const {
   return position;
 }
 
+View View::read(ImplicitLocOpBuilder &b, Value view) {
+  auto readStrided = [&](Value buffer, auto op) {
+    return View{buffer, Index(b, op.getOffset()),
+                toIndices(b, op.getStrides())};
+  };
+  if (auto op = view.getDefiningOp<kernel::ViewOp>())
+    return readStrided(op.getBuffer(), op);
+  return readStrided({}, view.getDefiningOp<kernel::IndexOp>());
+}
+
 Stage Stage::read(ImplicitLocOpBuilder &b, kernel::StageOp op) {
-  auto readView = [&](Value buffer, auto view) {
-    return View{buffer, Index(b, view.getOffset()),
-                toIndices(b, view.getStrides())};
-  };
-  auto readIndex = [&](Value index) {
-    return readView({}, index.getDefiningOp<kernel::IndexOp>());
-  };
+  auto readView = [&](Value view) { return View::read(b, view); };
   Stage stage{.sizes = toIndices(b, op.getSizes()),
               .parallelCount = op.getParallelCount(),
-              .indices = llvm::map_to_vector<0>(op.getIndices(), readIndex),
+              .inputs = llvm::map_to_vector<4>(op.getInputs(), readView),
+              .outputs = llvm::map_to_vector<1>(op.getOutputs(), readView),
+              .indices = llvm::map_to_vector<0>(op.getIndices(), readView),
               .body = op.getBody(),
-              .contraction = op.getContraction()};
-  for (kernel::ViewOp input : op.getInputViews())
-    stage.inputs.push_back(readView(input.getBuffer(), input));
-  for (kernel::ViewOp output : op.getOutputViews())
-    stage.outputs.push_back(readView(output.getBuffer(), output));
+              .contraction = op.getContraction(),
+              .isScan = op.getScan()};
   if (op.getCausal())
-    stage.causal = readIndex(op.getCausal());
+    stage.causal = readView(op.getCausal());
   if (op.isReduction()) {
     stage.combiner = &op.getCombiner().front();
     llvm::append_range(stage.identities,
@@ -78,6 +81,12 @@ SmallVector<Value, 4> inlineBlock(OpBuilder &b, Block &block,
   return llvm::map_to_vector<4>(
       block.getTerminator()->getOperands(),
       [&](Value result) { return values.lookupOrDefault(result); });
+}
+
+View View::getMatrix(ArrayRef<Index> point) const {
+  Indices corner(point);
+  corner.resize(strides.size());
+  return {buffer, locate(corner), Indices(ArrayRef(strides).take_back(2))};
 }
 
 Indices getDenseStrides(ArrayRef<Index> sizes) {

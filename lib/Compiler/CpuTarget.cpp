@@ -12,7 +12,11 @@ using namespace mlir;
 namespace tenon {
 
 void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
-  addLinalgLowering(passes, options, {.devices = {"cpu"}, .takesChecks = true});
+  addLinalgLowering(
+      passes, options,
+      {.devices = {"cpu"},
+       .structuredOps = {"argsort", "attention", "attention_grad", "scan"},
+       .takesChecks = true});
   buildFormKernelsPipeline(passes);
   addHostScheduling(passes, options);
   passes.addPass(createCPUToLLVMPass());

@@ -51,8 +51,15 @@ private:
 
 void CudaTarget::buildPipeline(OpPassManager &passes,
                                const CompileOptions &options) const {
+  // The schedule reports a chip that is unknown.
+  std::optional<cuda::Chip> chip =
+      llvm::expectedToOptional(cuda::Chip::get(options.chip));
+  SmallVector<std::string> scheduled{"scan"};
+  if (chip && chip->isAmpereOrNewer())
+    scheduled.emplace_back("narrow_attention");
   addLinalgLowering(passes, options,
                     {.devices = {"cpu", "cuda"},
+                     .structuredOps = scheduled,
                      .takesChecks = true,
                      .ordersScatters = options.deterministic});
   buildFormKernelsPipeline(passes, cuda::kTargetName);
@@ -77,7 +84,7 @@ CudaTarget::load(ModuleOp module, const CompileOptions &given) const {
     return nullptr;
   if (!present) {
     emitRefusal(UnknownLoc::get(module.getContext()))
-        << "the target lacks the device cuda:0, which is older than sm_80";
+        << "the target lacks the device cuda:0, which is older than sm_75";
     return nullptr;
   }
   CompileOptions options = given;

@@ -6,7 +6,7 @@ using namespace mlir;
 
 namespace tenon {
 
-static Value getScale(Lowering &b, AttentionOp op, Index features, Type type) {
+static Value getScale(Lowering &b, auto op, Index features, Type type) {
   if (std::optional<APFloat> scale = op.getScale())
     return makeConstant(b, type, scale->convertToDouble());
   if (std::optional<int64_t> known = features.getConstant())
@@ -79,6 +79,55 @@ static LogicalResult lowerAttention(Lowering &b, AttentionOp op) {
   return b.replace(b.cast({{result}, shape, computed}, query.dtype));
 }
 
-void addAttentionLowerings(LoweringSet &set) { set.add(lowerAttention); }
+static LogicalResult lowerAttentionGrad(Lowering &b, AttentionGradOp op) {
+  Planes query = b.get(op.getQuery()), key = b.get(op.getKey()),
+         value = b.get(op.getValue());
+  Index batch = query.sizes[0], heads = key.sizes[1], queries = query.sizes[2],
+        keys = key.sizes[2], features = query.sizes[3], values = value.sizes[3];
+  Index sharers = query.sizes[1].is(heads) ? 1 : query.sizes[1] / max(heads, 1);
+  b.requireEqual(query.sizes[1], heads * sharers,
+                 "cannot share its key's heads evenly among its query's");
+  Type computed = getComputeDtype(query.dtype);
+  auto prepare = [&](const Planes &operand, ArrayRef<Index> sizes) {
+    for (auto [own, size] : llvm::zip_equal(operand.sizes, sizes))
+      b.requireEqual(size, own, "has operands whose sizes differ");
+    return b.cast({operand.parts, Indices(sizes), operand.dtype}, computed);
+  };
+  auto group = [&](const Planes &rows) {
+    return b.reshape(rows, {batch, heads, sharers, queries, rows.sizes[3]})
+        .parts[0];
+  };
+  Value g = group(
+      prepare(b.get(op.getGrad()), {batch, query.sizes[1], queries, values}));
+  Value q = group(b.cast(query, computed));
+  Value k = prepare(key, {batch, heads, keys, features}).parts[0];
+  Value v = prepare(value, {batch, heads, keys, values}).parts[0];
+  Value mask = op.getMask()
+                   ? group(b.copy(getAddend(b, b.get(op.getMask()), computed),
+                                  {batch, query.sizes[1], queries, keys}))
+                   : Value();
+  if (b.hasRefused())
+    return failure();
+  Value scale = getScale(b, op, features, computed);
+  auto [known, dynamic] = decomposeMixedValues(
+      foldAll(b, {batch, heads, sharers, queries, keys, features, values}));
+  auto grads = structured::AttentionGradOp::create(
+      b, q.getType(), k.getType(), v.getType(), g, q, k, v, mask, scale,
+      dynamic, known, op.getCausal());
+  Planes ofQuery{{grads.getQueryGrad()},
+                 {batch, heads, sharers, queries, features},
+                 computed};
+  SmallVector<Planes, 3> results{
+      b.reshape(ofQuery, query.sizes),
+      {{grads.getKeyGrad()}, key.sizes, computed},
+      {{grads.getValueGrad()}, value.sizes, computed}};
+  for (Planes &result : results)
+    result = b.cast(result, query.dtype);
+  return b.replace(results);
+}
+
+void addAttentionLowerings(LoweringSet &set) {
+  set.add(lowerAttention).add(lowerAttentionGrad);
+}
 
 } // namespace tenon

@@ -1,5 +1,6 @@
 // Attention as two matmuls around a softmax. Fusion makes one kernel of them,
-// in which a tile of scores stays in cache.
+// in which a tile of scores stays in cache. Its gradients need the scores
+// whole.
 
 #include "Expansions.h"
 
@@ -14,18 +15,26 @@ namespace {
 /// more.
 class AttentionExpansion {
 public:
-  AttentionExpansion(LinalgBuilder &b, structured::AttentionOp op)
-      : b(b), op(op), type(op.getType().getElementType()),
+  AttentionExpansion(LinalgBuilder &b, auto op)
+      : b(b), mask(op.getMask()), scale(op.getScale()),
+        isCausal(op.getCausal()), type(scale.getType()),
         rows(toIndices(b, op.getSizes())) {
     values = rows.pop_back_val();
-    rows.pop_back();
+    features = rows.pop_back_val();
     keys = rows.pop_back_val();
     queryLoop = rows.size() - 1;
   }
 
-  Value run();
+  Value run(structured::AttentionOp op);
+  SmallVector<Value> run(structured::AttentionGradOp op);
 
 private:
+  /// The softmax is `exponentials * inverse`, of which the second has one
+  /// element for each query.
+  struct Softmax {
+    Value exponentials, inverse;
+  };
+
   Indices withColumns(Index columns) const {
     Indices sizes = rows;
     sizes.push_back(columns);
@@ -40,14 +49,19 @@ private:
   Value multiply(Index columns, const Input &lhs, const Input &rhs);
   Value reduceKeys(Value matrix, double identity,
                    function_ref<Term(Term, Term)> combine);
+  Value mapRows(Value vector, function_ref<Term(Term)> compute);
+  Value mapMatrix(Index columns, Value matrix, Value vector,
+                  function_ref<Term(Term, Term)> compute);
   Value adjustScores(Value scores);
+  Softmax takeSoftmax(Value scores);
 
   LinalgBuilder &b;
-  structured::AttentionOp op;
+  Value mask, scale;
+  bool isCausal;
   Type type;
   /// The sizes of the batch, and the number of queries.
   Indices rows;
-  Index keys, values;
+  Index keys, features, values;
   unsigned queryLoop;
 };
 } // namespace
@@ -66,7 +80,7 @@ Input AttentionExpansion::read(Value tensor, ArrayRef<unsigned> steps) {
 }
 
 Value AttentionExpansion::markCausal(Value result, unsigned step) {
-  if (op.getCausal())
+  if (isCausal)
     result.getDefiningOp()->setDiscardableAttr(
         kCausalAttr, b.getDenseI64ArrayAttr({queryLoop, queryLoop + step}));
   return result;
@@ -100,13 +114,13 @@ Value AttentionExpansion::reduceKeys(Value matrix, double identity,
 /// Scales the scores, and applies both masks.
 Value AttentionExpansion::adjustScores(Value scores) {
   Inputs inputs{read(scores, {0, 1})};
-  if (op.getMask())
-    inputs.push_back(read(op.getMask(), {0, 1}));
+  if (mask)
+    inputs.push_back(read(mask, {0, 1}));
   auto adjust = [&](ValueRange elements) -> Parts {
-    Term score = Term(b, elements[0]) * Term(b, op.getScale());
-    if (op.getMask())
+    Term score = Term(b, elements[0]) * Term(b, scale);
+    if (mask)
       score = score + Term(b, elements[1]);
-    if (!op.getCausal())
+    if (!isCausal)
       return {score};
     Index query = b.getLoopIndex(queryLoop),
           key = b.getLoopIndex(queryLoop + 1);
@@ -116,27 +130,27 @@ Value AttentionExpansion::adjustScores(Value scores) {
   return markCausal(b.map(withColumns(keys), type, inputs, adjust).parts[0], 1);
 }
 
-Value AttentionExpansion::run() {
-  auto mapRows = [&](Value vector, function_ref<Term(Term)> compute) {
-    auto body = [&](ValueRange element) -> Parts {
-      return {compute({b, element[0]})};
-    };
-    return b.map(rows, type, read(vector, 0), body).parts[0];
+Value AttentionExpansion::mapRows(Value vector,
+                                  function_ref<Term(Term)> compute) {
+  auto body = [&](ValueRange element) -> Parts {
+    return {compute({b, element[0]})};
   };
-  auto mapMatrix = [&](Index columns, Value matrix, Value vector,
-                       function_ref<Term(Term, Term)> compute) {
-    auto body = [&](ValueRange pair) -> Parts {
-      return {compute({b, pair[0]}, {b, pair[1]})};
-    };
-    return b
-        .map(withColumns(columns), type,
-             {read(matrix, {0, 1}), read(vector, 0)}, body)
-        .parts[0];
-  };
+  return b.map(rows, type, read(vector, 0), body).parts[0];
+}
 
-  Value scores = adjustScores(markCausal(
-      multiply(keys, read(op.getQuery(), {0, 2}), read(op.getKey(), {1, 2})),
-      1));
+Value AttentionExpansion::mapMatrix(Index columns, Value matrix, Value vector,
+                                    function_ref<Term(Term, Term)> compute) {
+  auto body = [&](ValueRange pair) -> Parts {
+    return {compute({b, pair[0]}, {b, pair[1]})};
+  };
+  return b
+      .map(withColumns(columns), type, {read(matrix, {0, 1}), read(vector, 0)},
+           body)
+      .parts[0];
+}
+
+AttentionExpansion::Softmax AttentionExpansion::takeSoftmax(Value scores) {
+  scores = adjustScores(markCausal(scores, 1));
   // A row with every key hidden has weights of 0, and a sum that counts as 1.
   Value peak = reduceKeys(scores, kHidden, [](Term x, Term y) {
     return x.apply<arith::MaximumFOp>(y);
@@ -149,14 +163,66 @@ Value AttentionExpansion::run() {
   Value sum = reduceKeys(weights, 0, [](Term x, Term y) { return x + y; });
   Value inverse = mapRows(
       sum, [](Term x) { return x.like(1) / x.apply<arith::MaximumFOp>(1.0); });
+  return {weights, inverse};
+}
+
+Value AttentionExpansion::run(structured::AttentionOp op) {
+  auto [weights, inverse] = takeSoftmax(
+      multiply(keys, read(op.getQuery(), {0, 2}), read(op.getKey(), {1, 2})));
   Value mixed = markCausal(
       multiply(values, read(weights, {0, 2}), read(op.getValue(), {2, 1})), 2);
   return mapMatrix(values, mixed, inverse,
                    [](Term x, Term y) { return x * y; });
 }
 
+SmallVector<Value> AttentionExpansion::run(structured::AttentionGradOp op) {
+  auto at = [&](Value tensor, ArrayRef<unsigned> loops) {
+    return Input{tensor, llvm::map_to_vector(loops, [&](unsigned loop) {
+                   return b.getAffineDimExpr(loop);
+                 })};
+  };
+  // The sum of transpose(matrix) @ other over the heads that share a key.
+  auto gather = [&](Value matrix, Value other, Index columns) {
+    return b.reduce({rows[0], rows[1], keys, columns}, b.getLoops(0, 4), 6,
+                    {at(matrix, {0, 1, 4, 5, 2}), at(other, {0, 1, 4, 5, 3})},
+                    {makeConstant(b, type, 0), [&](ValueRange pair, Value sum) {
+                       return b.multiplyAdd(pair, sum, type);
+                     }});
+  };
+  auto combineMatrices = [&](Value lhs, Value rhs) {
+    auto body = [&](ValueRange pair) -> Parts {
+      return {Term(b, pair[0]) * Term(b, pair[1])};
+    };
+    return b
+        .map(withColumns(keys), type, {read(lhs, {0, 1}), read(rhs, {0, 1})},
+             body)
+        .parts[0];
+  };
+
+  auto [exponentials, inverse] = takeSoftmax(multiply(
+      keys, read(op.getQuery(), {0, 2}), at(op.getKey(), {0, 1, 4, 5})));
+  Value weights = mapMatrix(keys, exponentials, inverse,
+                            [](Term x, Term y) { return x * y; });
+  Value ofWeights = multiply(keys, read(op.getGrad(), {0, 2}),
+                             at(op.getValue(), {0, 1, 4, 5}));
+  Value mean = reduceKeys(combineMatrices(weights, ofWeights), 0,
+                          [](Term x, Term y) { return x + y; });
+  Value ofScores = combineMatrices(
+      weights, mapMatrix(keys, ofWeights, mean, [&](Term x, Term y) {
+        return (x - y) * Term(b, scale);
+      }));
+  return {
+      multiply(features, read(ofScores, {0, 2}), at(op.getKey(), {0, 1, 5, 4})),
+      gather(ofScores, op.getQuery(), features),
+      gather(weights, op.getGrad(), values)};
+}
+
 Value expand(LinalgBuilder &b, structured::AttentionOp op) {
-  return AttentionExpansion(b, op).run();
+  return AttentionExpansion(b, op).run(op);
+}
+
+SmallVector<Value> expand(LinalgBuilder &b, structured::AttentionGradOp op) {
+  return AttentionExpansion(b, op).run(op);
 }
 
 } // namespace tenon

@@ -45,14 +45,24 @@ Value expand(LinalgBuilder &b, structured::ScatterOp op) {
     Value combined = structured::applyCombiner(b, op.getCombiner(), old, fresh);
     return {tensor::InsertOp::create(b, combined, dest[0], position)};
   };
-  if (!op.getOrdered())
-    return b.loops(sizes, kUnorderedAttr, op.getDest(), update)[0];
-
-  // The loops whose iterations touch different elements go outside. Inside
-  // them, the updates of one element keep their order.
   auto isIndependent = [&](unsigned loop) {
     return op.getDestMap().isFunctionOfDim(loop);
   };
+  if (!op.getOrdered()) {
+    Value result = b.loops(sizes, kUnorderedAttr, op.getDest(), update)[0];
+    // The leading loops that touch different elements need no atomic updates.
+    auto loop = result.getDefiningOp<scf::ForOp>();
+    for (unsigned dim = 0; loop && dim < sizes.size() && isIndependent(dim);
+         ++dim) {
+      loop->removeAttr(kUnorderedAttr);
+      loop->setAttr(kIndependentAttr, b.getUnitAttr());
+      loop = dyn_cast<scf::ForOp>(loop.getBody()->front());
+    }
+    return result;
+  }
+
+  // The loops whose iterations touch different elements go outside. Inside
+  // them, the updates of one element keep their order.
   Indices independent, serial;
   for (auto [loop, size] : llvm::enumerate(sizes))
     (isIndependent(loop) ? independent : serial).push_back(size);

@@ -7,13 +7,6 @@ using namespace mlir;
 
 namespace tenon {
 
-/// Whether `x` comes before `y` in rising order.
-static Term isLess(Term x, Term y, bool isUnsigned) {
-  if (x.isFloat())
-    return (x < y) | (y.isNan() & !x.isNan());
-  return isUnsigned ? x.unsignedLess(y) : x < y;
-}
-
 /// Each place meets the one whose position differs in the bits of `mask`, if
 /// there is one, and the lower place keeps the earlier element.
 static Value exchange(LinalgBuilder &b, structured::ArgsortOp op,
@@ -30,12 +23,10 @@ static Value exchange(LinalgBuilder &b, structured::ArgsortOp op,
     auto read = [&](Term position) {
       along = Index(
           b, Value(position.convert<arith::IndexCastOp>(b.getIndexType())));
-      return Term(b, fromStorage(b, b.extract(input, point)[0], input.dtype));
+      return Term(b, b.extract(input, point)[0]);
     };
-    Term x = read(op.getDescending() ? theirs : mine),
-         y = read(op.getDescending() ? mine : theirs);
-    Term isEarlier = isLess(x, y, op.getIsUnsigned()) |
-                     ((mine < theirs) & !isLess(y, x, op.getIsUnsigned()));
+    Term x = read(mine), y = read(theirs);
+    Term isEarlier = (x < y) | (x.eq(y) & (mine < theirs));
     return {(isEarlier ^ (place < partner)).choose(theirs, mine)};
   };
   Input own{order, b.getLoops(0, input.getRank())};

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tenon/Conversion/Passes.h"
+#include "tenon/Support/NarrowAttention.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -13,19 +14,45 @@ namespace tenon {
 #define GEN_PASS_DEF_EXPANDSTRUCTUREDPASS
 #include "tenon/Conversion/Passes.h.inc"
 
+static constexpr int64_t kMinScheduledQueries = 16;
+
+static constexpr StringLiteral kNarrowAttention = "narrow_attention";
+
+/// The name that keeps `op`, which is empty if none does.
+static StringRef getKeptName(Operation *op) {
+  StringRef name = op->getName().stripDialect();
+  auto attention = dyn_cast<structured::AttentionOp>(op);
+  if (!attention)
+    return name;
+  SmallVector<OpFoldResult> all = attention.getSizes();
+  auto sizes =
+      llvm::map_to_vector(ArrayRef(all).take_back(4), getConstantIntValue);
+  if (!attention.hasKernelForm() ||
+      (sizes[0] && *sizes[0] < kMinScheduledQueries))
+    return {};
+  Type element = getElementTypeOrSelf(attention.getQuery());
+  if (element == attention.getScale().getType())
+    return name;
+  return isNarrowAttention(element, sizes[2], sizes[3])
+             ? StringRef(kNarrowAttention)
+             : StringRef();
+}
+
 void expandStructuredOps(Operation *root, ArrayRef<std::string> kept) {
   root->walk([&](Operation *any) {
     TypeSwitch<Operation *>(any)
         .Case<structured::ArgsortOp, structured::AttentionOp,
-              structured::ScanOp, structured::ScatterOp>([&](auto op) {
-          if (llvm::is_contained(kept, op->getName().stripDialect()))
+              structured::AttentionGradOp, structured::ScanOp,
+              structured::ScatterOp>([&](auto op) {
+          if (llvm::is_contained(kept, getKeptName(op)))
             return;
           Operation *before = op->getPrevNode();
           LinalgBuilder b(op.getLoc(), op);
-          Value result = expand(b, op);
-          result = b.createOrFold<tensor::CastOp>(op.getType(), result);
+          SmallVector<Value> results{expand(b, op)};
+          for (auto [result, type] : llvm::zip(results, op->getResultTypes()))
+            result = b.createOrFold<tensor::CastOp>(type, result);
           LinalgBuilder::inheritDevice(op, before);
-          op.replaceAllUsesWith(result);
+          op->replaceAllUsesWith(results);
           op.erase();
         });
   });
@@ -38,7 +65,8 @@ struct ExpandStructuredPass
 
   void runOnOperation() override {
     for (const std::string &name : keep) {
-      if (RegisteredOperationName::lookup("structured." + name, &getContext()))
+      if (name == kNarrowAttention ||
+          RegisteredOperationName::lookup("structured." + name, &getContext()))
         continue;
       emitError(getOperation()->getLoc())
           << "there is no op 'structured." << name << "' to keep";

@@ -11,6 +11,8 @@ namespace tenon {
 
 mlir::Value expand(LinalgBuilder &b, structured::ArgsortOp op);
 mlir::Value expand(LinalgBuilder &b, structured::AttentionOp op);
+llvm::SmallVector<mlir::Value> expand(LinalgBuilder &b,
+                                      structured::AttentionGradOp op);
 mlir::Value expand(LinalgBuilder &b, structured::ScanOp op);
 mlir::Value expand(LinalgBuilder &b, structured::ScatterOp op);
 

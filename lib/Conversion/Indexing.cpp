@@ -10,6 +10,10 @@ namespace tenon {
 static constexpr StringLiteral kOutOfRange =
     "has an index that is out of range";
 
+static Index toIndex(Lowering &b, Value integer) {
+  return {b, b.createOrFold<arith::IndexCastOp>(b.getIndexType(), integer)};
+}
+
 namespace {
 /// Which element of a tensor each point of an iteration space addresses.
 struct Addressing {
@@ -28,8 +32,7 @@ struct Addressing {
   /// names. A bad one raises and becomes 0, so that a kernel may carry on.
   Index resolve(Lowering &b, Value element, Index size,
                 Value isUnused = {}) const {
-    Index given(b,
-                b.createOrFold<arith::IndexCastOp>(b.getIndexType(), element));
+    Index given = toIndex(b, element);
     Index index =
         wraps ? select(b, compare(b, slt, given, 0), given + size, given)
               : given;
@@ -38,6 +41,13 @@ struct Addressing {
               {TenonIndexError, "{}, for a dimension of size {}",
                getAll(b, {given, size})});
     return select(b, valid, index, 0);
+  }
+
+  /// An index tensor with the shape of all of them.
+  Planes broadcast(Lowering &b, const Planes &index) const {
+    return indices.size() == 1
+               ? index
+               : b.copy(index, ArrayRef(sizes).slice(firstLoop, loopCount));
   }
 
   /// An empty dimension has no element 0 to fall back on.
@@ -73,8 +83,7 @@ static Addressing addressSlices(Lowering &b, const Planes &input,
   for (Value index : indices)
     common = b.broadcast(common, b.get(index).sizes);
   for (Value index : indices)
-    addressing.indices.push_back(
-        indices.size() == 1 ? b.get(index) : b.copy(b.get(index), common));
+    addressing.indices.push_back(b.get(index));
   addressing.firstLoop = getIndexedPosition(dims);
   addressing.loopCount = common.size();
   addressing.wraps = wraps;
@@ -91,12 +100,33 @@ static Addressing addressSlices(Lowering &b, const Planes &input,
   return addressing;
 }
 
+/// The index tensors as positions in range, each checked once.
+static SmallVector<Planes> resolveIndices(Lowering &b, const Planes &input,
+                                          const Addressing &to) {
+  Value isEmpty = compare(b, eq, product(to.sizes), 0);
+  SmallVector<Planes> resolved;
+  for (auto [index, dim] : llvm::zip(to.indices, to.dims)) {
+    auto resolve = [&](ValueRange element) -> Parts {
+      Index position = to.resolve(b, element[0], input.sizes[dim], isEmpty);
+      return {arith::IndexCastOp::create(b, b.getI64Type(), position.get(b))};
+    };
+    resolved.push_back(b.map(index.sizes, b.getI64Type(),
+                             b.read(index, index.sizes), resolve));
+  }
+  return resolved;
+}
+
 static Planes gather(Lowering &b, const Planes &input, const Addressing &from) {
   from.requireAddressable(b, input);
+  // An index that addresses several elements is checked just once.
+  bool checksFirst = from.loopCount < from.sizes.size() || from.dims.size() > 1;
   Inputs indices;
-  for (const Planes &index : from.indices)
+  for (const Planes &own :
+       checksFirst ? resolveIndices(b, input, from) : from.indices) {
+    Planes index = from.broadcast(b, own);
     indices.append(
         b.read(index, index.sizes, b.getLoops(from.firstLoop, from.loopCount)));
+  }
   return b.map(from.sizes, input.dtype, indices, [&](ValueRange values) {
     Indices point = b.getLoopIndices(from.sizes.size());
     Indices position;
@@ -104,27 +134,10 @@ static Planes gather(Lowering &b, const Planes &input, const Addressing &from) {
       position.push_back(point[loop]);
     for (auto [dim, value] : llvm::zip(from.dims, values))
       position.insert(position.begin() + dim,
-                      from.resolve(b, value, input.sizes[dim]));
+                      checksFirst ? toIndex(b, value)
+                                  : from.resolve(b, value, input.sizes[dim]));
     return b.extract(input, position);
   });
-}
-
-/// The index tensors as positions in range. They are checked before the scatter
-/// starts, so that it can update a tensor in place.
-static SmallVector<Value> resolveIndices(Lowering &b, const Planes &input,
-                                         const Addressing &to) {
-  Value isEmpty = compare(b, eq, product(to.sizes), 0);
-  SmallVector<Value> resolved;
-  for (auto [index, dim] : llvm::zip(to.indices, to.dims)) {
-    auto resolve = [&](ValueRange element) -> Parts {
-      Index position = to.resolve(b, element[0], input.sizes[dim], isEmpty);
-      return {arith::IndexCastOp::create(b, b.getI64Type(), position.get(b))};
-    };
-    resolved.append(
-        b.map(index.sizes, b.getI64Type(), b.read(index, index.sizes), resolve)
-            .parts);
-  }
-  return resolved;
 }
 
 /// `reduce` is as the op has it.
@@ -134,7 +147,10 @@ static Planes scatter(Lowering &b, Planes input, const Planes &source,
   to.requireAddressable(b, input);
   if (product(to.sizes).is(0))
     return input;
-  SmallVector<Value> indices = resolveIndices(b, input, to);
+  // The checks come first, so that the scatter can update a tensor in place.
+  SmallVector<Value> indices;
+  for (const Planes &index : resolveIndices(b, input, to))
+    indices.append(to.broadcast(b, index).parts);
   unsigned rank = to.sizes.size();
   auto position = llvm::map_to_vector(
       to.loops, [&](unsigned loop) { return b.getAffineDimExpr(loop); });

@@ -157,12 +157,13 @@ Indices Lowering::getList(ArrayRef<int64_t> known, ValueRange dynamic) {
 }
 
 void Lowering::requireOfSizes(Value condition, const Twine &cause,
-                              StringRef format, ArrayRef<Index> sizes) {
+                              StringRef format, ArrayRef<Index> sizes,
+                              bool equates) {
   if (matchPattern(condition, m_One()))
     return;
   if (!matchPattern(condition, m_Zero()))
     return require(condition, cause,
-                   {TenonSizeError, format, getAll(*this, sizes)});
+                   {TenonSizeError, format, getAll(*this, sizes), equates});
   // What follows would have types that contradict each other.
   if (!std::exchange(refused, true))
     mlir::emitError(current->getLoc())
@@ -170,13 +171,14 @@ void Lowering::requireOfSizes(Value condition, const Twine &cause,
 }
 
 void Lowering::requireEqual(Index lhs, Index rhs, const Twine &cause) {
-  if (!lhs.is(rhs) &&
-      checkedEqual
-          .insert({getInsertionBlock(), lhs.fold(*this).getOpaqueValue(),
-                   rhs.fold(*this).getOpaqueValue()})
-          .second)
-    requireOfSizes(compare(*this, eq, lhs, rhs), cause, "{} and {}",
-                   {lhs, rhs});
+  if (lhs.is(rhs) ||
+      !checkedEqual
+           .insert({getInsertionBlock(), lhs.fold(*this).getOpaqueValue(),
+                    rhs.fold(*this).getOpaqueValue()})
+           .second)
+    return;
+  requireOfSizes(compare(*this, eq, lhs, rhs), cause, "{} and {}", {lhs, rhs},
+                 /*equates=*/true);
 }
 
 void Lowering::requireAtMost(Index lhs, Index rhs, const Twine &cause) {

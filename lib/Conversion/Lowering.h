@@ -72,7 +72,7 @@ private:
   /// Fails the pass at once if `condition` is certain not to hold.
   void requireOfSizes(mlir::Value condition, const llvm::Twine &cause,
                       llvm::StringRef format = {},
-                      llvm::ArrayRef<Index> sizes = {});
+                      llvm::ArrayRef<Index> sizes = {}, bool equates = false);
   void requireCountable(llvm::ArrayRef<Index> sizes);
   mlir::Value join(const Planes &tensor);
 

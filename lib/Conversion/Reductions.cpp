@@ -72,34 +72,82 @@ static LogicalResult lowerReduction(Lowering &b, Op op) {
   return b.replace(op.getKeepdim() ? b.reshape(result, keptSizes) : result);
 }
 
-template <typename Op>
-static LogicalResult lowerScan(Lowering &b, Op op) {
-  constexpr bool sums = std::is_same_v<Op, CumsumOp>;
-  Type dtype = getDtype(op.getResult()), real = getRealDtype(dtype);
-  if (!sums && dtype != real)
-    return b.refuse("for complex numbers");
-  // As in eager, the accumulator of f32 is f64.
-  Type wide = real.isF32() && b.hasF64 ? b.getF64Type()
-                                       : getComputeDtype(getStorageType(real));
-  TypedAttr identity = sums ? b.getZeroAttr(wide) : b.getOneAttr(wide);
-  Planes input = b.cast(b.get(op.getInput()), dtype);
+/// Scans each part of the op's input, in its result's dtype. The accumulator
+/// has the type of `identity`.
+static LogicalResult replaceByScan(Lowering &b, auto op, Value identity,
+                                   function_ref<Term(Term, Term)> combine) {
+  Planes input = b.cast(b.get(op.getInput()), getDtype(op.getResult()));
+  TypedAttr start = identity.getDefiningOp<arith::ConstantOp>().getValue();
   auto [known, dynamic] = decomposeMixedValues(foldAll(b, input.sizes));
   return b.replace(input.with(input.sizes, [&](Value part) -> Value {
     auto scan = structured::ScanOp::create(b, part.getType(), part, dynamic,
-                                           known, op.getDim(), identity);
-    b.addCombiner(scan.getCombiner(), wide, [&](Value lhs, Value rhs) -> Value {
-      Term x(b, lhs), y(b, rhs);
-      return !sums ? x * y : dtype.isInteger(1) ? x | y : x + y;
-    });
+                                           known, op.getDim(), start);
+    b.addCombiner(scan.getCombiner(), start.getType(),
+                  [&](Value lhs, Value rhs) -> Value {
+                    return combine({b, lhs}, {b, rhs});
+                  });
     return scan;
   }));
+}
+
+/// As in eager, the accumulator of f32 is f64.
+static Term getWideConstant(Lowering &b, Type dtype, double value) {
+  Type real = getRealDtype(dtype);
+  return makeConstant(b,
+                      real.isF32() && b.hasF64
+                          ? b.getF64Type()
+                          : getComputeDtype(getStorageType(real)),
+                      value);
+}
+
+static LogicalResult lowerCumsum(Lowering &b, CumsumOp op) {
+  Type dtype = getDtype(op.getResult());
+  return replaceByScan(
+      b, op, getWideConstant(b, dtype, 0),
+      [&](Term x, Term y) { return dtype.isInteger(1) ? x | y : x + y; });
+}
+
+static LogicalResult lowerCumprod(Lowering &b, CumprodOp op) {
+  Type dtype = getDtype(op.getResult());
+  if (isa<ComplexType>(dtype))
+    return b.refuse("for complex numbers");
+  return replaceByScan(b, op, getWideConstant(b, dtype, 1),
+                       [](Term x, Term y) { return x * y; });
+}
+
+template <typename Op>
+static LogicalResult lowerRunningExtreme(Lowering &b, Op op) {
+  constexpr bool greatest = std::is_same_v<Op, CummaxOp>;
+  Type dtype = getDtype(op.getResult());
+  if (dtype.isInteger(1))
+    dtype = b.getIntegerType(8, /*isSigned=*/false);
+  return replaceByScan(
+      b, op, getExtreme(b, dtype, !greatest),
+      [&](Term best, Term next) -> Term {
+        if (!next.isFloat())
+          return {b, pickExtreme(b, best, next, dtype, greatest)};
+        return (next.isNan() | (greatest ? next >= best : next <= best))
+            .choose(next, best);
+      });
+}
+
+static LogicalResult lowerLogcumsumexp(Lowering &b, LogcumsumexpOp op) {
+  Value identity = getWideConstant(b, getDtype(op.getResult()),
+                                   -std::numeric_limits<double>::infinity());
+  return replaceByScan(b, op, identity, [](Term x, Term y) {
+    // The difference of equal infinities would be NaN.
+    Term gap = x.eq(y).choose(0.0, -(x - y).abs());
+    return (x < y).choose(y, x) +
+           gap.apply<math::ExpOp>().apply<math::Log1pOp>();
+  });
 }
 
 void addReductionLowerings(LoweringSet &set) {
   set.add(lowerReduction<SumOp>).add(lowerReduction<ProdOp>);
   set.add(lowerReduction<AmaxOp>).add(lowerReduction<AminOp>);
   set.add(lowerReduction<AnyOp>).add(lowerReduction<AllOp>);
-  set.add(lowerScan<CumsumOp>).add(lowerScan<CumprodOp>);
+  set.add(lowerCumsum).add(lowerCumprod).add(lowerLogcumsumexp);
+  set.add(lowerRunningExtreme<CummaxOp>).add(lowerRunningExtreme<CumminOp>);
 }
 
 } // namespace tenon

@@ -115,6 +115,32 @@ struct Slice {
           b, part, foldAll(b, offsets), foldAll(b, sizes), foldAll(b, steps));
     });
   }
+
+  /// An update of a part of this slice, as in `x[1:, 2:] = y`, goes straight to
+  /// `whole`.
+  Value insertInto(Lowering &b, Value whole, Value piece) const {
+    auto inner = piece.getDefiningOp<tensor::InsertSliceOp>();
+    auto old = inner ? inner.getDest().getDefiningOp<tensor::ExtractSliceOp>()
+                     : nullptr;
+    if (!old || old.getSource() != whole ||
+        !isEqualConstantIntOrValueArray(old.getMixedOffsets(),
+                                        foldAll(b, offsets)) ||
+        !isEqualConstantIntOrValueArray(old.getMixedStrides(),
+                                        foldAll(b, steps)) ||
+        old.getDroppedDims().any() || inner.getDroppedDims().any())
+      return tensor::InsertSliceOp::create(b, piece, whole, foldAll(b, offsets),
+                                           foldAll(b, sizes),
+                                           foldAll(b, steps));
+    Slice part = *this;
+    part.sizes = toIndices(b, inner.getMixedSizes());
+    for (auto [offset, step, ownOffset, ownStep] :
+         llvm::zip(part.offsets, part.steps, inner.getMixedOffsets(),
+                   inner.getMixedStrides())) {
+      offset = offset + Index(b, ownOffset) * step;
+      step = step * Index(b, ownStep);
+    }
+    return part.insertInto(b, whole, inner.getSource());
+  }
 };
 } // namespace
 
@@ -153,9 +179,7 @@ static LogicalResult lowerSliceScatter(Lowering &b, SliceScatterOp op) {
   }
   if (!isEmpty && !slice.isEmpty())
     for (auto [part, piece] : llvm::zip(result.parts, source.parts))
-      part = tensor::InsertSliceOp::create(
-          b, piece, part, foldAll(b, slice.offsets), foldAll(b, slice.sizes),
-          foldAll(b, slice.steps));
+      part = slice.insertInto(b, part, piece);
   return b.replace(result);
 }
 

@@ -75,6 +75,9 @@ static SmallVector<Window> getWindows(ArrayRef<int64_t> sizes, auto op,
   return windows;
 }
 
+/// A group with fewer features than this is too narrow for a tiled matmul.
+static constexpr int64_t kMinGroupFeatures = 4;
+
 /// Channels go last, where vectors and matrix tiles want them. The transposes
 /// between one convolution and the next cancel in fusion.
 static LogicalResult lowerConvolution(Lowering &b, ConvolutionOp op) {
@@ -87,32 +90,43 @@ static LogicalResult lowerConvolution(Lowering &b, ConvolutionOp op) {
   b.requireEqual(weight.sizes[0] % groups, 0,
                  "cannot split its features into groups");
 
-  Shape toLast{0}, toSecond{0, spatial + 1};
-  for (unsigned dim = 0; dim < spatial; ++dim) {
-    toLast.push_back(dim + 2);
-    toSecond.push_back(dim + 1);
-  }
-  toLast.push_back(1);
-  input = b.permute(input, toLast);
-  Sliding sliding(b, input, 1,
-                  getWindows(op.getWeight().getType().getShape().drop_front(2),
-                             op, op.getDilation(), false));
-  Value zero = makeConstant(b, getStorageType(input.dtype), 0);
-  input = b.pad(input, sliding.low, sliding.high, {zero});
-
   auto splitGroups = [&](Indices sizes, size_t dim, Index rest) {
     sizes[dim] = rest;
     sizes.insert(sizes.begin() + dim, groups);
     return sizes;
   };
-  input = b.reshape(input, splitGroups(input.sizes, spatial + 1, channels));
+  // The groups go outside the pixels, so that the rows of a window are dense.
+  // Narrow groups go inside, where vectors cross them.
+  bool areGroupsOutside =
+      !groups.is(1) && features.getConstant().value_or(0) >= kMinGroupFeatures;
+  unsigned groupDim = areGroupsOutside ? 1 : spatial + 1,
+           first = areGroupsOutside ? 2 : 1;
+  Shape toLast{0}, toSecond{0, spatial + 1};
+  for (unsigned dim = 0; dim < spatial; ++dim) {
+    toLast.push_back(dim + 3);
+    toSecond.push_back(dim + 1);
+  }
+  toLast.insert(toLast.begin() + groupDim, 1);
+  toLast.push_back(2);
+  input = b.permute(b.reshape(input, splitGroups(input.sizes, 1, channels)),
+                    toLast);
+  Sliding sliding(b, input, first,
+                  getWindows(op.getWeight().getType().getShape().drop_front(2),
+                             op, op.getDilation(), false));
+  Value zero = makeConstant(b, getStorageType(input.dtype), 0);
+  input = b.pad(input, sliding.low, sliding.high, {zero});
   Planes filters = b.reshape(weight, splitGroups(weight.sizes, 0, features));
-  Indices sizes = splitGroups(sliding.sizes, spatial + 1, features);
+  Indices sizes = sliding.sizes;
+  sizes.erase(sizes.begin() + groupDim);
+  sizes.back() = groups;
+  sizes.push_back(features);
 
   // The loops: batch, position..., group, feature; then tap..., channel.
   unsigned taps = sizes.size();
   AffineExpr channel = b.getAffineDimExpr(taps + spatial);
-  Input pixels{input.parts[0], sliding.slide(b.getLoops(0, spatial + 2), taps)};
+  SmallVector<AffineExpr> window = b.getLoops(0, spatial + 1);
+  window.insert(window.begin() + groupDim, b.getAffineDimExpr(spatial + 1));
+  Input pixels{input.parts[0], sliding.slide(window, taps)};
   pixels.indices.push_back(channel);
   Input coefficients{filters.parts[0], b.getLoops(spatial + 1, 2)};
   coefficients.indices.push_back(channel);
@@ -126,8 +140,9 @@ static LogicalResult lowerConvolution(Lowering &b, ConvolutionOp op) {
                            return b.multiplyAdd(elements, sum, input.dtype);
                          }});
   sums.getDefiningOp()->setDiscardableAttr(kConvolutionAttr, b.getUnitAttr());
-  sliding.sizes.back() = weight.sizes[0];
-  Planes result = b.reshape({{sums}, sizes, accumulatorType}, sliding.sizes);
+  Indices merged(ArrayRef(sizes).drop_back());
+  merged.back() = weight.sizes[0];
+  Planes result = b.reshape({{sums}, sizes, accumulatorType}, merged);
   if (op.getBias()) {
     Planes bias = b.cast(b.get(op.getBias()), accumulatorType);
     b.requireEqual(bias.sizes[0], weight.sizes[0],

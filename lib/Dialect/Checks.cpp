@@ -39,6 +39,8 @@ LogicalResult CheckOp::verify() {
   if (size_t holes = getDetail().count("{}"); holes != getValues().size())
     return emitOpError() << "has " << getValues().size()
                          << " values, but its detail has " << holes << " '{}'";
+  if (getEquates() && getValues().size() != 2)
+    return emitOpError("needs two values to equate");
   return success();
 }
 
@@ -59,7 +61,7 @@ void emitCheck(ImplicitLocOpBuilder &b, Value condition, const Twine &cause,
                   formatSourceLine(b.getLoc()) +
                       (op ? "'" + op.getName().str() + "' op " : "") +
                       cause.str(),
-                  detail.format, detail.values);
+                  detail.format, detail.values, detail.equates);
 }
 
 TenonErrorCode getErrorCode(CheckOp check) {
@@ -84,6 +86,8 @@ void convertChecksToAsserts(Operation *root) {
         rewriter, check.getLoc(), check.getHolds(), check.getMessageAttr());
     if (getErrorCode(check) != TenonValueError)
       assertion->setAttr(kCheckKindAttr, check.getKindAttr());
+    if (check.getEquates())
+      assertion->setAttr(kCheckEquatesAttr, rewriter.getUnitAttr());
     rewriter.eraseOp(check);
   });
 }
@@ -92,9 +96,16 @@ void convertAssertsToChecks(Operation *root) {
   IRRewriter rewriter(root->getContext());
   root->walk([&](cf::AssertOp assertion) {
     rewriter.setInsertionPoint(assertion);
-    rewriter.replaceOpWithNewOp<CheckOp>(assertion, assertion.getArg(),
-                                         getKindName(getErrorCode(assertion)),
-                                         assertion.getMsg(), "", ValueRange());
+    CheckDetail detail;
+    // Another tool may have folded the comparison away.
+    if (auto compare = assertion.getArg().getDefiningOp<arith::CmpIOp>();
+        assertion->hasAttr(kCheckEquatesAttr) && compare &&
+        compare.getPredicate() == arith::CmpIPredicate::eq &&
+        compare.getLhs().getType().isIndex())
+      detail = CheckDetail::ofEqualSizes(compare.getLhs(), compare.getRhs());
+    rewriter.replaceOpWithNewOp<CheckOp>(
+        assertion, assertion.getArg(), getKindName(getErrorCode(assertion)),
+        assertion.getMsg(), detail.format, detail.values, detail.equates);
   });
 }
 

@@ -79,6 +79,18 @@ LogicalResult BaddbmmOp::infer(Adaptor op, Inference &inference) {
   return inferAddProduct(op, 3, inference);
 }
 
+static LogicalResult checkMask(Value mask, Type dtype, ArrayRef<int64_t> scores,
+                               Inference &inference) {
+  if (!mask)
+    return success();
+  Type own = getDtype(mask);
+  if (!own.isInteger(1) && !own.isF32() && own != dtype)
+    return inference.error()
+           << "needs a mask that is bool, f32, or of the query's dtype";
+  return inference.checkBroadcastsTo("a mask", getShapeOf(mask.getType()),
+                                     scores);
+}
+
 LogicalResult AttentionOp::infer(Adaptor op, Inference &inference) {
   Value query = op.getQuery(), mask = op.getMask();
   Shape keys(getShapeOf(op.getKey().getType()));
@@ -97,18 +109,45 @@ LogicalResult AttentionOp::infer(Adaptor op, Inference &inference) {
   if (failed(scores))
     return failure();
   Type dtype = getDtype(query);
-  if (mask &&
-      (failed(inference.require(
-           getDtype(mask).isInteger(1) || getDtype(mask).isF32() ||
-               getDtype(mask) == dtype,
-           "needs a mask that is bool, f32, or of the query's dtype")) ||
-       failed(inference.checkBroadcastsTo("a mask", getShapeOf(mask.getType()),
-                                          *scores))))
+  if (failed(checkMask(mask, dtype, *scores, inference)))
     return failure();
   FailureOr<Shape> shape = inferProduct(*scores, values, inference);
   if (failed(shape))
     return failure();
   return inference.yield(*shape, dtype);
+}
+
+LogicalResult AttentionGradOp::infer(Adaptor op, Inference &inference) {
+  std::array<Value, 4> all{op.getQuery(), op.getKey(), op.getValue(),
+                           op.getGrad()};
+  if (failed(inference.checkSameDtype(all)) ||
+      failed(inference.checkDomain("a query", all[0], Domain::Float)) ||
+      failed(inference.require(
+          llvm::all_of(
+              all,
+              [](Value each) { return getTensorType(each).getRank() == 4; }),
+          "needs a gradient, a query, a key and a value of rank 4")))
+    return failure();
+  ArrayRef<int64_t> q = getShapeOf(all[0].getType()),
+                    k = getShapeOf(all[1].getType()),
+                    v = getShapeOf(all[2].getType());
+  bool areGrouped = ShapedType::isDynamic(q[1]) ||
+                    ShapedType::isDynamic(k[1]) ||
+                    q[1] == q[1] / std::max<int64_t>(k[1], 1) * k[1];
+  if (failed(inference.require(
+          areGrouped,
+          "cannot share its key's heads evenly among its query's")) ||
+      failed(inference.checkShape("a key", all[1], {q[0], k[1], k[2], q[3]})) ||
+      failed(
+          inference.checkShape("a value", all[2], {q[0], k[1], k[2], v[3]})) ||
+      failed(inference.checkShape("a gradient", all[3],
+                                  {q[0], q[1], q[2], v[3]})) ||
+      failed(checkMask(op.getMask(), getDtype(all[0]), {q[0], q[1], q[2], k[2]},
+                       inference)))
+    return failure();
+  return success(llvm::all_of(ArrayRef(all).drop_back(), [&](Value each) {
+    return succeeded(inference.yield(each.getType()));
+  }));
 }
 
 } // namespace tenon

@@ -84,7 +84,7 @@ void TensorBuilder::requireEqual(OpFoldResult lhs, OpFoldResult rhs,
   Value a = getValueOrCreateConstantIndexOp(*this, getLoc(), lhs);
   Value b = getValueOrCreateConstantIndexOp(*this, getLoc(), rhs);
   require(arith::CmpIOp::create(*this, arith::CmpIPredicate::eq, a, b), cause,
-          {TenonSizeError, "{} and {}", {a, b}});
+          CheckDetail::ofEqualSizes(a, b));
 }
 
 Value TensorBuilder::expand(Value tensor, ArrayRef<OpFoldResult> sizes) {

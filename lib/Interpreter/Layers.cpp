@@ -197,14 +197,23 @@ static Tensor evaluate(Evaluation &e, GeluOp op) {
   });
 }
 
-static Tensor evaluate(Evaluation &e, AttentionOp op) {
-  const Tensor &query = e.get(op.getQuery()), &key = e.get(op.getKey());
-  auto order = llvm::to_vector(llvm::seq(key.getRank()));
+static Tensor transpose(Evaluation &e, const Tensor &matrices) {
+  auto order = llvm::to_vector(llvm::seq(matrices.getRank()));
   std::swap(order.end()[-1], order.end()[-2]);
-  Tensor scores =
-      multiplyMatrices(e, query, e.permute(key, order), TenonFloat64);
-  double scale = op.getScale() ? op.getScale()->convertToDouble()
-                               : 1 / std::sqrt(double(query.shape.back()));
+  return e.permute(matrices, order);
+}
+
+static double getScale(Evaluation &e, auto op) {
+  return op.getScale()
+             ? op.getScale()->convertToDouble()
+             : 1 / std::sqrt(double(e.get(op.getQuery()).shape.back()));
+}
+
+/// The softmax of an attention's scores, in f64.
+static Tensor getWeights(Evaluation &e, auto op, const Tensor &key) {
+  Tensor scores = multiplyMatrices(e, e.get(op.getQuery()), transpose(e, key),
+                                   TenonFloat64);
+  double scale = getScale(e, op);
   if (op.getMask())
     e.requireBroadcasts(e.get(op.getMask()).shape, scores.shape);
   auto getScore = [&](Point point) {
@@ -227,11 +236,68 @@ static Tensor evaluate(Evaluation &e, AttentionOp op) {
     for (double &weight : MutableArrayRef(row, length))
       weight = sum == 0 ? 0 : weight / sum;
   }
-  return multiplyMatrices(e, weights, e.get(op.getValue()),
-                          toDtype(op.getType()));
+  return weights;
+}
+
+static Tensor evaluate(Evaluation &e, AttentionOp op) {
+  return multiplyMatrices(e, getWeights(e, op, e.get(op.getKey())),
+                          e.get(op.getValue()), toDtype(op.getType()));
+}
+
+static void evaluateGradients(Evaluation &e, AttentionGradOp op) {
+  const Tensor &grad = e.get(op.getGrad()), &query = e.get(op.getQuery()),
+               &key = e.get(op.getKey()), &value = e.get(op.getValue());
+  Point q = query.shape, k = key.shape;
+  int64_t sharers = q[1] / std::max<int64_t>(k[1], 1), values = value.shape[3];
+  e.require(sharers * k[1] == q[1],
+            "cannot share its key's heads evenly among its query's");
+  if (!e.require(k[0] == q[0] && k[3] == q[3] &&
+                     value.shape == Shape{q[0], k[1], k[2], values} &&
+                     grad.shape == Shape{q[0], q[1], q[2], values},
+                 "has operands whose sizes differ"))
+    return;
+  auto repeatHeads = [&](const Tensor &x) {
+    return e.generate({q[0], q[1], k[2], x.shape[3]}, [&](Point at) {
+      return x.at({at[0], at[1] / sharers, at[2], at[3]});
+    });
+  };
+  // The sum over the heads that share a key of transpose(lhs) @ rhs.
+  auto gather = [&](const Tensor &lhs, const Tensor &rhs) {
+    Tensor each = multiplyMatrices(e, transpose(e, lhs), rhs, TenonFloat64);
+    return e.generate({q[0], k[1], k[2], rhs.shape[3]}, [&](Point at) {
+      double total = 0;
+      for (int64_t head = at[1] * sharers; head < (at[1] + 1) * sharers; ++head)
+        total += each.at({at[0], head, at[2], at[3]}).getDouble();
+      return total;
+    });
+  };
+  Tensor keys = repeatHeads(key), weights = getWeights(e, op, keys);
+  Tensor ofWeights =
+      multiplyMatrices(e, grad, transpose(e, repeatHeads(value)), TenonFloat64);
+  Tensor means = e.generate(
+      {q[0], q[1], q[2], 1},
+      [&](Point row) {
+        double total = 0;
+        for (Shape at(row); at[3] < k[2]; ++at[3])
+          total += weights.at(at).getDouble() * ofWeights.at(at).getDouble();
+        return total;
+      },
+      TenonFloat64);
+  Tensor ofScores = e.generate(
+      weights.shape,
+      [&](Point at) {
+        return weights.at(at) * (ofWeights.at(at) - means.at(at)) *
+               Element(getScale(e, op));
+      },
+      TenonFloat64);
+  e.yield(multiplyMatrices(e, ofScores, keys, query.dtype));
+  e.yield(gather(ofScores, query));
+  e.yield(gather(weights, grad));
 }
 
 bool evaluateLayer(Evaluation &e) {
+  if (auto op = dyn_cast<AttentionGradOp>(e.op))
+    return evaluateGradients(e, op), true;
   TypeSwitch<Operation *>(e.op)
       .Case<MatmulOp, ConvolutionOp, MaxPoolOp, AvgPoolOp, GeluOp, AttentionOp>(
           [&](auto op) { e.yield(evaluate(e, op)); })

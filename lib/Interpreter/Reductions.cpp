@@ -114,6 +114,31 @@ static Tensor scanRows(Evaluation &e, auto op, int first, auto combine) {
   });
 }
 
+/// `isBehind(x, y)` says that `x` does not replace the extreme `y`.
+static Tensor scanExtremes(Evaluation &e, auto op, auto isBehind) {
+  return mapRows(e, op.getInput(), int64_t(op.getDim()), [&](Row in, Row out) {
+    for (int64_t index = 0, best = 0; index < in.size; ++index) {
+      if (in[index].isNan() ||
+          !(in[best].isNan() || isBehind(in[index], in[best])))
+        best = index;
+      out.set(index, in[best]);
+    }
+  });
+}
+
+static Tensor evaluate(Evaluation &e, LogcumsumexpOp op) {
+  return mapRows(e, op.getInput(), int64_t(op.getDim()), [&](Row in, Row out) {
+    double total = -HUGE_VAL;
+    for (int64_t index = 0; index < in.size; ++index) {
+      double term = in[index].getDouble();
+      if (term != total || std::isfinite(term))
+        total = std::max(total, term) +
+                std::log1p(std::exp(-std::abs(total - term)));
+      out.set(index, total);
+    }
+  });
+}
+
 static Tensor softmax(Evaluation &e, auto op, bool isLogarithm) {
   return mapRows(e, op.getInput(), int64_t(op.getDim()), [&](Row in, Row out) {
     double peak = in.fold(-HUGE_VAL, greater).getDouble(), sum = 0;
@@ -201,9 +226,11 @@ bool evaluateReduction(Evaluation &e) {
       .REDUCE(AllOp, true, countTrue(row) == row.size)
       .Case([&](CumsumOp op) { return scanRows(e, op, 0, std::plus()); })
       .Case([&](CumprodOp op) { return scanRows(e, op, 1, std::multiplies()); })
+      .Case([&](CummaxOp op) { return scanExtremes(e, op, [](Element x, Element y) { return x < y; }); })
+      .Case([&](CumminOp op) { return scanExtremes(e, op, [](Element x, Element y) { return y < x; }); })
       .Case([&](SoftmaxOp op) { return softmax(e, op, /*isLogarithm=*/false); })
       .Case([&](LogSoftmaxOp op) { return softmax(e, op, /*isLogarithm=*/true); })
-      .Case<ArgsortOp, LayerNormOp>([&](auto op) { return evaluate(e, op); })
+      .Case<ArgsortOp, LayerNormOp, LogcumsumexpOp>([&](auto op) { return evaluate(e, op); })
       .Default(std::nullopt);
 #undef REDUCE
   // clang-format on

@@ -2,6 +2,7 @@
 
 #include "CUDA/Staging.h"
 #include "Call.h"
+#include "Threads.h"
 
 #include <algorithm>
 #include <bit>
@@ -102,8 +103,13 @@ std::optional<Failure> Function::run(std::vector<int64_t> &arguments,
     count += 5 + 2 * result.shape.size();
   std::vector<int64_t> words(count);
   Frame frame;
+  std::optional<Failure> failure;
+  auto enter = [&] {
+    failure = frame.run([&] { entry(arguments.data(), words.data()); });
+  };
+  runWithThreads(*keepsTeam, std::ref(enter));
   // A kernel may have failed before the host did.
-  if (auto failure = frame.run([&] { entry(arguments.data(), words.data()); }))
+  if (failure)
     return gpu && !gpu->call.awaitChecks() ? gpu->call.getFailure() : failure;
   const int64_t *next = words.data();
   for (size_t index = 0; index < results.size(); ++index) {

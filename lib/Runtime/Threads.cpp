@@ -1,5 +1,12 @@
 // Parallel loops run on the OpenMP runtime that the process has already.
 // PyTorch's threads spin after each region, and a second pool would fight them.
+//
+// A call with several loops is one parallel region, in which the calling thread
+// runs the function and the others help with each loop. A loop ends with its
+// last task, so nothing waits for a thread that has lost its core to another
+// process, unless that thread is within a task.
+
+#include "Threads.h"
 
 #include "Call.h"
 
@@ -7,8 +14,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <cstdlib>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sched.h>
+#include <strings.h>
 #include <utility>
 #include <vector>
 
@@ -36,7 +47,36 @@ struct Loop {
   std::atomic<bool> hasFailed = false;
   std::optional<Failure> failure;
 };
+
+/// The threads of one call.
+class Team {
+public:
+  explicit Team(const std::function<void()> &body) : body(body) {}
+
+  /// The body of the parallel region.
+  static void join(void *team);
+  /// Runs a loop on the calling thread, and on all that come to help.
+  void share(Loop &loop);
+
+private:
+  void help();
+  void announce() {
+    ++announcements;
+    announcements.notify_all();
+  }
+
+  const std::function<void()> &body;
+  alignas(64) std::atomic<Loop *> current = nullptr;
+  /// Grows with each loop, and when the call is over.
+  std::atomic<int> announcements = 0;
+  std::atomic<bool> isOver = false;
+  /// The threads that may be working on `current`.
+  alignas(64) std::atomic<int> helpers = 0;
+};
 } // namespace
+
+static thread_local Team *ownTeam = nullptr;
+static thread_local int64_t loopCount = 0;
 
 /// The runtime's threads do not survive a fork, and it would wait for them.
 static std::atomic<bool> isForked = false;
@@ -75,6 +115,76 @@ static void work(void *argument) {
     loop.failure = std::move(failure);
 }
 
+/// Spins, then offers its core to others while it holds no task, and sleeps
+/// only after longer than most tasks take.
+static void awaitChange(const std::atomic<int> &value, int old) {
+  using namespace std::chrono;
+  static const bool isPassive = [] {
+    const char *policy = std::getenv("OMP_WAIT_POLICY");
+    return policy && strcasecmp(policy, "passive") == 0;
+  }();
+  auto start = steady_clock::now();
+  while (value == old) {
+    auto waited = steady_clock::now() - start;
+    if (isPassive || waited > 500us)
+      value.wait(old);
+    else if (waited > 20us)
+      sched_yield();
+  }
+}
+
+void Team::join(void *team) {
+  Team &self = *static_cast<Team *>(team);
+  if (getOpenMP().getThreadNumber() != 0)
+    return self.help();
+  Team *outer = std::exchange(ownTeam, &self);
+  self.body();
+  ownTeam = outer;
+  self.isOver = true;
+  self.announce();
+}
+
+void Team::help() {
+  for (int seen = 0;;) {
+    awaitChange(announcements, seen);
+    seen = announcements;
+    if (isOver)
+      return;
+    ++helpers;
+    if (Loop *loop = current)
+      work(loop);
+    if (--helpers == 0)
+      helpers.notify_one();
+  }
+}
+
+void Team::share(Loop &loop) {
+  current = &loop;
+  announce();
+  work(&loop);
+  current = nullptr;
+  while (int busy = helpers)
+    awaitChange(helpers, busy);
+}
+
+static int getThreadCount() {
+  return !isForked && getOpenMP().parallel ? getOpenMP().getMaxThreads() : 1;
+}
+
+void runWithThreads(std::atomic<bool> &keepsTeam,
+                    const std::function<void()> &body) {
+  int64_t before = loopCount;
+  bool didPay = keepsTeam;
+  if (int threads = didPay ? getThreadCount() : 1; threads > 1) {
+    Team team(body);
+    getOpenMP().parallel(Team::join, &team, threads, 0);
+  } else {
+    body();
+  }
+  if (bool pays = loopCount - before > 1; pays != didPay)
+    keepsTeam = pays;
+}
+
 static std::optional<Failure> runInParallel(Task task, void *captured,
                                             int64_t count, int64_t threads) {
   auto ranges = std::min(threads, count);
@@ -83,8 +193,12 @@ static std::optional<Failure> runInParallel(Task task, void *captured,
     loop.ranges[index].next = count * index / ranges;
     loop.ranges[index].end = count * (index + 1) / ranges;
   }
+  ++loopCount;
   // A team of another size would make the runtime end or start threads.
-  getOpenMP().parallel(work, &loop, threads, 0);
+  if (ownTeam)
+    ownTeam->share(loop);
+  else
+    getOpenMP().parallel(work, &loop, threads, 0);
   return std::move(loop.failure);
 }
 
@@ -93,9 +207,7 @@ static std::optional<Failure> runInParallel(Task task, void *captured,
 using namespace tenon::runtime;
 
 void tenonParallelFor(Task task, void *captured, int64_t count) {
-  int64_t threads = count > 1 && !isForked && getOpenMP().parallel
-                        ? getOpenMP().getMaxThreads()
-                        : 1;
+  int64_t threads = count > 1 ? getThreadCount() : 1;
   if (threads == 1) {
     for (int64_t number = 0; number < count; ++number)
       task(captured, number);

@@ -26,7 +26,8 @@ static constexpr auto kOptions = std::to_array<OptionInfo>({
     {"explain", &CompileOptions::explain, CApi,
      "Emit remarks on promotions, kernels, fusion and copies"},
     {"chip", &CompileOptions::chip, kAll,
-     "sm_80 or sm_90, if not the GPU that is present; or IREE's name for a "
+     "sm_75, sm_80 or sm_90, if not the GPU that is present; or IREE's name "
+     "for a "
      "chip"},
     {"tf32", &CompileOptions::tf32, kAll,
      "Let f32 matmuls and convolutions on a GPU round their operands to TF32"},

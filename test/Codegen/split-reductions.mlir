@@ -29,3 +29,21 @@ func.func @some_rows(%x: tensor<16x65536xf32>) -> tensor<16xf32> {
   %0 = tenon.amax %x [1] : tensor<16x65536xf32> -> tensor<16xf32>
   return %0 : tensor<16xf32>
 }
+
+// A matmul with few tiles has its K split, and each part is still a matmul.
+// CHECK-LABEL: @long_matmul
+// CPU: kernel.stage matmul partial parallel [16, 8, 32] reduction [1024]
+// CPU: kernel.stage parallel [256] reduction [16]
+// GPU: kernel.stage matmul partial parallel [32, 8, 32] reduction [512]
+// GPU: kernel.stage parallel [256] reduction [32]
+func.func @long_matmul(%a: tensor<8x16384xf32>, %b: tensor<16384x32xf32>) -> tensor<8x32xf32> {
+  %0 = tenon.matmul %a, %b : (tensor<8x16384xf32>, tensor<16384x32xf32>) -> tensor<8x32xf32>
+  return %0 : tensor<8x32xf32>
+}
+
+// CHECK-LABEL: @wide_matmul
+// CHECK: kernel.stage matmul parallel [8, 8192] reduction [16384]
+func.func @wide_matmul(%a: tensor<8x16384xf32>, %b: tensor<16384x8192xf32>) -> tensor<8x8192xf32> {
+  %0 = tenon.matmul %a, %b : (tensor<8x16384xf32>, tensor<16384x8192xf32>) -> tensor<8x8192xf32>
+  return %0 : tensor<8x8192xf32>
+}

@@ -32,10 +32,11 @@ func.func @scatter(%x: !m, %index: tensor<4x2xi64>) -> !m {
   return %0 : !m
 }
 
-// KEPT: structured.argsort %arg0 sizes [8] dim 0 unsigned
+// KEPT: arith.extui {{.*}} : i8 to i32
+// KEPT: structured.argsort %{{.*}} sizes [8] dim 0 : tensor<8xi32>
 // CHECK-LABEL: @sort
 // CHECK: scf.for
-// CHECK: arith.cmpi ult
+// CHECK: arith.cmpi slt, {{.*}} : i32
 func.func @sort(%x: tensor<8xui8>) -> tensor<8xi64> {
   %0 = tenon.argsort %x dim 0 : tensor<8xui8> -> tensor<8xi64>
   return %0 : tensor<8xi64>

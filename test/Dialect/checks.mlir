@@ -35,3 +35,11 @@ func.func @values(%holds: i1, %n: index) {
   tenon.check %holds, "size", "" detail "{} {} {}"(%n, %n, %n)
   return
 }
+
+// -----
+
+func.func @equates(%holds: i1, %n: index) {
+  // expected-error @+1 {{needs two values to equate}}
+  tenon.check %holds, "size", "" detail "{}"(%n) equates
+  return
+}

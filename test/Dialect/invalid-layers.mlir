@@ -117,3 +117,43 @@ func.func @mask_dtype(%x: tensor<2x3xf32>, %m: tensor<2x2xi8>) {
   %0 = tenon.attention %x, %x, %x mask %m : (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x2xi8>) -> tensor<2x3xf32>
   return
 }
+
+// -----
+
+func.func @grad_rank(%g: tensor<2x3xf32>, %q: tensor<2x3xf32>, %k: tensor<2x3xf32>, %v: tensor<2x3xf32>) {
+  // expected-error @+1 {{of rank 4}}
+  %0:3 = tenon.attention_grad %g, %q, %k, %v : (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>) -> (tensor<2x3xf32>, tensor<2x3xf32>, tensor<2x3xf32>)
+  return
+}
+
+// -----
+
+func.func @grad_heads(%g: tensor<1x4x2x3xf32>, %q: tensor<1x4x2x3xf32>, %k: tensor<1x3x2x3xf32>, %v: tensor<1x3x2x3xf32>) {
+  // expected-error @+1 {{cannot share its key's heads evenly}}
+  %0:3 = tenon.attention_grad %g, %q, %k, %v : (tensor<1x4x2x3xf32>, tensor<1x4x2x3xf32>, tensor<1x3x2x3xf32>, tensor<1x3x2x3xf32>) -> (tensor<1x4x2x3xf32>, tensor<1x3x2x3xf32>, tensor<1x3x2x3xf32>)
+  return
+}
+
+// -----
+
+func.func @grad_key(%g: tensor<1x1x2x3xf32>, %q: tensor<1x1x2x3xf32>, %k: tensor<1x1x2x4xf32>, %v: tensor<1x1x2x3xf32>) {
+  // expected-error @+1 {{a key}}
+  %0:3 = tenon.attention_grad %g, %q, %k, %v : (tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>, tensor<1x1x2x4xf32>, tensor<1x1x2x3xf32>) -> (tensor<1x1x2x3xf32>, tensor<1x1x2x4xf32>, tensor<1x1x2x3xf32>)
+  return
+}
+
+// -----
+
+func.func @grad_value(%g: tensor<1x1x2x3xf32>, %q: tensor<1x1x2x3xf32>, %k: tensor<1x1x2x3xf32>, %v: tensor<1x1x5x3xf32>) {
+  // expected-error @+1 {{a value}}
+  %0:3 = tenon.attention_grad %g, %q, %k, %v : (tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>, tensor<1x1x5x3xf32>) -> (tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>, tensor<1x1x5x3xf32>)
+  return
+}
+
+// -----
+
+func.func @grad_result(%g: tensor<1x1x2x4xf32>, %q: tensor<1x1x2x3xf32>, %k: tensor<1x1x2x3xf32>, %v: tensor<1x1x2x3xf32>) {
+  // expected-error @+1 {{a gradient}}
+  %0:3 = tenon.attention_grad %g, %q, %k, %v : (tensor<1x1x2x4xf32>, tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>) -> (tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32>)
+  return
+}

@@ -92,6 +92,17 @@ func.func @order(%x: !v) -> (tensor<?xi64>, tensor<?xi64>) {
   return %0, %1 : tensor<?xi64>, tensor<?xi64>
 }
 
+// RUN: %run running --input 5xf32=-inf,0,-1,nan,2 | FileCheck %s --check-prefix=RUNNING
+// RUNNING: 5xf32=-inf,0,0,nan,nan
+// RUNNING: 5xf32=-inf,-inf,-inf,nan,nan
+// RUNNING: 5xf32=-inf,0,0.31326{{[0-9]*}},nan,nan
+func.func @running(%x: !v) -> (!v, !v, !v) {
+  %0 = tenon.cummax %x dim 0 : !v
+  %1 = tenon.cummin %x dim 0 : !v
+  %2 = tenon.logcumsumexp %x dim 0 : !v
+  return %0, %1, %2 : !v, !v, !v
+}
+
 // RUN: %run resources | FileCheck %s --check-prefix=RESOURCES
 // RESOURCES: 2xf32=2,6
 func.func @resources() -> tensor<2xf32> {

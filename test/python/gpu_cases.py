@@ -22,6 +22,10 @@ def columns(x):
     return x.sum(0), x.amax(0), x.softmax(0), x.argmin(0)
 
 
+def scans(x):
+    return x.cumsum(1), (x > 0).cumsum(1), x.cummax(1), x.logcumsumexp(1), (1 + x / 99).cumprod(1)
+
+
 def scatters(x, values):
     index = (values.abs() * 1000).long() % x.size(0)
     return x.index_put((index[:, 0],), values, accumulate=True), x.scatter_add(0, index, values)
@@ -31,9 +35,20 @@ def convolve(x, w, pointwise):
     return F.conv2d(x, w, w[:, 0, 0, 0], padding=1).relu(), F.conv2d(x, pointwise)
 
 
+def attend(q, k, v, bias):
+    masks = {}, {"is_causal": True}, {"attn_mask": bias}, {"attn_mask": bias > bias[:, :1]}
+    return [F.scaled_dot_product_attention(q, k, v, enable_gqa=True, **each) for each in masks]
+
+
+def attend_to_columns(q, k, columns):
+    return F.scaled_dot_product_attention(q, k, columns.mT.contiguous())
+
+
 CASES = {
     "elementwise-tail": (lambda x, y: (x * y + 1, x > y, x.half()), [(1003,), (1003,)], F32),
     "elementwise-offset": (lambda x, b: x[1:, 3:] + b, [(9, 67), (64,)], BF16),
+    # LLVM reads the low halves in one load, under a mask.
+    "elementwise-gaps": (lambda x, y: x.short() * y.short(), [(33, 8), (33, 1)], torch.int),
     "transpose": (lambda x, y: x + y.mT, [(2, 70, 36), (2, 36, 70)], F32),
     "transpose-odd": (lambda x: x.T.contiguous(), [(37, 129)], F16),
     "rows-of-a-thread": (norm, [(300, 6), (6,)], F32),
@@ -45,6 +60,8 @@ CASES = {
     "whole": (lambda x: (x.sum(), (x > 0).sum(), (x > 3).any(), x.argmax()), [(100_003,)], F32),
     "two-levels": (lambda x: x.sum(2).softmax(1), [(5, 7, 300)], F32),
     "scan": (lambda x: (x.cumsum(0), x.cumsum(1)), [(130, 140)], F32),
+    "scan-in-chunks": (scans, [(2, 4103)], F32),
+    "scan-of-a-warp": (scans, [(3, 70)], BF16),
     "scatter": (scatters, [(7, 5), (300, 5)], F32),
     "scatter-bytes": (lambda x, v: scatters(x.byte(), (v * 50).byte()), [(7, 5), (99, 5)], F32),
     **{
@@ -54,7 +71,15 @@ CASES = {
     },
     "product-large-bf16": (lambda a, b: F.gelu(a @ b), [(1290, 72), (72, 1288)], BF16),
     "product-large-f32": (lambda a, b: a @ b.T + 1, [(1290, 40), (1283, 40)], F32),
+    "product-split-k": (lambda a, b: (a @ b).relu(), [(20, 2100), (2100, 70)], BF16),
+    "product-of-two-rows": (F.linear, [(2, 2100), (130, 2100)], F32),
+    "product-in-bands": (torch.matmul, [(2, 650, 8), (2, 8, 130)], F16),
     "product-batched": (lambda a, b: a @ b, [(3, 2, 20, 16), (2, 16, 24)], F16),
+    # Its second product is of f32 weights and 16-bit values, in either layout.
+    "attention-bf16": (F.scaled_dot_product_attention, [(1, 2, 64, 40)] * 3, BF16),
+    "attention-f16": (attend_to_columns, [(1, 2, 40, 24)] * 2 + [(1, 2, 24, 40)], F16),
+    "attention-in-one-kernel": (attend, [(1, 4, 70, 32), *[(1, 2, 150, 32)] * 2, (70, 150)], BF16),
+    "attention-with-odd-heads": (attend, [(1, 1, 130, 48), *[(1, 1, 64, 48)] * 2, (1, 64)], F16),
     "convolution": (convolve, [(2, 16, 9, 12), (24, 16, 3, 3), (32, 16, 1, 1)], BF16),
 }
 

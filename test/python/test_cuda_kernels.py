@@ -23,6 +23,14 @@ def test_large_tiles_of_sm_80(name):
     check(function, *args, chip="sm_80")
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in gpu_cases.CASES if "200" in name or "rows" in name]
+)
+def test_sm_75(name):
+    function, args = gpu_cases.make(name)
+    check(function, *args, chip="sm_75", strides=False)
+
+
 @pytest.mark.parametrize("shape", [(72, 200, 80), (33, 75, 67)])
 def test_f32_products_are_tf32_only_if_allowed(shape):
     args = [torch.randn(each) for each in gpu_cases.product_shapes(*shape)]
@@ -60,6 +68,7 @@ def test_gpu_works_after_a_bad_index():
 BARRIERS = {
     "rows": ("tenon.sum %x [1] : !t -> !r", (3, 4096), (3,), 1, lambda x: x.sum(1)),
     "columns": ("tenon.sum %x [0] : !t -> !r", (512, 32), (32,), 1, lambda x: x.sum(0)),
+    "scan": ("tenon.cumsum %x dim 1 : !t", (1, 4096), (1, 4096), 2, lambda x: x.cumsum(1)),
     "product": ("tenon.matmul %x, %x : (!t, !t) -> !r", (96, 96), (96, 96), 3, lambda x: x @ x),
 }
 

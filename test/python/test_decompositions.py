@@ -3,8 +3,10 @@
 import math
 import random
 
+import mpmath
 import pytest
 import torch
+import torch.nn.functional as F
 from checks import TARGET, assert_same, check, compile_whole
 
 pytest.importorskip("expecttest")
@@ -61,6 +63,99 @@ def test_special_function(name):
     )
 
 
+EXACT = {
+    "erfc": mpmath.erfc,
+    "erfcx": lambda x: mpmath.erfc(x) * mpmath.exp(x * x),
+    "erfinv": mpmath.erfinv,
+    "i0e": lambda x: mpmath.besseli(0, x) * mpmath.exp(-abs(x)),
+    "i1": lambda x: mpmath.besseli(1, x),
+    "modified_bessel_k1": lambda x: mpmath.besselk(1, x),
+    "scaled_modified_bessel_k0": lambda x: mpmath.besselk(0, x) * mpmath.exp(x),
+}
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float, 7e-8), (torch.double, 3e-14)])
+@pytest.mark.parametrize("name", EXACT)
+def test_fitted_function_has_its_digits(name, dtype, error):
+    x = torch.cat([torch.logspace(-9, 0, 30), torch.linspace(0.1, 9, 60)]).to(dtype)
+    if name == "erfinv":
+        x = torch.cat([x[x < 1], 1 - 2.0 ** -torch.arange(1, 24, dtype=dtype)])
+    if "bessel_k" not in name:
+        x = torch.cat([x, -x])
+    with mpmath.workdps(30):
+        want = [float(EXACT[name](mpmath.mpf(each))) for each in x.tolist()]
+    got = compile_whole(getattr(torch.special, name))(x)
+    torch.testing.assert_close(
+        got.double(), torch.tensor(want, dtype=torch.double), rtol=error, atol=0
+    )
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.parametrize("dtype", [torch.float, torch.double])
+def test_normal_quantiles_of_tiny_shares(dtype):
+    limits = torch.finfo(dtype)
+    least = math.log2(limits.smallest_normal * limits.eps)
+    p = torch.cat([torch.linspace(least, 0, 200, dtype=dtype).exp2(), torch.tensor(EDGES)])
+    want = torch.special.ndtri(p.double()).to(dtype)
+    got = compile_whole(torch.special.ndtri)(p)
+    torch.testing.assert_close(got, want, rtol=8 * limits.eps, atol=0, equal_nan=True)
+
+
+def test_zeta_of_an_infinite_exponent():
+    check(torch.special.zeta, torch.tensor(math.inf), torch.tensor([-3.3, -2, -0.5, 0.5, 1, 2]))
+
+
+@pytest.mark.parametrize("order", [1, 2, 3, 8, 19])
+def test_polygamma_on_both_sides_of_zero(order):
+    x = torch.cat([torch.linspace(-9.3, 30, 77), torch.tensor([-0.5, -2.5, -1e-9, 0])]).double()
+    x = x[:-2] if order == 1 else x
+    want = torch.polygamma(order, x)
+    torch.testing.assert_close(
+        compile_whole(torch.polygamma)(order, x), want, rtol=1e-8, atol=1e-8 * math.factorial(order)
+    )
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+@pytest.mark.parametrize("amounts", [(2, 3, 4, 1), (0, 1, 0, 0), (-1, 2, 1, 0)])
+def test_padding_with_own_elements(amounts, mode, dynamic):
+    def pad(x):
+        return F.pad(x, amounts, mode)
+
+    x = torch.randn(2, 5, 6, 3).permute(0, 3, 1, 2)
+    assert_same(compile_whole(pad, dynamic)(x), pad(x), exact=True)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_adaptive_maxima_with_ties_and_nans(dynamic):
+    def pool(x):
+        return F.adaptive_max_pool3d(x, (2, 7, 3), return_indices=True)
+
+    x = torch.randint(0, 3, (2, 5, 4, 11)).float()
+    x[0, :, 1] = torch.where(x[0, :, 1] == 2, math.nan, -math.inf)
+    x[1, :3] = -math.inf
+    assert_same(compile_whole(pool, dynamic)(x), pool(x), exact=True)
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("mode", ["bilinear", "nearest", "bicubic"])
+def test_grid_sample(mode, padding):
+    def sample(x, grid):
+        return [F.grid_sample(x, grid, mode, padding, corners) for corners in (False, True)]
+
+    x, grid = torch.randn(2, 3, 5, 9), torch.randint(-24, 25, (2, 7, 6, 2)) / 8
+    assert_same(compile_whole(sample)(x, grid), sample(x, grid))
+
+
+def test_taps_outside_the_image_read_nothing():
+    def sample(x, grid):
+        return F.grid_sample(x, grid, align_corners=True)
+
+    x, grid = torch.full((1, 1, 2, 2), math.inf), torch.full((1, 1, 1, 2), 9.0)
+    assert compile_whole(sample)(x, grid).item() == 0
+
+
 @pytest.mark.parametrize("name", ["gammainc", "gammaincc", "zeta"])
 def test_special_function_of_two(name):
     function = getattr(torch.special, name)
@@ -81,6 +176,8 @@ def test_special_function_of_two(name):
     "name",
     [
         "chebyshev_polynomial_t",
+        "chebyshev_polynomial_u",
+        "chebyshev_polynomial_v",
         "shifted_chebyshev_polynomial_w",
         "hermite_polynomial_h",
         "hermite_polynomial_he",

@@ -1,5 +1,7 @@
 """Mutated arguments, which kernels may write directly."""
 
+import random
+
 import pytest
 import tenon
 import torch
@@ -113,3 +115,35 @@ def test_an_argument_that_overlaps_a_mutated_one_keeps_its_old_value(offset):
     x, y = memory[:100].clone(), memory[offset : offset + 100].clone()
     (result,) = function([memory[:100], memory[offset : offset + 100]])
     assert_same([memory[:100], result], [-x, (y - x).cumsum(0) + y])
+
+
+def fill_piece_by_piece(x, seed):
+    """Each step reads and writes views of one temporary, and some keep its old value."""
+    choose = random.Random(seed)
+
+    def window(sizes):
+        starts = [
+            choose.randrange(whole - size + 1) for whole, size in zip(x.shape, sizes, strict=True)
+        ]
+        return tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
+
+    steps = []
+    for _ in range(8):
+        sizes = [choose.randint(1, 5) for _ in x.shape]
+        steps.append((window(sizes), window(sizes), choose.choice(["read", "keep", "sum", "new"])))
+
+    def program(x):
+        y, kept = torch.cat([x[:2], x[2:] + 1]), []
+        for target, source, kind in steps:
+            if kind in ("keep", "sum"):
+                kept.append(y[source] * 2 if kind == "keep" else y.sum(0))
+            y[target] = (x if kind == "new" else y)[source] - 1
+        return y, kept
+
+    return program
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_chain_of_updates_of_a_temporary(seed):
+    x = torch.randint(0, 99, (9, 11))
+    check(fill_piece_by_piece(x, seed), x)

@@ -1,5 +1,6 @@
 """Holds what the CUDA target makes against NVIDIA's toolkit."""
 
+import importlib.util
 import os
 import re
 import subprocess
@@ -12,11 +13,15 @@ import torch
 from checks import ROOT, capture
 
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-pytestmark = [
-    pytest.mark.targets("cuda-emulated"),
-    pytest.mark.skipif(not (TOOLKIT / "bin/ptxas").exists(), reason="needs the CUDA toolkit"),
-]
-CHIPS = ["sm_80", "sm_90"]
+pytestmark = pytest.mark.targets("cuda-emulated")
+needs_toolkit = pytest.mark.skipif(not TOOLKIT.exists(), reason="needs the CUDA toolkit")
+#: The GPUs that each chip's PTX is assembled for, as their drivers would.
+CHIPS = {"sm_75": ["sm_75"], "sm_80": ["sm_80"], "sm_90": ["sm_90", "sm_100"]}
+
+
+def find_assembler():
+    """PyTorch brings Triton, which brings this."""
+    return Path(importlib.util.find_spec("triton").origin).parent / "backends/nvidia/bin/ptxas"
 
 
 def to_ptx(source, options):
@@ -29,15 +34,18 @@ def to_ptx(source, options):
 def assemble(source, folder, options=""):
     """For each chip. Returns the bytes that each kernel spills."""
     spills = []
-    for chip in CHIPS:
+    for chip, gpus in CHIPS.items():
         (folder / "kernels.ptx").write_text(ptx := to_ptx(source, f"chip={chip} {options}"))
         assert f".target {chip}" in ptx
-        command = [TOOLKIT / "bin/ptxas", "-v", f"-arch={chip}", "kernels.ptx"]
-        report = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        assert report.returncode == 0, report.stderr
-        counts = re.findall(r"(\d+) bytes spill stores", report.stderr)
-        assert len(counts) >= ptx.count(".entry") > 0
-        spills += map(int, counts)
+        for gpu in gpus:
+            command = [find_assembler(), "-v", f"-arch={gpu}", "kernels.ptx"]
+            report = subprocess.run(
+                command, cwd=folder, capture_output=True, text=True, check=False
+            )
+            assert report.returncode == 0, report.stderr
+            counts = re.findall(r"(\d+) bytes spill stores", report.stderr)
+            assert len(counts) >= ptx.count(".entry") > 0
+            spills += map(int, counts)
     return spills
 
 
@@ -84,12 +92,14 @@ def test_instructions(function, dtype, wanted, unwanted):
     assert not re.search(unwanted, ptx)
 
 
+@needs_toolkit
 def test_driver_declarations_agree_with_the_toolkit():
     source = ROOT / "test/Runtime/Inputs/cuda-declarations.cpp"
     includes = [f"-I{ROOT}/include", f"-I{TOOLKIT}/include"]
     subprocess.run(["c++", "-std=c++20", "-fsyntax-only", *includes, source], check=True)
 
 
+@needs_toolkit
 def test_driver_that_does_not_start(tmp_path):
     """The toolkit's stub has every symbol of the driver, and fails each call."""
     (tmp_path / "libcuda.so.1").symlink_to(TOOLKIT / "lib64/stubs/libcuda.so")

@@ -11,6 +11,8 @@ def FusePass : Pass<"tenon-fuse", "::mlir::ModuleOp"> {
     contraction, too costly to compute again, or needed outside the block. Each
     store becomes a `kernel.region` with one stage. An `scf.for` that only updates
     elements of tensors becomes a `kernel.serial`, and `cf.assert` a `tenon.check`.
+    It also takes `structured.scan`, `structured.argsort`, `structured.attention`
+    and `structured.attention_grad`, for a target that schedules them.
 
     A result that is written to an argument is computed in a buffer of its own, and
     copied to the argument after a `kernel.await_checks`.
@@ -32,7 +34,8 @@ def SplitReductionsPass : Pass<"tenon-split-reductions", "::mlir::ModuleOp"> {
   let description = [{
     Takes what `--tenon-fuse` leaves, and asks the cost model of each kernel's
     target. One stage reduces equal parts of the outermost reduction loop, a second
-    what is left of it, and a third their results. Contractions stay whole.
+    what is left of it, and a third their results. The parts of a contraction are
+    contractions.
   }];
 }
 

@@ -28,8 +28,22 @@ struct View {
   Index offset;
   Indices strides;
 
+  static View read(mlir::ImplicitLocOpBuilder &b, mlir::Value view);
+
   mlir::Type getElementType() const;
   Index locate(llvm::ArrayRef<Index> point) const;
+
+  /// The last two dimensions, from `point` in the others on. That may name a
+  /// row too.
+  View getMatrix(llvm::ArrayRef<Index> point) const;
+  /// These take a view of two dimensions.
+  View transpose() const { return {buffer, offset, {strides[1], strides[0]}}; }
+  View skipRows(Index count) const {
+    return {buffer, locate({count, 0}), strides};
+  }
+  View skipColumns(Index count) const {
+    return {buffer, locate({0, count}), strides};
+  }
 };
 
 /// The strides of dense row-major memory.
@@ -51,6 +65,7 @@ struct Stage {
   mlir::Block *combiner = nullptr;
   llvm::SmallVector<mlir::TypedAttr, 1> identities;
   std::optional<kernel::Contraction> contraction;
+  bool isScan = false;
 
   static Stage read(mlir::ImplicitLocOpBuilder &b, kernel::StageOp op);
   static Stage copy(const Indices &sizes, View from, View to);

@@ -35,13 +35,16 @@ def ExpandStructuredPass : Pass<"tenon-expand-structured"> {
   let summary = "Rewrites the ops of the `structured` dialect in upstream's dialects";
   let description = [{
     Takes what `--tenon-convert-to-linalg=keep_structured` leaves. A target keeps
-    the ops that it has a schedule for.
+    the ops that it has a schedule for. `attention` keeps that op in f32 and f64, and
+    `narrow_attention` on 16-bit operands whose E and V are multiples of 16, up to 128.
+    With under 16 queries it would waste most of a schedule's tile, and is always expanded.
 
     | op | becomes |
     |---|---|
     | `attention` | two matmuls and a softmax in linalg, marked `tenon.causal` if the op is |
+    | `attention_grad` | five matmuls and a softmax in linalg |
     | `scan` | `scf.for` loops, of which the outer ones are `tenon.independent` |
-    | `scatter` | `scf.for` loops that are `tenon.unordered`, unless the op is `ordered` |
+    | `scatter` | `scf.for` loops that are `tenon.independent`, or else `tenon.unordered` unless the op is `ordered` |
     | `argsort` | a bitonic network, with a `linalg.generic` for each step |
   }];
   let options = [ListOption<"keep", "keep", "std::string", "The ops to leave, such as scan,scatter">];

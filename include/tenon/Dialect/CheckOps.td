@@ -10,14 +10,20 @@ def Tenon_CheckOp : Op<Tenon_Dialect, "check", [MemoryEffects<[MemWrite]>]> {
     is `"index"`, `"size"`, `"division"` or `"value"`. The error is `message`,
     followed by `detail` with each `{}` replaced by the next of `values`.
 
+    `equates` states that its two `values` are equal sizes once the check has
+    passed, so that fusion may take either for the other.
+
     ```mlir
     tenon.check %ok, "size", "the batch is too large" detail "{} > {}"(%rows, %limit)
+    tenon.check %same, "size", "the rows differ" detail "{} and {}"(%m, %n) equates
     ```
   }];
   let arguments = (ins I1:$holds, StrAttr:$kind, StrAttr:$message,
-                       DefaultValuedOptionalAttr<StrAttr, "\"\"">:$detail, Variadic<Index>:$values);
+                       DefaultValuedOptionalAttr<StrAttr, "\"\"">:$detail, Variadic<Index>:$values,
+                       UnitAttr:$equates);
   let assemblyFormat = [{
-    $holds `,` $kind `,` $message (`detail` $detail^)? (`(` $values^ `)`)? attr-dict
+    $holds `,` $kind `,` $message (`detail` $detail^)? (`(` $values^ `)`)?
+    (`equates` $equates^)? attr-dict
   }];
   let hasVerifier = 1;
   let hasCanonicalizeMethod = 1;

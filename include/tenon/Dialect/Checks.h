@@ -12,12 +12,21 @@ namespace tenon {
 
 /// On a `cf.assert`: the `kind` of the `tenon.check` that it was.
 inline constexpr llvm::StringLiteral kCheckKindAttr = "check.kind";
+/// On a `cf.assert` of an `arith.cmpi eq`: the `tenon.check` that it was
+/// `equates` the two operands.
+inline constexpr llvm::StringLiteral kCheckEquatesAttr = "check.equates";
 
 /// What an error says besides its cause, as `tenon.check` takes it.
 struct CheckDetail {
   TenonErrorCode code = TenonValueError;
   llvm::StringRef format;
   llvm::SmallVector<mlir::Value, 2> values;
+  bool equates = false;
+
+  /// For a check that two sizes are equal.
+  static CheckDetail ofEqualSizes(mlir::Value lhs, mlir::Value rhs) {
+    return {TenonSizeError, "{} and {}", {lhs, rhs}, /*equates=*/true};
+  }
 };
 
 /// Raises "model.py:12: 'tenon.gather' op <cause>" unless `condition` holds.
@@ -31,7 +40,7 @@ TenonErrorCode getErrorCode(mlir::cf::AssertOp assertion);
 std::string encodeCheck(CheckOp check);
 
 /// Rewrites each `tenon.check` under `root` as a `cf.assert`, which keeps its
-/// kind and loses its detail.
+/// kind and the sizes that it equates, and loses its detail.
 void convertChecksToAsserts(mlir::Operation *root);
 void convertAssertsToChecks(mlir::Operation *root);
 

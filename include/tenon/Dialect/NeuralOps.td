@@ -92,4 +92,21 @@ def Tenon_AttentionOp : Tenon_InferredOp<"attention"> {
   }];
 }
 
+def Tenon_AttentionGradOp : Tenon_InferredOp<"attention_grad"> {
+  let summary = "The gradients of `attention` for its query, its key and its value";
+  let description = [{
+    `query` is `[B, H * G, L, E]`, `key` is `[B, H, S, E]`, `value` is `[B, H, S, V]`
+    and `grad`, the gradient of the result, is `[B, H * G, L, V]`. Each `G` adjacent
+    heads of the query share a head of the key and the value. The other operands and
+    the attributes are as for `attention`, whose weights are computed again.
+  }];
+  let arguments = (ins Tenon_Tensor:$grad, Tenon_Tensor:$query, Tenon_Tensor:$key, Tenon_Tensor:$value,
+                       Optional<Tenon_Tensor>:$mask, UnitAttr:$causal, OptionalAttr<F64Attr>:$scale);
+  let results = (outs Tenon_Tensor:$query_grad, Tenon_Tensor:$key_grad, Tenon_Tensor:$value_grad);
+  let assemblyFormat = [{
+    $grad `,` $query `,` $key `,` $value (`mask` $mask^)? (`causal` $causal^)?
+    attr-dict `:` functional-type(operands, results)
+  }];
+}
+
 #endif // TENON_DIALECT_NEURALOPS_TD

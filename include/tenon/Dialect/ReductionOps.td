@@ -63,6 +63,12 @@ class Tenon_AlongOp<string mnemonic, string text, string kind, string domain>
 
 def Tenon_CumsumOp : Tenon_AlongOp<"cumsum", "Running sum along `dim`", "ToI64", "Any">;
 def Tenon_CumprodOp : Tenon_AlongOp<"cumprod", "Running product along `dim`", "ToI64", "Any">;
+def Tenon_CummaxOp : Tenon_AlongOp<"cummax",
+    "The last NaN so far along `dim`, or else the last greatest element", "Default", "Ordered">;
+def Tenon_CumminOp : Tenon_AlongOp<"cummin",
+    "The last NaN so far along `dim`, or else the last least element", "Default", "Ordered">;
+def Tenon_LogcumsumexpOp : Tenon_AlongOp<"logcumsumexp",
+    "Logarithm of the running sum of exponentials along `dim`", "Default", "Float">;
 
 def Tenon_ArgsortOp : Tenon_InferredOp<"argsort"> {
   let summary = "The positions along `dim` that sort the input";

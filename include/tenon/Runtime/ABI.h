@@ -23,6 +23,9 @@ enum class Residence : int8_t {
   /// The GPU's for the function, but the host's for its caller.
   Staged,
 };
+/// The 64-bit words of scratch memory that a sort needs for each key.
+inline constexpr int64_t kSortScratchWords = 4;
+
 /// Kernels may count on this of every buffer on the GPU, in bytes.
 inline constexpr int64_t kGpuAlignment = 16;
 /// A global with the text that the CUDA driver loads.
@@ -62,6 +65,13 @@ void tenonParallelFor(tenon::runtime::Task task, void *captured, int64_t count);
 /// Memory of this thread, valid until it next asks for the same slot.
 void *tenonScratch(int64_t slot, int64_t bytes);
 
+/// Stores the positions of the keys that a stable, rising sort puts at the
+/// places from `begin` up to `end`, at those places of `order`.
+void tenonArgsort32(const int32_t *keys, int64_t count, int64_t begin,
+                    int64_t end, int64_t *order, void *scratch);
+void tenonArgsort64(const int64_t *keys, int64_t count, int64_t begin,
+                    int64_t end, int64_t *order, void *scratch);
+
 /// Takes one more reference to a buffer. Freeing drops one. Both do nothing to
 /// memory that the call did not allocate.
 void tenonRetain(void *memory);
@@ -93,21 +103,27 @@ void _mlir_memref_to_llvm_free(void *memory);
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 }
 
+// clang-format off
 /// Applies X to the name of each function above.
-#define TENON_RUNTIME_FUNCTIONS(X)                                             \
-  X(tenonEnterKernel)                                                          \
-  X(tenonFailCheck)                                                            \
-  X(tenonParallelFor)                                                          \
-  X(tenonScratch)                                                              \
-  X(tenonRetain)                                                               \
-  X(tenonRequireMatrixTiles)                                                   \
-  X(tenonCheckStack)                                                           \
-  X(tenonCudaAllocate)                                                         \
-  X(tenonCudaGetConstant)                                                      \
-  X(tenonCudaGetStatus)                                                        \
-  X(tenonCudaUpload)                                                           \
-  X(tenonCudaDownload)                                                         \
-  X(tenonCudaLaunch)                                                           \
-  X(tenonAwaitChecks) X(_mlir_memref_to_llvm_alloc) X(_mlir_memref_to_llvm_free)
+#define TENON_RUNTIME_FUNCTIONS(X) \
+  X(tenonEnterKernel) \
+  X(tenonFailCheck) \
+  X(tenonParallelFor) \
+  X(tenonScratch) \
+  X(tenonArgsort32) \
+  X(tenonArgsort64) \
+  X(tenonRetain) \
+  X(tenonRequireMatrixTiles) \
+  X(tenonCheckStack) \
+  X(tenonCudaAllocate) \
+  X(tenonCudaGetConstant) \
+  X(tenonCudaGetStatus) \
+  X(tenonCudaUpload) \
+  X(tenonCudaDownload) \
+  X(tenonCudaLaunch) \
+  X(tenonAwaitChecks) \
+  X(_mlir_memref_to_llvm_alloc) \
+  X(_mlir_memref_to_llvm_free)
+// clang-format on
 
 #endif // TENON_RUNTIME_ABI_H

@@ -6,6 +6,7 @@
 #include "tenon/Runtime/Memory.h"
 #include "tenon/Runtime/Signature.h"
 
+#include <atomic>
 #include <mutex>
 
 namespace tenon::runtime {
@@ -85,6 +86,9 @@ private:
 
   std::shared_ptr<const DescribedSignature> described;
   EntryPoint entry = nullptr;
+  /// Whether the last call ran several parallel loops.
+  std::shared_ptr<std::atomic<bool>> keepsTeam =
+      std::make_shared<std::atomic<bool>>();
   cuda::Program *program = nullptr;
   Delegate *delegate = nullptr;
 };

@@ -13,6 +13,8 @@ struct ReductionShape {
   bool hasStaticResults, hasStaticTerms;
   /// Whether the terms of one result are adjacent in memory.
   bool alongRows;
+  /// For a matmul or a convolution: its N.
+  std::optional<double> columns;
 };
 
 /// What the passes that form kernels ask of the target that will run them.

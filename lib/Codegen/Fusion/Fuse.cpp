@@ -242,8 +242,8 @@ LazyTensor BlockLowering::take(Value tensor, Device device, StringRef reason,
   return dense;
 }
 
-/// Replaces each `tensor.dim` by the value that defines the size, and learns
-/// from the checks which sizes are equal. All of a segment's checks run before
+/// Replaces each `tensor.dim` by the value that defines the size, and notes
+/// the sizes that are stated to be equal. All of a segment's checks run before
 /// any of its kernels.
 void BlockLowering::prepareSegment(ArrayRef<Operation *> ops) {
   for (Operation *op : ops) {
@@ -267,11 +267,9 @@ void BlockLowering::prepareSegment(ArrayRef<Operation *> ops) {
           known ? getDim(source, *known)
                 : memref::DimOp::create(b, source, dim.getIndex()));
       state.traced.push_back(op);
-    } else if (auto check = dyn_cast<CheckOp>(op)) {
-      auto compare = check.getHolds().getDefiningOp<arith::CmpIOp>();
-      if (compare && compare.getPredicate() == arith::CmpIPredicate::eq &&
-          compare.getLhs().getType().isIndex())
-        sizes.assumeEqual(compare.getLhs(), compare.getRhs());
+    } else if (auto check = dyn_cast<CheckOp>(op);
+               check && check.getEquates()) {
+      sizes.assumeEqual(check.getValues()[0], check.getValues()[1]);
     }
   }
 }
@@ -491,7 +489,8 @@ struct FusePass : impl::FusePassBase<FusePass> {
              !isa<CheckOp>(op);
     };
     auto isStructured = [](Operation *op) {
-      return isa_and_present<structured::StructuredDialect>(op->getDialect());
+      return isa_and_present<structured::StructuredDialect>(op->getDialect()) &&
+             !isa<structured::YieldOp>(op) && !Tracer::canTrace(op);
     };
     if (failed(
             requireEarlierPass(*this, module, "tenon-to-linalg", isTenonOp)) ||

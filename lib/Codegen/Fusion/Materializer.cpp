@@ -129,6 +129,28 @@ LazyTensor Materializer::transfer(const LazyTensor &tensor, Device from) {
   return result;
 }
 
+void Materializer::scan(Store store) {
+  store.isScan = true;
+  store.parallelCount = store.sizes.size() - 1;
+  store.order = getIdentityOrder(store.sizes.size());
+  writeStage(host, pool, sizes, device.name, store);
+}
+
+LazyTensor Materializer::sort(const LazyTensor &keys, const Size &begin,
+                              const Size &end) {
+  Access source =
+      materializeDense(keys, "a sort reads dense rows").value->access;
+  LazyTensor order = allocate(host.getI64Type(), keys.sizes);
+  KernelBuilder b(host, sizes, device.name);
+  auto get = [&](const Size &size) { return b.get(size).get(b); };
+  Value rows = get(product(ArrayRef(keys.sizes).drop_back())),
+        length = get(keys.sizes.back()), offset = get(source.offset),
+        first = get(begin), last = get(end);
+  kernel::SortOp::create(b, rows, length, source.buffer, offset, first, last,
+                         order.value->access.buffer);
+  return order;
+}
+
 /// The two views that `value` is the product of, perhaps after widening them.
 static std::optional<std::array<Access, 2>> matchProduct(const Expr *value) {
   if (!value->is<arith::MulFOp>())

@@ -45,19 +45,26 @@ public:
   /// The same, in a buffer that nothing else will hand out or write.
   LazyTensor takeDense(const LazyTensor &tensor, llvm::StringRef reason,
                        llvm::ArrayRef<int64_t> order = {});
+  /// The same, always in a new buffer.
+  LazyTensor copyDense(const LazyTensor &tensor, llvm::StringRef reason,
+                       llvm::ArrayRef<int64_t> order = {});
   /// A copy of a tensor whose loads are on the device `from`.
   LazyTensor transfer(const LazyTensor &tensor, Device from);
   /// Makes a reduction, whose loop order and outputs are yet to be chosen, and
   /// returns a view of each result. If it is a contraction, it is of this
   /// `kind`.
   Exprs reduce(Store store, kernel::Contraction kind);
+  /// Makes a scan along the last of the store's dimensions, into the view that
+  /// it names.
+  void scan(Store store);
+  /// The positions that sort `keys` along their last dimension. Only the places
+  /// from `begin` up to `end` are defined.
+  LazyTensor sort(const LazyTensor &keys, const Size &begin, const Size &end);
 
 private:
   /// Gives `store` new buffers, whose dimensions nest as its loops do, and
   /// returns their views.
   Exprs storeInNewBuffers(Store store);
-  LazyTensor copyDense(const LazyTensor &tensor, llvm::StringRef reason,
-                       llvm::ArrayRef<int64_t> order);
   const Expr *alignFilter(const LazyTensor &terms, unsigned parallelCount);
 
   mlir::ImplicitLocOpBuilder &host;

@@ -1,5 +1,6 @@
 #include "SerialLoop.h"
 
+#include "StageWriter.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -81,22 +82,19 @@ namespace {
 struct SerialWriter {
   void cloneLoop(scf::ForOp loop);
   void cloneOp(Operation &op);
-  Value locate(Value tensor, ValueRange indices);
+  Indices getIndices(ValueRange indices);
 
   KernelBuilder &b;
   /// All versions of a carried tensor share one view.
-  DenseMap<Value, Access> views;
+  DenseMap<Value, const Expr *> tensors;
   IRMapping scalars;
 };
 } // namespace
 
-Value SerialWriter::locate(Value tensor, ValueRange indices) {
-  const Access &view = views[tensor];
-  Index position = b.get(view.offset);
-  for (auto [index, stride] : llvm::zip_equal(indices, view.strides))
-    position =
-        position + Index(b, scalars.lookupOrDefault(index)) * b.get(stride);
-  return position.get(b);
+Indices SerialWriter::getIndices(ValueRange indices) {
+  return llvm::map_to_vector<4>(indices, [&](Value index) {
+    return Index(b, scalars.lookupOrDefault(index));
+  });
 }
 
 /// The caller has given the loop's results their views.
@@ -118,7 +116,7 @@ void SerialWriter::cloneLoop(scf::ForOp loop) {
   for (auto [carried, result] :
        llvm::zip(loop.getRegionIterArgs(), loop.getResults())) {
     if (isShaped(carried)) {
-      views[carried] = views.lookup(result);
+      tensors[carried] = tensors.lookup(result);
     } else {
       scalars.map(Value(carried), clone.getRegionIterArg(next));
       scalars.map(Value(result), clone.getResult(next++));
@@ -135,19 +133,19 @@ void SerialWriter::cloneOp(Operation &op) {
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
     for (auto [start, result] :
          llvm::zip(loop.getInitArgs(), loop.getResults()))
-      views[result] = views.lookup(start);
+      tensors[result] = tensors.lookup(start);
     cloneLoop(loop);
   } else if (auto insert = dyn_cast<tensor::InsertOp>(op)) {
-    Value position = locate(insert.getDest(), insert.getIndices());
+    const Access &view = tensors[insert.getDest()]->access;
+    Index position = b.locate(view, getIndices(insert.getIndices()));
     memref::StoreOp::create(b, scalars.lookupOrDefault(insert.getScalar()),
-                            views[insert.getDest()].buffer, position);
-    views[insert] = views.lookup(insert.getDest());
+                            view.buffer, position.get(b));
+    tensors[insert] = tensors.lookup(insert.getDest());
   } else if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
     // Another block's tensor may be a memref by now.
-    Value tensor = op.getOperand(0),
-          position = locate(tensor, extract.getIndices());
     scalars.map(extract.getResult(),
-                memref::LoadOp::create(b, views[tensor].buffer, position));
+                writeElement(b, tensors[op.getOperand(0)],
+                             getIndices(extract.getIndices())));
   } else {
     Operation *clone = b.cloneWithoutRegions(op, scalars);
     OpBuilder::InsertionGuard guard(b);
@@ -168,9 +166,9 @@ void SerialWriter::cloneOp(Operation &op) {
 }
 
 void writeSerialLoop(KernelBuilder &b, scf::ForOp loop,
-                     DenseMap<Value, Access> views) {
+                     DenseMap<Value, const Expr *> tensors) {
   b.createBlock(&kernel::SerialOp::create(b).getRegion());
-  SerialWriter{b, std::move(views)}.cloneLoop(loop);
+  SerialWriter{b, std::move(tensors)}.cloneLoop(loop);
 }
 
 } // namespace tenon::fusion

@@ -4,6 +4,8 @@
 #ifndef TENON_LIB_CODEGEN_FUSION_SERIALLOOP_H
 #define TENON_LIB_CODEGEN_FUSION_SERIALLOOP_H
 
+#include "Expr.h"
+
 #include "../KernelBuilder.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -14,10 +16,10 @@ namespace tenon::fusion {
 /// and does nothing else with tensors but read their elements.
 bool isSerialLoop(mlir::Operation *op);
 
-/// Writes such a loop as a `kernel.serial`. `views` has each tensor from
-/// outside that it reads, and each tensor among its results.
+/// Writes such a loop as a `kernel.serial`. `tensors` has a formula for each
+/// tensor from outside that it reads, and a view for each among its results.
 void writeSerialLoop(KernelBuilder &b, mlir::scf::ForOp loop,
-                     llvm::DenseMap<mlir::Value, Access> views);
+                     llvm::DenseMap<mlir::Value, const Expr *> tensors);
 
 } // namespace tenon::fusion
 

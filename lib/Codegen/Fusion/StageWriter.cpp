@@ -3,6 +3,9 @@
 #include "../KernelBuilder.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "tenon/Codegen/Stage.h"
 #include "tenon/Dialect/Ops.h"
 
 using namespace mlir;
@@ -13,8 +16,9 @@ static Value writeExpr(KernelBuilder &b, const Expr &expr, ValueRange operands,
                        Index position) {
   switch (expr.kind) {
   case Expr::Kind::Load:
-    return memref::LoadOp::create(b, expr.access.buffer,
-                                  (Index(b, operands[0]) + position).get(b));
+    if (!operands.empty())
+      position = Index(b, operands[0]) + position;
+    return memref::LoadOp::create(b, expr.access.buffer, position.get(b));
   case Expr::Kind::Position:
     return position.get(b);
   case Expr::Kind::Scalar:
@@ -31,6 +35,44 @@ static Value writeExpr(KernelBuilder &b, const Expr &expr, ValueRange operands,
     return operands[0];
   }
   llvm_unreachable("unknown kind of expression");
+}
+
+Value writeElement(KernelBuilder &b, const Expr *root,
+                   ArrayRef<Index> indices) {
+  DenseMap<const Expr *, Value> values;
+  for (const Expr *part : flatten(root)) {
+    auto operands = llvm::map_to_vector(
+        part->operands, [&](const Expr *operand) { return values[operand]; });
+    Value value = writeExpr(b, *part, operands,
+                            part->hasAccess() ? b.locate(part->access, indices)
+                                              : Index());
+    values[part] = value;
+  }
+  return values[root];
+}
+
+static llvm::SetVector<Value> getCaptured(Region &region) {
+  llvm::SetVector<Value> captured;
+  getUsedValuesDefinedAbove(region, captured);
+  return captured;
+}
+
+bool isScalarFormula(Region &region) {
+  return llvm::all_of(
+             getCaptured(region),
+             [](Value value) { return matchPattern(value, m_Constant()); }) &&
+         llvm::all_of(region.front().without_terminator(), [](Operation &op) {
+           return op.hasTrait<OpTrait::Elementwise>() ||
+                  isa<arith::ConstantOp>(op);
+         });
+}
+
+SmallVector<Value, 4> inlineFormula(OpBuilder &b, Region &region,
+                                    ValueRange arguments) {
+  IRMapping constants;
+  for (Value constant : getCaptured(region))
+    b.clone(*constant.getDefiningOp(), constants);
+  return inlineBlock(b, region.front(), arguments, constants);
 }
 
 static void writeCombiner(KernelBuilder &b, kernel::StageOp stage,
@@ -50,7 +92,8 @@ void writeStage(ImplicitLocOpBuilder &host, ExprPool &pool, SizeTable &sizes,
             .parallelCount = store.parallelCount,
             .outputs = store.outputs,
             .causal = store.causal,
-            .contraction = store.contraction};
+            .contraction = store.contraction,
+            .isScan = store.isScan};
   if (product(nest.getParallelSizes()).is(0))
     return;
   for (Access &output : nest.outputs)

@@ -3,6 +3,8 @@
 
 #include "Expr.h"
 
+#include "../KernelBuilder.h"
+
 namespace tenon::fusion {
 
 /// How a reduction merges its accumulators.
@@ -14,6 +16,17 @@ struct Reducer {
       combine;
   bool isFloatSum = false;
 };
+
+/// Whether `region` has only elementwise ops on its arguments and on constants.
+bool isScalarFormula(mlir::Region &region);
+/// Copies such a region to `b`, and returns what it yields for `arguments`.
+llvm::SmallVector<mlir::Value, 4> inlineFormula(mlir::OpBuilder &b,
+                                                mlir::Region &region,
+                                                mlir::ValueRange arguments);
+
+/// Computes the element of `root` at `indices`, with scalar ops and loads.
+mlir::Value writeElement(KernelBuilder &b, const Expr *root,
+                         llvm::ArrayRef<Index> indices);
 
 /// Stores each of `values` at each point of the first `parallelCount`
 /// dimensions, or their reduction over the others.
@@ -27,6 +40,7 @@ struct Store {
   std::optional<Access> causal;
   const Reducer *reducer = nullptr;
   std::optional<kernel::Contraction> contraction;
+  bool isScan = false;
   /// Why the store is needed, should it turn out to be a plain copy.
   llvm::StringRef copyReason;
 };

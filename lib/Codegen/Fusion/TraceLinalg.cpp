@@ -100,7 +100,7 @@ LogicalResult Tracer::traceBody(Block &body, ArrayRef<const Expr *> loops,
   return success();
 }
 
-LogicalResult Tracer::traceStructured(linalg::LinalgOp op) {
+LogicalResult Tracer::traceLinalg(linalg::LinalgOp op) {
   // Loops are renumbered as the first result's dimensions, then the reductions.
   unsigned rank = op.getNumLoops(), parallelCount = op.getNumParallelLoops();
   AffineMap resultMap = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
@@ -239,17 +239,7 @@ LogicalResult
 Tracer::traceJointReduction(linalg::LinalgOp op, Store store,
                             const DenseMap<Value, const Expr *> &values) {
   Block &body = *op.getBlock();
-  llvm::SetVector<Value> captured;
-  getUsedValuesDefinedAbove(op->getRegions(), captured);
-  auto isConstant = [](Value value) {
-    return matchPattern(value, m_Constant());
-  };
-  if (!isa<linalg::ReduceOp>(op) || !llvm::all_of(captured, isConstant) ||
-      !llvm::all_of(body.without_terminator(),
-                    [](Operation &inner) {
-                      return inner.hasTrait<OpTrait::Elementwise>() ||
-                             isa<arith::ConstantOp>(inner);
-                    }) ||
+  if (!isa<linalg::ReduceOp>(op) || !isScalarFormula(*body.getParent()) ||
       !llvm::equal(op->getOperands().take_front(op.getNumDpsInputs()),
                    op.getDpsInits(), [](Value input, Value init) {
                      return getElementTypeOrSelf(input) ==
@@ -261,10 +251,7 @@ Tracer::traceJointReduction(linalg::LinalgOp op, Store store,
               "its results, and whose body is elementwise ops on its arguments "
               "and constants";
   auto combine = [&](OpBuilder &b, ValueRange operands) {
-    IRMapping mapped;
-    for (Value constant : captured)
-      b.clone(*constant.getDefiningOp(), mapped);
-    return inlineBlock(b, body, operands, mapped);
+    return inlineFormula(b, *body.getParent(), operands);
   };
   Reducer reducer{.combine = combine};
   llvm::append_range(

@@ -27,12 +27,12 @@ struct Cost {
   unsigned ops = 0, loads = 0;
   /// The loads that are not broadcast.
   unsigned streams = 0;
-  bool isSlow = false, raises = false;
+  bool hasSlowMath = false, gathers = false, raises = false;
 
   explicit Cost(const LazyTensor &tensor);
 
   bool isCheap() const {
-    return !isSlow && !raises && streams <= 1 &&
+    return !hasSlowMath && !gathers && !raises && streams <= 1 &&
            ops <= (loads ? kMaxCheapOps : kMaxCheapIndexOps);
   }
 };
@@ -44,13 +44,14 @@ Cost::Cost(const LazyTensor &tensor) {
     raises = raises || part->kind == Expr::Kind::Checked;
     if (part->kind == Expr::Kind::Compute && !part->operands.empty()) {
       ++ops;
-      isSlow = isSlow || isa<math::MathDialect>(part->name->getDialect()) ||
-               part->is<arith::DivFOp>() || part->is<arith::RemFOp>();
+      hasSlowMath = hasSlowMath ||
+                    isa<math::MathDialect>(part->name->getDialect()) ||
+                    part->is<arith::DivFOp>() || part->is<arith::RemFOp>();
     }
     if (part->kind != Expr::Kind::Load)
       continue;
     ++loads;
-    isSlow = isSlow || !part->isView();
+    gathers = gathers || !part->isView();
     streams += llvm::equal(tensor.sizes, part->access.strides,
                            [](const Size &size, const Size &stride) {
                              return size.is(1) || !stride.is(0);
@@ -173,13 +174,48 @@ LazyTensor Tracer::traceSlice(tensor::ExtractSliceOp op) {
   return {shape, read(op->getOperand(0), indices, rank, Use::Partly)};
 }
 
+static bool loadsFrom(const LazyTensor &tensor, Value buffer) {
+  return llvm::any_of(getLoads(tensor.value), [&](const Expr *load) {
+    return load->access.buffer == buffer;
+  });
+}
+
+bool Tracer::canOverwrite(Value tensor, Operation *update) {
+  // Each of these ops has a buffer of its own.
+  if (!isa_and_present<tensor::ConcatOp, tensor::InsertSliceOp, tensor::PadOp>(
+          tensor.getDefiningOp()) ||
+      tensor.getParentBlock() != update->getBlock() ||
+      !canTrace(tensor.getDefiningOp()) ||
+      residence.get(tensor) != memory.getDevice() ||
+      !get(tensor).value->isView())
+    return false;
+  Value buffer = get(tensor).value->access.buffer;
+  llvm::SetVector<Value> readers;
+  readers.insert(tensor);
+  for (size_t next = 0; next < readers.size(); ++next) {
+    for (Operation *inner : readers[next].getUsers()) {
+      Operation *user = update->getBlock()->findAncestorOpInBlock(*inner);
+      if (user == update)
+        continue;
+      if (!user || !canTrace(user) || !user->isBeforeInBlock(update))
+        return false;
+      for (Value result : llvm::make_filter_range(user->getResults(), isShaped))
+        if (loadsFrom(tensors.at(result), buffer))
+          readers.insert(result);
+    }
+  }
+  return true;
+}
+
 LazyTensor Tracer::traceInsert(tensor::InsertSliceOp op) {
-  LazyTensor whole = get(op->getOperand(1));
-  LazyTensor result = memory.allocate(whole.value->type, whole.sizes);
-  memory.store(whole, result.value->access, kPartialUpdate);
-  memory.store(get(op->getOperand(0)),
-               getWindow(result, sizes.get(op.getMixedOffsets()),
-                         sizes.get(op.getMixedStrides())));
+  LazyTensor result = get(op->getOperand(1)), part = get(op->getOperand(0));
+  if (!canOverwrite(op->getOperand(1), op))
+    result = memory.copyDense(result, kPartialUpdate);
+  else if (loadsFrom(part, result.value->access.buffer))
+    part = memory.copyDense(
+        part, "a part of a tensor is saved before that tensor is updated");
+  memory.store(part, getWindow(result, sizes.get(op.getMixedOffsets()),
+                               sizes.get(op.getMixedStrides())));
   return result;
 }
 
@@ -243,12 +279,29 @@ LazyTensor Tracer::traceConcat(tensor::ConcatOp op) {
   return result;
 }
 
+/// Whether a serial loop should compute the elements of `tensor` as it reads
+/// them. It could then not update in place an argument that they come from.
+static bool isComputedInLoop(const LazyTensor &tensor,
+                             ArrayRef<const Expr *> initialLoads) {
+  Cost cost(tensor);
+  return !cost.raises && !cost.hasSlowMath && cost.ops <= kMaxCheapIndexOps &&
+         llvm::none_of(initialLoads, [&](const Expr *load) {
+           return loadsFrom(tensor, load->access.buffer);
+         });
+}
+
 void Tracer::traceSerialLoop(scf::ForOp loop) {
-  DenseMap<Value, Access> views;
+  SmallVector<const Expr *> initialLoads;
+  for (Value start : llvm::make_filter_range(loop.getInitArgs(), isShaped))
+    initialLoads.append(getLoads(get(start).value));
+  DenseMap<Value, const Expr *> inside;
   visitUsedValuesDefinedAbove(loop->getRegions(), [&](OpOperand *use) {
-    if (Value tensor = use->get(); isShaped(tensor))
-      views[tensor] =
-          set(tensor, memory.materialize(get(tensor))).value->access;
+    Value tensor = use->get();
+    if (!isShaped(tensor))
+      return;
+    if (!tensor.hasOneUse() || !isComputedInLoop(get(tensor), initialLoads))
+      set(tensor, memory.materialize(get(tensor)));
+    inside[tensor] = get(tensor).value;
   });
   for (auto [start, result] :
        llvm::zip(loop.getInitArgs(), loop.getResults())) {
@@ -259,10 +312,10 @@ void Tracer::traceSerialLoop(scf::ForOp loop) {
         memory.allocate(initial.value->type, initial.sizes);
     if (!start.getDefiningOp<tensor::EmptyOp>())
       memory.store(initial, output.value->access, kPartialUpdate);
-    views[result] = output.value->access;
+    inside[result] = output.value;
   }
   KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
-  writeSerialLoop(b, loop, std::move(views));
+  writeSerialLoop(b, loop, std::move(inside));
 }
 
 bool Tracer::canTrace(Operation *op) {
@@ -272,7 +325,12 @@ bool Tracer::canTrace(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
       .Case<linalg::LinalgOp, tensor::EmptyOp, tensor::CastOp, tensor::ConcatOp,
             tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-            tensor::FromElementsOp>([](auto) { return true; })
+            tensor::FromElementsOp, structured::AttentionGradOp,
+            structured::ScanOp, structured::ArgsortOp>(
+          [](auto) { return true; })
+      .Case([](structured::AttentionOp attention) {
+        return attention.hasKernelForm();
+      })
       .Case([](arith::ConstantOp constant) {
         return isa<RankedTensorType>(constant.getType()) &&
                isa<SplatElementsAttr>(constant.getValue());
@@ -293,8 +351,14 @@ LogicalResult Tracer::trace(Operation *op) {
   memory.getHost().setLoc(op->getLoc());
   memory.setDevice(residence.get(op));
   pool.setOrigin(op->getLoc());
-  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
-    return traceStructured(structured);
+  if (auto generic = dyn_cast<linalg::LinalgOp>(op))
+    return traceLinalg(generic);
+  if (auto scan = dyn_cast<structured::ScanOp>(op))
+    return traceScan(scan);
+  if (auto attention = dyn_cast<structured::AttentionGradOp>(op)) {
+    traceAttentionGrad(attention);
+    return success();
+  }
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
     traceSerialLoop(loop);
     return success();
@@ -320,6 +384,10 @@ LogicalResult Tracer::trace(Operation *op) {
           .Case([&](tensor::InsertSliceOp slice) { return traceInsert(slice); })
           .Case([&](tensor::PadOp pad) { return tracePad(pad); })
           .Case([&](tensor::ConcatOp concat) { return traceConcat(concat); })
+          .Case([&](structured::ArgsortOp sort) { return traceArgsort(sort); })
+          .Case([&](structured::AttentionOp attention) {
+            return traceAttention(attention);
+          })
           .Default([&](Operation *) { return traceReshape(op); }));
   return success();
 }

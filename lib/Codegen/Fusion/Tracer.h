@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "tenon/Dialect/Structured/Ops.h"
 
 namespace tenon::fusion {
 
@@ -43,7 +44,7 @@ private:
   Access getWindow(const LazyTensor &view, llvm::ArrayRef<Size> offsets,
                    llvm::ArrayRef<Size> steps = {});
 
-  llvm::LogicalResult traceStructured(mlir::linalg::LinalgOp op);
+  llvm::LogicalResult traceLinalg(mlir::linalg::LinalgOp op);
   llvm::LogicalResult
   traceBody(mlir::Block &body, llvm::ArrayRef<const Expr *> loops,
             llvm::ArrayRef<Size> loopSizes,
@@ -61,10 +62,19 @@ private:
   LazyTensor traceReshape(mlir::Operation *op);
   LazyTensor traceElements(mlir::tensor::FromElementsOp op);
   LazyTensor traceSlice(mlir::tensor::ExtractSliceOp op);
+  /// Whether `tensor` has a buffer that nothing reads after `update`.
+  bool canOverwrite(mlir::Value tensor, mlir::Operation *update);
   LazyTensor traceInsert(mlir::tensor::InsertSliceOp op);
   LazyTensor tracePad(mlir::tensor::PadOp op);
   LazyTensor traceConcat(mlir::tensor::ConcatOp op);
   void traceSerialLoop(mlir::scf::ForOp loop);
+
+  /// `tensor` with its dimension `dim` moved last.
+  LazyTensor readRows(mlir::Value tensor, unsigned dim);
+  llvm::LogicalResult traceScan(structured::ScanOp op);
+  LazyTensor traceArgsort(structured::ArgsortOp op);
+  LazyTensor traceAttention(structured::AttentionOp op);
+  void traceAttentionGrad(structured::AttentionGradOp op);
 
   ExprPool &pool;
   SizeTable &sizes;

@@ -27,8 +27,21 @@ bool stepTogether(ViewOp lhs, ViewOp rhs, size_t count) {
          startAlike(lhs.getStrides(), rhs.getStrides(), count);
 }
 
+bool isWork(Operation &op) {
+  return isa<AttentionOp, AttentionGradOp, SerialOp, SortOp, StageOp,
+             TransferOp>(op);
+}
+
 BufferUses getBufferUses(Operation *root) {
   BufferUses uses;
+  auto addViews = [&](auto attention) {
+    auto getBuffer = [](Value view) {
+      return getRootBuffer(view.getDefiningOp<ViewOp>().getBuffer());
+    };
+    uses.reads.insert_range(llvm::map_range(attention.getInputs(), getBuffer));
+    uses.writes.insert_range(
+        llvm::map_range(attention.getOutputs(), getBuffer));
+  };
   root->walk([&](Operation *op) {
     if (auto stage = dyn_cast<StageOp>(op)) {
       for (ViewOp input : stage.getInputViews())
@@ -38,6 +51,13 @@ BufferUses getBufferUses(Operation *root) {
     } else if (auto transfer = dyn_cast<TransferOp>(op)) {
       uses.reads.insert(getRootBuffer(transfer.getSource()));
       uses.writes.insert(getRootBuffer(transfer.getTarget()));
+    } else if (auto attention = dyn_cast<AttentionOp>(op)) {
+      addViews(attention);
+    } else if (auto gradients = dyn_cast<AttentionGradOp>(op)) {
+      addViews(gradients);
+    } else if (auto sort = dyn_cast<SortOp>(op)) {
+      uses.reads.insert(getRootBuffer(sort.getKeys()));
+      uses.writes.insert(getRootBuffer(sort.getOrder()));
     } else if (auto load = dyn_cast<memref::LoadOp>(op)) {
       uses.reads.insert(getRootBuffer(load.getMemRef()));
     } else if (auto store = dyn_cast<memref::StoreOp>(op)) {
@@ -60,6 +80,48 @@ LogicalResult SerialOp::verifyRegions() {
     return success();
   });
   return failure(result.wasInterrupted());
+}
+
+static bool isViewOf(Value operand, size_t rank, Type element) {
+  auto view = operand.getDefiningOp<ViewOp>();
+  return view && view.getStaticStrides().size() == rank &&
+         getElementTypeOrSelf(view.getBuffer()) == element;
+}
+
+LogicalResult AttentionOp::verify() {
+  if (getSizes().size() < 4)
+    return emitOpError("needs at least the four sizes L, S, E and V");
+  size_t rank = getSizes().size() - 2;
+  Builder b(getContext());
+  Type computed = getScale().getType(), given = computed;
+  for (Type narrow : std::array<Type, 2>{b.getF16Type(), b.getBF16Type()})
+    if (computed.isF32() && isViewOf(getQuery(), rank, narrow))
+      given = narrow;
+  for (auto [operand, element] :
+       llvm::zip(llvm::concat<Value>(getOutputs(), getInputs()),
+                 std::array{computed, given, given, given, computed}))
+    if (!isViewOf(operand, rank, element))
+      return emitOpError() << "needs views of its scale's type, with " << rank
+                           << " strides";
+  return success();
+}
+
+LogicalResult AttentionGradOp::verify() {
+  for (auto [operand, rank] :
+       llvm::zip(llvm::concat<Value>(getOutputs(), getInputs()),
+                 std::array{5, 4, 4, 5, 5, 4, 4, 5}))
+    if (!isViewOf(operand, rank, getScale().getType()))
+      return emitOpError("needs views of its scale's type, with 4 strides for "
+                         "keys and values, and 5 for the others");
+  return success();
+}
+
+LogicalResult SortOp::verify() {
+  Type key = getElementTypeOrSelf(getKeys());
+  if ((key.isSignlessInteger(32) || key.isSignlessInteger(64)) &&
+      getElementTypeOrSelf(getOrder()).isSignlessInteger(64))
+    return success();
+  return emitOpError("needs keys of i32 or i64, and an order of i64");
 }
 
 /// An iteration of the shared loops reads only what it wrote itself.
@@ -97,7 +159,7 @@ static LogicalResult verifyKernel(Op kernel) {
   for (Operation &op : kernel->getRegion(0).front()) {
     if (auto stage = dyn_cast<StageOp>(op))
       stages.push_back(stage);
-    else if (isa<SerialOp, TransferOp>(op))
+    else if (isWork(op))
       ++others;
     else if (!isa<BufferOp, IndexOp, ViewOp, arith::ConstantOp, arith::MulIOp>(
                  op))
@@ -107,7 +169,7 @@ static LogicalResult verifyKernel(Op kernel) {
   }
   if (others != (stages.empty() ? 1 : 0))
     return kernel.emitOpError(
-        "must hold stages, one kernel.serial, or one kernel.transfer");
+        "must hold stages, or one op that takes their place");
 
   unsigned shared = kernel.getShared();
   for (StageOp stage : stages) {
@@ -118,6 +180,8 @@ static LogicalResult verifyKernel(Op kernel) {
     if (!startAlike(stage.getSizes(), stages.front().getSizes(), shared))
       return stage.emitOpError(
           "has other sizes in the shared loops than the first stage");
+    if (stage.getScan() && stages.size() > 1)
+      return stage.emitOpError("is a scan, so it must be alone in its kernel");
     if (stage.getContraction() && !stages.front().getContraction())
       return stage.emitOpError(
           "is a contraction, so the first stage of its kernel must be one");

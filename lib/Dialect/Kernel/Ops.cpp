@@ -194,9 +194,7 @@ void FuncOp::print(OpAsmPrinter &printer) {
   printer.printRegion(getBody(), /*printEntryBlockArgs=*/false);
 }
 
-bool FuncOp::isScheduled() {
-  return llvm::none_of(front(), llvm::IsaPred<StageOp, SerialOp, TransferOp>);
-}
+bool FuncOp::isScheduled() { return llvm::none_of(front(), isWork); }
 
 LogicalResult LaunchOp::verify() {
   if (isInKernel(*this))

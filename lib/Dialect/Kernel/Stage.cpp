@@ -78,10 +78,22 @@ static SmallVector<Type> getElementTypes(ArrayRef<ViewOp> views) {
   });
 }
 
+/// The types in which a stage computes its outputs.
+static SmallVector<Type> getComputedTypes(StageOp op) {
+  SmallVector<Type> types = getElementTypes(op.getOutputViews());
+  if (!op.getScan() || types.size() != 1 || op.getValues().size() != 1)
+    return types;
+  auto stored = dyn_cast<FloatType>(types.front());
+  auto computed = dyn_cast<FloatType>(op.getValues().front().getType());
+  if (stored && computed && computed.getWidth() > stored.getWidth())
+    return {computed};
+  return types;
+}
+
 /// `block` takes `arguments`, and yields a value for each output.
 static LogicalResult verifySignature(StageOp op, Block &block, StringRef role,
                                      ArrayRef<Type> arguments) {
-  SmallVector<Type> results = getElementTypes(op.getOutputViews());
+  SmallVector<Type> results = getComputedTypes(op);
   if (llvm::equal(arguments, block.getArgumentTypes()) &&
       llvm::equal(results, block.getTerminator()->getOperandTypes()))
     return success();
@@ -119,12 +131,13 @@ static LogicalResult verifyElementwise(StageOp op) {
 
 static LogicalResult verifyReduction(StageOp op) {
   for (ViewOp output : op.getOutputViews())
-    if (!llvm::all_of(
+    if (!op.getScan() &&
+        !llvm::all_of(
             output.getStaticStrides().drop_front(op.getParallelCount()),
             [](int64_t stride) { return stride == 0; }))
       return op.emitOpError(
           "needs outputs with stride 0 along its reduction loops");
-  SmallVector<Type> types = getElementTypes(op.getOutputViews());
+  SmallVector<Type> types = getComputedTypes(op);
   auto hasType = [](Attribute identity, Type type) {
     return isa<IntegerAttr, FloatAttr>(identity) &&
            cast<TypedAttr>(identity).getType() == type;
@@ -170,6 +183,14 @@ static LogicalResult verifyContraction(StageOp op) {
   return success();
 }
 
+static LogicalResult verifyScan(StageOp op) {
+  if (op.getStaticReduction().size() == 1 && op.getOutputs().size() == 1 &&
+      !op.getContraction() && !op.getPartial())
+    return success();
+  return op.emitOpError("is a scan, so it needs one reduction loop and one "
+                        "output, and is no contraction and not partial");
+}
+
 LogicalResult StageOp::verifyRegions() {
   Value causal = getCausal();
   return failure(
@@ -183,7 +204,7 @@ LogicalResult StageOp::verifyRegions() {
       failed(verifyViews<IndexOp>(*this, getIndices(), "'indices'")) ||
       (causal && failed(verifyViews<IndexOp>(*this, causal, "'causal'"))) ||
       failed(verifyViews<ViewOp>(*this, getOutputs(), "'outs'")) ||
-      failed(verifyBody(*this)) ||
+      (getScan() && failed(verifyScan(*this))) || failed(verifyBody(*this)) ||
       failed((isReduction() ? verifyReduction : verifyElementwise)(*this)) ||
       (getContraction() && failed(verifyContraction(*this))));
 }

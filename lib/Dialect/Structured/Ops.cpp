@@ -175,4 +175,24 @@ LogicalResult AttentionOp::verify() {
   return success();
 }
 
+LogicalResult AttentionGradOp::verify() {
+  if (failed(verifySizes(*this, 7)))
+    return failure();
+  std::array<int64_t, 7> sizes{};
+  llvm::copy(getStaticSizes(), sizes.begin());
+  auto [b, h, g, l, s, e, v] = sizes;
+  std::array<std::pair<Value, SmallVector<int64_t>>, 5> shapes{
+      {{getGrad(), {b, h, g, l, v}},
+       {getQuery(), {b, h, g, l, e}},
+       {getKey(), {b, h, s, e}},
+       {getValue(), {b, h, s, v}},
+       {getMask(), {b, h, g, l, s}}}};
+  for (const auto &[tensor, shape] : shapes)
+    if (tensor && (failed(verifyCompatibleShape(getShape(tensor), shape)) ||
+                   getElementTypeOrSelf(tensor) != getScale().getType()))
+      return emitOpError() << "has a " << tensor.getType()
+                           << ", which does not fit its sizes and its scale";
+  return success();
+}
+
 } // namespace tenon::structured

@@ -53,6 +53,8 @@ std::string Gpu::open(int index) {
   if (status == kSuccess && succeeds(driver.getDevice(&device, index)) &&
       succeeds(driver.getDeviceAttribute(&capabilityMajor, kCapabilityMajor,
                                          device)) &&
+      succeeds(driver.getDeviceAttribute(&capabilityMinor, kCapabilityMinor,
+                                         device)) &&
       succeeds(driver.getDeviceAttribute(&maxSharedBytes, kMaxSharedBytes,
                                          device)) &&
       succeeds(driver.getTotalMemory(&total, device)) &&

@@ -18,6 +18,9 @@ namespace tenon::cpu {
 static constexpr int64_t kPanelsInCache = 4;
 /// A register tile takes at least this many steps to be worth its stores.
 static constexpr int64_t kMinRunLength = 128;
+/// A transposed left operand with up to this stride along K is read in place,
+/// as a slice of it then fits in the L1 cache.
+static constexpr int64_t kMaxLhsStep = 32;
 /// Up to this many rows do not pay for transposing the right operand, if K is
 /// so long that adding up the lanes of a dot product costs little.
 static constexpr int64_t kMaxDotRows = 24;
@@ -54,11 +57,7 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
       getRowLoopCount(
           ArrayRef(getRhs(stage).strides).take_front(stage.parallelCount));
   Type element = stage.getOutput().getElementType();
-  int64_t width = b.machine.vectorBytes / getByteSize(element);
-  panelWidth = std::min<int64_t>(
-      width * (b.machine.vectorRegisters / 8),
-      llvm::PowerOf2Ceil(std::max(estimate(stage.sizes[column]), width)));
-
+  panelWidth = choosePanelWidth(b, element, stage.sizes[column]);
   if (b.machine.bf16 != Machine::Bf16::AsF32 && element.isF32() &&
       stage.inputs[lhs].getElementType().isBF16() &&
       getRhs(stage).getElementType().isBF16()) {
@@ -74,18 +73,21 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
   ArrayRef<Index> lengths = loops.sizes;
   // AMX reads whole tiles, and a pair of bf16 must lie within a row.
   bool needsPadding =
-      paddingUnit == kMatrixBlock ||
+      usesMatrixTiles() ||
       (paddingUnit > 1 && (product(lengths).getConstant().value_or(0) == 0 ||
                            !lengths.back().isMultipleOf(paddingUnit)));
+  bool isNearlyDense =
+      paddingUnit == 1 && lengths.size() == 1 &&
+      uint64_t(view.strides.back().getConstant().value_or(-1)) <= kMaxLhsStep;
   packsLhs =
       view.getElementType() != packed || needsPadding ||
-      !view.strides.back().is(1) ||
+      !(view.strides.back().is(1) || isNearlyDense) ||
       (lengths.size() > 1 && !product(lengths.drop_back()).getConstant()) ||
       (lengths.size() > 2 && estimate(lengths.take_back(2)) < kMinRunLength);
 }
 
 int64_t Contraction::getTileRows() const {
-  return paddingUnit == kMatrixBlock ? kMatrixBlock : kTileRows;
+  return usesMatrixTiles() ? kMatrixBlock : kTileRows;
 }
 
 Index Contraction::getPackedK(const Stage &stage) const {
@@ -193,7 +195,7 @@ View Contraction::packRows(Emitter &b, const Stage &block) const {
         count = product(ArrayRef(sizes).take_front(column));
   // An odd number of cache lines keeps the rows of an AMX tile in different
   // sets.
-  if (paddingUnit == kMatrixBlock)
+  if (usesMatrixTiles())
     pitch = k / (2 * paddingUnit) * (2 * paddingUnit) + paddingUnit;
   View rows{b.allocateScratch(packed, roundUp(count, getTileRows()) * pitch), 0,
             getDenseStrides(ArrayRef(sizes).take_front(column + 1))};
@@ -215,48 +217,68 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
   Index k = getPackedK(block);
   if (packsLhs || lengths.size() == 1) {
     lengths = {1, k};
-    reductionStrides = {packsLhs ? left.strides[column] : 0, 1};
+    reductionStrides = {packsLhs ? left.strides[column] : 0,
+                        packsLhs ? 1 : left.strides.back()};
   }
 
   ArrayRef<Index> rowSizes =
       ArrayRef(block.sizes).slice(firstRow, column - firstRow);
   Index rows = product(rowSizes);
-  Value rowStarts = b.allocateScratch(b.getIndexType(), rows);
-  View rowView{
-      {},
-      left.offset,
-      Indices(ArrayRef(left.strides).slice(firstRow, rowSizes.size()))};
-  b.loops(rowSizes, [&](const Indices &row) {
-    memref::StoreOp::create(b, rowView.locate(row).get(b), rowStarts,
-                            linearize(row, rowSizes).get(b));
-  });
+  Value rowStarts = listRowStarts(
+      b, rowSizes, ArrayRef(left.strides).slice(firstRow, rowSizes.size()));
 
   Value panels = isPacked ? getRhs(block).buffer
                           : b.allocateScratch(packed, k * panelWidth);
   ArrayRef<Index> outer = ArrayRef(lengths).drop_back(2);
   Index runs = lengths[outer.size()], runLength = lengths.back();
-  View outerView{{}, 0, Indices(ArrayRef(reductionStrides).drop_back(2))};
-  b.blocks(block.sizes[column], panelWidth, [&](Index begin, Index columns) {
+  View outerView{
+      {}, left.offset, Indices(ArrayRef(reductionStrides).drop_back(2))};
+  Index slice = runLength;
+  Indices counts(outer);
+  counts.push_back(1);
+  if (runs.is(1) && packed.isF32()) {
+    // The nearest count, since each slice costs a pass over the results.
+    slice = max(
+        ceilDiv(runLength,
+                max((runLength + (kSliceLength / 2 - 1)) / kSliceLength, 1)),
+        1);
+    counts.back() = max(ceilDiv(runLength, slice), 1);
+  }
+  // Each call of AMX's microkernel configures the tile registers anew.
+  Index callColumns = isPacked && usesMatrixTiles()
+                          ? max(block.sizes[column], 1)
+                          : Index(panelWidth);
+  b.blocks(block.sizes[column], callColumns, [&](Index begin, Index columns) {
     Stage panel = block.slice(column, begin, columns);
     Index start = isPacked ? getRhs(panel).offset : 0;
     Index next = isPacked ? getRhs(panel).strides[column] * panelWidth : 0;
     if (!isPacked)
       packPanel(b, panel, panels, 0);
-    b.loops(outer, [&](const Indices &point) {
-      Index number = linearize(point, outer);
-      Index offset = start + number * runs * runLength * panelWidth;
+    b.loops(counts, [&](const Indices &point) {
+      ArrayRef<Index> outerPoint = ArrayRef(point).drop_back();
+      Index first = point.back() * slice;
+      Index length = Emitter::getExtent(runLength, slice, first);
+      Index offset =
+          start + (linearize(outerPoint, outer) * runs * runLength + first) *
+                      panelWidth;
+      Index number = linearize(point, counts);
+      Value isLast =
+          compare(b, arith::CmpIPredicate::eq, number + 1, product(counts));
       MicrokernelCall{
           .lhs = left.buffer,
           .rowStarts = rowStarts,
-          .lhsOffset = outerView.locate(point),
+          .lhsOffset =
+              outerView.locate(outerPoint) + first * reductionStrides.back(),
           .rows = rows,
           .runs = runs,
           .runStride = reductionStrides[outer.size()],
-          .runLength = runLength,
+          .runLength = length,
+          .step = reductionStrides.back(),
           .panel = panels,
           .panelOffset = offset,
           .panelWidth = panelWidth,
-          .nextPanelOffset = offset + next,
+          .nextPanelOffset = select(b, isLast, start + next,
+                                    offset + runs * length * panelWidth),
           .result = panel.getOutput().buffer,
           .resultOffset = panel.getOutput().offset,
           .resultStride =

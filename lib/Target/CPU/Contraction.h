@@ -1,7 +1,7 @@
 #ifndef TENON_LIB_TARGET_CPU_CONTRACTION_H
 #define TENON_LIB_TARGET_CPU_CONTRACTION_H
 
-#include "Emitter.h"
+#include "Microkernel.h"
 
 namespace tenon::cpu {
 
@@ -17,6 +17,7 @@ public:
   int64_t getPanelWidth() const { return panelWidth; }
   int64_t getTileRows() const;
   mlir::Type getPackedType() const { return packed; }
+  bool usesMatrixTiles() const { return paddingUnit == kMatrixBlock; }
   bool copiesLhs() const { return packsLhs; }
   const View &getRhs(const Stage &stage) const { return stage.inputs[rhs]; }
 

@@ -18,6 +18,13 @@ public:
   std::optional<double>
   getSplitLength(const ReductionShape &shape) const override {
     constexpr double partElements = 8192;
+    // A matmul's threads share its tiles, of which it may have just a few.
+    if (shape.columns) {
+      if (!shape.hasStaticResults || !shape.hasStaticTerms ||
+          shape.results > 16384 || *shape.columns > 256 || shape.terms < 8192)
+        return std::nullopt;
+      return std::max(std::ceil(shape.terms / 32), 1024.0);
+    }
     if (!shape.hasStaticResults ||
         shape.results >= (shape.alongRows ? 4 : 64) ||
         (shape.hasStaticTerms && shape.terms < 4 * partElements))

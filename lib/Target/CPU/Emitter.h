@@ -9,6 +9,8 @@
 
 namespace tenon::cpu {
 
+inline constexpr int64_t kCacheLine = 64;
+
 /// The iterations of a loop that one vector covers.
 struct Lanes {
   int64_t width = 1;

@@ -1,208 +1,87 @@
-// The common f32 functions as straight-line arithmetic. Polynomials are listed
-// from the constant term up, and are minimax fits of the relative error unless
-// they are written as Taylor's.
+#include "Math/Expander.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "tenon/Support/Term.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <numbers>
-
 using namespace mlir;
+using namespace tenon::cpu;
 
 namespace tenon {
 
 #define GEN_PASS_DEF_CPUEXPANDMATHPASS
 #include "tenon/Target/CPU/Passes.h.inc"
 
-using std::numbers::log2e;
-static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-/// ln 2 in two parts, the first so short that its multiples are exact.
-static constexpr double kLn2High = 0x1.62ep-1;
-static constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
-/// Adding this rounds to an integer n, and leaves n + 127 in the low bits.
-static constexpr double kRounder = 0x1.8p23 + 127;
+/// The functions that each expander has.
+template <typename Kind>
+static auto findCommonFunction(Operation *op) {
+  return TypeSwitch<Operation *, Term (Kind::*)(Term) const>(op)
+      .Case([](math::ExpOp) { return &Kind::exp; })
+      .Case([](math::ExpM1Op) { return &Kind::expm1; })
+      .Case([](math::LogOp) { return &Kind::log; })
+      .Case([](math::Log1pOp) { return &Kind::log1p; })
+      .Case([](math::TanhOp) { return &Kind::tanh; })
+      .Case([](math::ErfOp) { return &Kind::erf; })
+      .Case([](math::SinOp) { return &Kind::sin; })
+      .Case([](math::CosOp) { return &Kind::cos; })
+      .Default([](Operation *) { return nullptr; });
+}
 
-namespace {
-class Expander {
-public:
-  explicit Expander(ImplicitLocOpBuilder &b) : b(b) {}
+static auto findDoubleFunction(Operation *op) {
+  return TypeSwitch<Operation *, Term (DoubleExpander::*)(Term) const>(op)
+      .Case([](math::Exp2Op) { return &DoubleExpander::exp2; })
+      .Case([](math::Log2Op) { return &DoubleExpander::log2; })
+      .Case([](math::Log10Op) { return &DoubleExpander::log10; })
+      .Case([](math::SinhOp) { return &DoubleExpander::sinh; })
+      .Case([](math::CoshOp) { return &DoubleExpander::cosh; })
+      .Case([](math::TanOp) { return &DoubleExpander::tan; })
+      .Case([](math::AsinOp) { return &DoubleExpander::asin; })
+      .Case([](math::AcosOp) { return &DoubleExpander::acos; })
+      .Case([](math::AtanOp) { return &DoubleExpander::atan; })
+      .Default(findCommonFunction<DoubleExpander>);
+}
 
-  Term exp(Term x) const;
-  Term log(Term x) const;
-  Term tanh(Term x) const;
-  Term erf(Term x) const;
-  Term expm1(Term x) const;
-  Term log1p(Term x) const;
-  Term sin(Term x) const { return wave<math::SinOp>(x, 0); }
-  Term cos(Term x) const { return wave<math::CosOp>(x, 0.5); }
+bool cpu::isExpandedInF64(Operation *op) {
+  if (!findDoubleFunction(op) && !isa<math::PowFOp, math::Atan2Op>(op))
+    return false;
+  return getElementTypeOrSelf(op->getResult(0)).isF64() ||
+         !findCommonFunction<FloatExpander>(op);
+}
 
-private:
-  /// `x * y + z`, fused where the processor can.
-  Term mad(Term x, Term y, Term z) const {
-    constexpr auto contract = arith::FastMathFlags::contract;
-    Value product = arith::MulFOp::create(b, x, y, contract);
-    return {b, arith::AddFOp::create(b, product, z, contract)};
-  }
-  Term evaluate(Term x, ArrayRef<double> coefficients) const {
-    Term accumulator = x.like(coefficients.back());
-    for (double coefficient : llvm::reverse(coefficients.drop_back()))
-      accumulator = mad(accumulator, x, x.like(coefficient));
-    return accumulator;
-  }
-  Term toBits(Term x) const {
-    return x.convert<arith::BitcastOp>(b.getI32Type());
-  }
-  Term fromBits(Term x) const {
-    return x.convert<arith::BitcastOp>(b.getF32Type());
-  }
-  /// 2^n, for a sum with `kRounder`.
-  Term getPower(Term rounded) const { return fromBits(toBits(rounded) << 23); }
-  /// Clamps `x` to at most `most`, and lets NaN through.
-  static Term limit(Term x, double most) { return (x > most).choose(most, x); }
-  Term exp2MinusOne(Term x) const;
-  template <typename Op>
-  Term wave(Term x, double halfTurns) const;
-
-  ImplicitLocOpBuilder &b;
-};
-} // namespace
-
-/// exp(x) = 2^n exp(r). The power is applied in two factors, so that the result
-/// overflows or turns denormal in one rounding.
-Term Expander::exp(Term x) const {
-  Term negative = toBits(x) < 0;
-  Term rounder = negative.choose(kRounder + 32, x.like(kRounder - 2));
-  Term limited = limit(x, 89);
-  Term rounded = mad(limited, x.like(log2e), rounder);
-  Term n = rounded - rounder;
-  Term r = mad(n, x.like(-kLn2Low), mad(n, x.like(-kLn2High), limited));
-  Term series = evaluate(r, {1, 1, 4.9999994e-01, 1.6666521e-01, 4.1668262e-02,
-                             8.368673e-03, 1.3820995e-03});
+static Term expandInF64(ImplicitLocOpBuilder &b, Operation *op) {
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  bool isFloat = element.isF32();
+  auto widen = [&](Value operand) {
+    Term term(b, operand);
+    return isFloat ? term.convert<arith::ExtFOp>(b.getF64Type()) : term;
+  };
+  DoubleExpander expander(b, isFloat);
+  Term x = widen(op->getOperand(0));
   Term result =
-      series * getPower(rounded) * negative.choose(0x1p-32, x.like(4));
-  return (x < -104).choose(0, result);
-}
-
-/// 2^x - 1, for x between -126 and 127.
-Term Expander::exp2MinusOne(Term x) const {
-  Term rounded = x + kRounder, power = getPower(rounded);
-  Term r = x - (rounded - kRounder);
-  Term series = r * evaluate(r, {6.931472e-01, 2.4022649e-01, 5.5503674e-02,
-                                 9.618309e-03, 1.3387388e-03, 1.538284e-04});
-  return mad(power, series, power - 1);
-}
-
-/// exp(x) - 1 = 2^n (exp(r) - 1) + 2^n - 1, with the power halved until the
-/// end.
-Term Expander::expm1(Term x) const {
-  Term limited = limit((x < -20).choose(-20, x), 89);
-  Term rounded = mad(limited, x.like(log2e), x.like(kRounder - 1));
-  Term n = rounded - (kRounder - 1), half = getPower(rounded);
-  Term r = mad(n, x.like(-kLn2Low), mad(n, x.like(-kLn2High), limited));
-  Term series = mad(r * r,
-                    evaluate(r, {1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720,
-                                 1. / 5040, 1. / 40320}),
-                    r);
-  return n.eq(0)
-      .choose(series, mad(half, series, half - 0.5) * 2)
-      .apply<math::CopySignOp>(x);
-}
-
-/// log(1 + x), and what the rounding of that sum has lost.
-Term Expander::log1p(Term x) const {
-  Term sum = x + 1;
-  Term lost = ((sum > 0) & (sum < kInfinity)).choose((x - (sum - 1)) / sum, 0);
-  return (log(sum) + lost).apply<math::CopySignOp>(x);
-}
-
-/// sin(x + pi halfTurns) = ±sin(r), with |r| <= pi / 2 found in f64. Where that
-/// has too few digits, `Op` stays, and becomes calls of libm.
-template <typename Op>
-Term Expander::wave(Term x, double halfTurns) const {
-  constexpr double piHigh = 0x1.921fb5p1, piLow = 0x1.110b4611a6263p-25;
-  constexpr double rounder = 0x1.8p52;
-  Term wide = x.convert<arith::ExtFOp>(b.getF64Type());
-  Term rounded = (wide * std::numbers::inv_pi + halfTurns) + rounder;
-  Term n = (rounded - rounder) - halfTurns;
-  Term r = mad(n, wide.like(-piLow), mad(n, wide.like(-piHigh), wide))
-               .convert<arith::TruncFOp>(b.getF32Type());
-  Term square = r * r;
-  Term series = evaluate(square, {-1. / 6, 1. / 120, -1. / 5040, 1. / 362880,
-                                  -1. / 39916800, 1. / 6227020800});
-  Term sign = rounded.convert<arith::BitcastOp>(b.getI64Type())
-                  .convert<arith::TruncIOp>(b.getI32Type())
-              << 31;
-  Term near = fromBits(toBits(mad(r * square, series, r)) ^ sign);
-  if (halfTurns == 0)
-    near = x.eq(0).choose(x, near);
-
-  Term isFar = x.abs() > 0x1p24;
-  Value anyIsFar = isFar;
-  if (isa<VectorType>(x.getType()))
-    anyIsFar = vector::ReductionOp::create(b, vector::CombiningKind::OR, isFar);
-  auto choice = scf::IfOp::create(b, x.getType(), anyIsFar, true);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(choice.thenBlock());
-  scf::YieldOp::create(b, Value(isFar.choose(x.apply<Op>(), near)));
-  b.setInsertionPointToStart(choice.elseBlock());
-  scf::YieldOp::create(b, Value(near));
-  return {b, choice.getResult(0)};
-}
-
-/// tanh(x) = t / (t + 2), with t = exp(2x) - 1.
-Term Expander::tanh(Term x) const {
-  Term t = exp2MinusOne(limit(x.abs(), 10) * (2 * log2e));
-  return (t / (t + 2)).apply<math::CopySignOp>(x);
-}
-
-/// erf(x) = 1 - 2^(x q(x)), where q is smooth enough for one polynomial up to
-/// the x at which erf rounds to 1.
-Term Expander::erf(Term x) const {
-  Term a = limit(x.abs(), 3.93);
-  Term q = evaluate(a, {-1.627907e+00, -9.184447e-01, -1.4832157e-01,
-                        2.785221e-02, -2.6511136e-04, -1.8281669e-03,
-                        5.5735366e-04, -5.9753827e-05});
-  return exp2MinusOne(a * q).apply<math::CopySignOp>(x);
-}
-
-/// log(x) = n ln 2 + log(1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
-Term Expander::log(Term x) const {
-  constexpr int32_t sqrtHalfBits = 0x3f3504f3;
-  Term denormal = x < 0x1p-126;
-  Term bits = toBits(denormal.choose(x * 0x1p23, x));
-  Term exponent = (bits - sqrtHalfBits) >> 23;
-  Term f = fromBits(bits - (exponent << 23)) - 1;
-  Term n = exponent.convert<arith::SIToFPOp>(b.getF32Type()) -
-           denormal.choose(23, x.like(0));
-  Term series = evaluate(f, {-4.9999988e-01, 3.3333325e-01, -2.500161e-01,
-                             2.0002013e-01, -1.660843e-01, 1.4180596e-01,
-                             -1.32475e-01, 1.2914729e-01, -7.62317e-02});
-  Term small = mad(f * f, series, n * kLn2Low) + f;
-  Term result = (x < kInfinity).choose(mad(n, x.like(kLn2High), small), x);
-  result = (x < 0).choose(std::numeric_limits<double>::quiet_NaN(), result);
-  return x.eq(0).choose(-kInfinity, result);
+      isa<math::PowFOp>(op)    ? expander.pow(x, widen(op->getOperand(1)))
+      : isa<math::Atan2Op>(op) ? expander.atan2(x, widen(op->getOperand(1)))
+                               : (expander.*findDoubleFunction(op))(x);
+  return isFloat ? result.convert<arith::TruncFOp>(element) : result;
 }
 
 static void expandIfKnown(Operation *op) {
-  auto expand = TypeSwitch<Operation *, Term (Expander::*)(Term) const>(op)
-                    .Case([](math::ExpOp) { return &Expander::exp; })
-                    .Case([](math::LogOp) { return &Expander::log; })
-                    .Case([](math::TanhOp) { return &Expander::tanh; })
-                    .Case([](math::ErfOp) { return &Expander::erf; })
-                    .Case([](math::ExpM1Op) { return &Expander::expm1; })
-                    .Case([](math::Log1pOp) { return &Expander::log1p; })
-                    .Case([](math::SinOp) { return &Expander::sin; })
-                    .Case([](math::CosOp) { return &Expander::cos; })
-                    .Default([](Operation *) { return nullptr; });
-  if (!expand || !getElementTypeOrSelf(op->getResult(0)).isF32())
+  if (op->getNumResults() != 1 ||
+      !isa<Float32Type, Float64Type>(getElementTypeOrSelf(op->getResult(0))))
     return;
   ImplicitLocOpBuilder b(op->getLoc(), op);
-  op->getResult(0).replaceAllUsesWith(
-      (Expander(b).*expand)({b, op->getOperand(0)}));
+  Value result;
+  if (auto rest = dyn_cast<arith::RemFOp>(op))
+    result = Expander(b).remainder({b, rest.getLhs()}, {b, rest.getRhs()});
+  else if (isExpandedInF64(op))
+    result = expandInF64(b, op);
+  else if (auto function = findCommonFunction<FloatExpander>(op))
+    result = (FloatExpander(b).*function)({b, op->getOperand(0)});
+  else
+    return;
+  op->getResult(0).replaceAllUsesWith(result);
   op->erase();
 }
 

@@ -14,6 +14,24 @@ using enum arith::CmpIPredicate;
 
 namespace tenon::cpu {
 
+int64_t choosePanelWidth(const Emitter &b, Type element, Index columns) {
+  int64_t width = b.machine.vectorBytes / getByteSize(element);
+  return std::min<int64_t>(
+      width * (b.machine.vectorRegisters / 8),
+      llvm::PowerOf2Ceil(std::max(estimate(columns), width)));
+}
+
+Value listRowStarts(Emitter &b, ArrayRef<Index> sizes,
+                    ArrayRef<Index> strides) {
+  Value starts = b.allocateScratch(b.getIndexType(), product(sizes));
+  View rows{{}, 0, Indices(strides)};
+  b.loops(sizes, [&](const Indices &row) {
+    memref::StoreOp::create(b, rows.locate(row).get(b), starts,
+                            linearize(row, sizes).get(b));
+  });
+  return starts;
+}
+
 static auto getBuffers(auto &call) {
   return std::array{&call.lhs, &call.rowStarts, &call.panel, &call.result};
 }
@@ -23,7 +41,7 @@ static auto getIndices(auto &call) {
       &call.lhsOffset,       &call.rows,         &call.runs,
       &call.runStride,       &call.runLength,    &call.panelOffset,
       &call.nextPanelOffset, &call.resultOffset, &call.resultStride,
-      &call.columns,         &call.adds};
+      &call.columns,         &call.adds,         &call.step};
 }
 
 namespace {
@@ -146,7 +164,7 @@ void Tile::emit(Index ahead, Index pace) {
                       [&](Index index, ValueRange now) {
                         Index k = first + index;
                         b.prefetch(call.panel, ahead + k * pace);
-                        return step(runStarts, index, k, now);
+                        return step(runStarts, index * call.step, k, now);
                       });
       });
 
@@ -166,18 +184,22 @@ void Tile::emit(Index ahead, Index pace) {
 static void emitBody(Emitter &b, const MicrokernelCall &call) {
   // Each register tile prefetches a share of the next panel, so that the next
   // call finds it in cache.
-  Index whole = call.rows / kTileRows, rest = call.rows % kTileRows;
-  Index pace = ceilDiv(call.panelWidth, max(ceilDiv(call.rows, kTileRows), 1));
+  Index count = ceilDiv(call.rows, kTileRows), divisor = max(count, 1);
+  Index pace = ceilDiv(call.panelWidth, divisor);
   Index share = call.runs * call.runLength * pace;
   Index last = call.nextPanelOffset +
                call.runs * call.runLength * call.panelWidth - share;
-  auto emitTile = [&](Index number, int64_t rows) {
-    Tile(b, call, number * kTileRows, rows)
-        .emit(min(call.nextPanelOffset + number * share, last), pace);
-  };
-  b.loop(whole, [&](Index number) { emitTile(number, kTileRows); });
-  for (int64_t rows = 1; rows < kTileRows; ++rows)
-    b.branch(compare(b, eq, rest, rows), [&] { emitTile(whole, rows); });
+  // The rows are spread evenly, since a tile of one or two has too few
+  // accumulators to hide the latency of an FMA.
+  Index fewest = call.rows / divisor, longer = call.rows % divisor;
+  b.loop(count, [&](Index number) {
+    Index first = number * fewest + min(number, longer);
+    Index own = fewest + select(b, compare(b, slt, number, longer), 1, 0);
+    Index ahead = min(call.nextPanelOffset + number * share, last);
+    for (int64_t rows = kTileRows; rows > 0; --rows)
+      b.branch(compare(b, eq, own, rows),
+               [&] { Tile(b, call, first, rows).emit(ahead, pace); });
+  });
 }
 
 void MicrokernelCall::emit(Emitter &b) const {
@@ -193,9 +215,9 @@ void MicrokernelCall::emit(Emitter &b) const {
         b.allocateScratch(b.getF32Type(), kMatrixBlock * kMatrixBlock));
 
   bool isFull = columns.is(panelWidth);
-  std::string name =
-      llvm::formatv("microkernel_{0}x{1}{2}", getElementTypeOrSelf(panel),
-                    panelWidth, isFull ? "" : "_masked");
+  std::string name = llvm::formatv(
+      "microkernel_{0}x{1}{2}{3}", getElementTypeOrSelf(panel), panelWidth,
+      isFull ? "" : "_masked", step.is(1) ? "" : "_strided");
   auto function = b.symbols.lookup<kernel::FuncOp>(name);
   if (!function) {
     OpBuilder::InsertionGuard guard(b);
@@ -208,6 +230,8 @@ void MicrokernelCall::emit(Emitter &b) const {
       *index = Index(b, Value(*argument++));
     if (isFull)
       inside.columns = panelWidth;
+    if (step.is(1))
+      inside.step = 1;
     if (usesTiles)
       emitMatrixKernel(b, inside, /*spill=*/*argument);
     else

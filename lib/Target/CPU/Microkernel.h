@@ -9,16 +9,27 @@ namespace tenon::cpu {
 /// vectors of the panel and a broadcast fit in 16 registers; with four, in 32.
 inline constexpr int64_t kTileRows = 6;
 
+/// A long K of f32 is summed in slices of about this length, each from zero.
+/// That keeps the rounding error low, and the slice of the panel in the L1
+/// cache.
+inline constexpr int64_t kSliceLength = 256;
 /// The M, N and K that AMX's microkernel takes at a time.
 inline constexpr int64_t kMatrixBlock = 32;
+
+/// The columns of a register tile, for a result that has `columns` in all.
+int64_t choosePanelWidth(const Emitter &b, mlir::Type element, Index columns);
+
+/// A `rowStarts` for the points of some loops, in row-major order.
+mlir::Value listRowStarts(Emitter &b, llvm::ArrayRef<Index> sizes,
+                          llvm::ArrayRef<Index> strides);
 
 /// Multiplies some rows of A by one packed panel of B. If they are bf16, the
 /// panel has its rows interleaved in pairs.
 struct MicrokernelCall {
   /// A row starts at `lhsOffset + rowStarts[row]`. It is `runs` runs of
-  /// `runLength` adjacent elements, which start `runStride` apart.
+  /// `runLength` elements that are `step` apart. Runs start `runStride` apart.
   mlir::Value lhs, rowStarts;
-  Index lhsOffset, rows, runs, runStride, runLength;
+  Index lhsOffset, rows, runs, runStride, runLength, step = 1;
   /// The panel has `panelWidth` elements for each element of a row of A.
   mlir::Value panel;
   Index panelOffset;
@@ -35,7 +46,8 @@ struct MicrokernelCall {
 
 /// The body of that function for AMX. A's rows are one run each, `runStride`
 /// apart, and there is memory for whole blocks of them. It never adds.
-/// Tiles are stored whole, so they reach the result through the block `spill`.
+/// `columns` may span several adjacent panels. Tiles are stored whole, so at
+/// the edges they reach the result through the block `spill`.
 void emitMatrixKernel(Emitter &b, const MicrokernelCall &call,
                       mlir::Value spill);
 

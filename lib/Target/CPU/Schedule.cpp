@@ -32,7 +32,9 @@ public:
 
 private:
   bool isFrozen(Value buffer);
-  void packAhead(PlannedStage &planned);
+  PlannedStage plan(kernel::StageOp op);
+  template <typename Plan>
+  void packAhead(Stage &stage, Plan &contraction);
   void emitTile(const Box &box, ArrayRef<Index> tile);
 
   Emitter &b;
@@ -50,9 +52,8 @@ bool KernelScheduler::isFrozen(Value buffer) {
 
 /// Moves the packing of a right operand to a kernel of its own, which runs
 /// before this one.
-void KernelScheduler::packAhead(PlannedStage &planned) {
-  auto &contraction = std::get<Contraction>(planned.plan);
-  Stage &stage = planned.stage;
+template <typename Plan>
+void KernelScheduler::packAhead(Stage &stage, Plan &contraction) {
   Index count = contraction.getPackedCount(stage);
   const View &source = contraction.getRhs(stage);
   bool hoists = isFrozen(source.buffer) && count.getConstant() &&
@@ -145,10 +146,26 @@ void KernelScheduler::emitTile(const Box &box, ArrayRef<Index> tile) {
     b.setLoc(stage.body->getParentOp()->getLoc());
     if (const auto *contraction = std::get_if<Contraction>(&plan))
       contraction->emit(b, stage);
+    else if (const auto *winograd = std::get_if<Winograd>(&plan))
+      winograd->emit(b, stage);
+    else if (stage.isScan)
+      emitScan(b, stage);
     else
       (stage.combiner ? emitReduction
                       : emitElementwise)(b, stage, std::get<VectorPlan>(plan));
   }
+}
+
+PlannedStage KernelScheduler::plan(kernel::StageOp op) {
+  Stage stage = Stage::read(b, op);
+  if (!stage.contraction)
+    return {stage, VectorPlan::choose(b, stage)};
+  if (std::optional<Winograd> winograd = Winograd::match(b, stage);
+      winograd && stages.empty() && sharedCount == stage.parallelCount &&
+      !stage.causal && !kernel.getFrozen() &&
+      isFrozen(winograd->getRhs(stage).buffer))
+    return {stage, *winograd};
+  return {stage, Contraction(b, stage)};
 }
 
 void KernelScheduler::run() {
@@ -159,16 +176,13 @@ void KernelScheduler::run() {
                                            kernel::IndexOp, kernel::BufferOp>);
   b.setLoc(kernel.getLoc());
   b.setInsertionPointToEnd(&body);
-  for (auto op : body.getOps<kernel::StageOp>()) {
-    Stage stage = Stage::read(b, op);
-    if (stage.contraction)
-      stages.push_back({stage, Contraction(b, stage)});
-    else
-      stages.push_back({stage, VectorPlan::choose(b, stage)});
-  }
+  for (auto op : body.getOps<kernel::StageOp>())
+    stages.push_back(plan(op));
 
   Indices tile = chooseTile(b, stages, sharedCount);
   for (PlannedStage &planned : stages) {
+    if (auto *winograd = std::get_if<Winograd>(&planned.plan))
+      packAhead(planned.stage, *winograd);
     auto *contraction = std::get_if<Contraction>(&planned.plan);
     if (!contraction)
       continue;
@@ -183,7 +197,7 @@ void KernelScheduler::run() {
     Value operand = contraction->getRhs(planned.stage).buffer;
     if (isa<BlockArgument>(operand) && !kernel.getFrozen() &&
         (isReused || isFrozen(operand)))
-      packAhead(planned);
+      packAhead(planned.stage, *contraction);
   }
 
   Indices sizes(ArrayRef(stages.front().stage.sizes).take_front(sharedCount));
@@ -215,14 +229,25 @@ struct CPUSchedulePass : impl::CPUSchedulePassBase<CPUSchedulePass> {
     for (auto kernel : llvm::to_vector(module.getOps<kernel::FuncOp>())) {
       if (kernel.getDevice() || kernel.isScheduled())
         continue;
-      auto loops = kernel.getOps<kernel::SerialOp>();
-      if (loops.empty()) {
+      Operation *work = &*llvm::find_if(kernel.front(), kernel::isWork);
+      if (isa<kernel::StageOp>(work)) {
         KernelScheduler(b, kernel, calls[kernel.getSymName()]).run();
-      } else {
-        kernel::SerialOp serial = *loops.begin();
-        serial.getBody()->front().moveBefore(serial);
-        serial.erase();
+        continue;
       }
+      b.setLoc(work->getLoc());
+      b.setInsertionPoint(work);
+      if (auto sort = dyn_cast<kernel::SortOp>(work))
+        emitSort(b, sort);
+      else if (auto attention = dyn_cast<kernel::AttentionOp>(work))
+        emitAttention(b, attention);
+      else if (auto gradients = dyn_cast<kernel::AttentionGradOp>(work))
+        emitAttentionGrad(b, gradients);
+      else
+        emitSerialLoop(b, cast<kernel::SerialOp>(work));
+      work->erase();
+      for (auto view :
+           llvm::make_early_inc_range(kernel.getOps<kernel::ViewOp>()))
+        view.erase();
     }
   }
 };

@@ -45,6 +45,17 @@ void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan);
 /// along each parallel loop.
 void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
                       llvm::ArrayRef<int64_t> group);
+void emitScan(Emitter &b, const Stage &stage);
+/// How many iterations of its last parallel loop a scan takes at once.
+int64_t getScannedRows(const Stage &stage);
+
+void emitSerialLoop(Emitter &b, kernel::SerialOp op);
+void emitSort(Emitter &b, kernel::SortOp op);
+/// The score of a key that a mask hides.
+inline constexpr double kHiddenScore = -std::numeric_limits<double>::infinity();
+void emitAttention(Emitter &b, kernel::AttentionOp op);
+void emitAttentionGrad(Emitter &b, kernel::AttentionGradOp op);
+
 void emitCopy(Emitter &b, const Indices &sizes, View from, View to);
 
 /// Gives `body` parts of `stage` whose transposed inputs are contiguous copies.

@@ -48,19 +48,29 @@ static Indices tileRows(const Stage &stage, const Contraction &matmul,
   return tile;
 }
 
-/// The rows of a matmul's tile, over which a panel's loading is spread. At a
-/// usual K they stay in the L2 cache from one panel to the next.
-static int64_t getMatmulRows(const Emitter &b) {
-  return std::clamp<int64_t>(b.machine.l2Bytes / 4096, 128, 256);
+/// The rows of a matmul's tile, over which a panel's loading is spread. Unless
+/// K is very long, they stay in the L2 cache from one panel to the next.
+static Index getMatmulRows(const Emitter &b, const Stage &stage,
+                           const Contraction &matmul) {
+  auto most = std::clamp<int64_t>(b.machine.l2Bytes / 4096, 128, 256);
+  std::optional<int64_t> k = product(stage.getReductionSizes()).getConstant();
+  if (!k || matmul.copiesLhs())
+    return most;
+  int64_t rowBytes =
+      std::max<int64_t>(*k, 1) * getByteSize(matmul.getPackedType());
+  return std::clamp(b.machine.l2Bytes / 2 / rowBytes, most / 2, most);
 }
 
 static Indices tileMatmul(const Emitter &b, const Stage &stage,
                           const Contraction &matmul) {
-  Indices tile = tileRows(stage, matmul, getMatmulRows(b));
+  Indices tile = tileRows(stage, matmul, getMatmulRows(b, stage, matmul));
   int64_t rowTiles = std::max<int64_t>(
       estimate(stage.getParallelSizes().drop_back()) / estimate(tile), 1);
-  // Copied rows are copied again for each tile of columns.
-  int64_t columns = matmul.copiesLhs() ? 256 : 64;
+  // Copied rows are copied again for each tile of columns, and AMX is done
+  // with a tile much sooner.
+  int64_t columns = matmul.usesMatrixTiles() ? 512
+                    : matmul.copiesLhs()     ? 256
+                                             : 64;
   int64_t fewest = matmul.copiesLhs() ? kMinMatmulTiles / 4 : kMinMatmulTiles;
   Index size = stage.sizes[matmul.getColumnLoop()];
   while (columns > matmul.getPanelWidth() && size.getConstant() &&
@@ -133,6 +143,15 @@ static Indices tileLoops(const Emitter &b, ArrayRef<PlannedStage> stages,
 Indices chooseTile(const Emitter &b, ArrayRef<PlannedStage> stages,
                    unsigned sharedCount) {
   const Stage &first = stages.front().stage;
+  if (first.isScan) {
+    Indices tile(sharedCount, 1);
+    if (sharedCount > 0)
+      tile.back() =
+          max(min(first.sizes[sharedCount - 1], getScannedRows(first)), 1);
+    return tile;
+  }
+  if (const auto *winograd = std::get_if<Winograd>(&stages.front().plan))
+    return winograd->chooseTile(first);
   const auto *matmul = std::get_if<Contraction>(&stages.front().plan);
   if (!matmul)
     return tileLoops(b, stages, sharedCount);

@@ -5,6 +5,7 @@
 
 #include "Contraction.h"
 #include "Stages.h"
+#include "Winograd.h"
 
 #include <variant>
 
@@ -19,7 +20,7 @@ struct Box {
 
 struct PlannedStage {
   Stage stage;
-  std::variant<VectorPlan, Contraction> plan;
+  std::variant<VectorPlan, Contraction, Winograd> plan;
 };
 
 /// The size of the fewest equal blocks of at most about `limit` that cover

@@ -1,4 +1,6 @@
 #include "Stages.h"
+
+#include "Math/Expander.h"
 #include "Vectorizer.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -12,7 +14,6 @@ static constexpr int64_t kMaxJammedTerms = 128;
 /// The most ops in a loop body that counts as light. A dot product with two
 /// widening casts just fits.
 static constexpr size_t kMaxLightOps = 5;
-static constexpr int64_t kCacheLine = 64;
 /// Planes are a page of f32 apart, and a few lines of each fit in the L1 cache.
 static constexpr int64_t kMinPlaneStride = 1024;
 static constexpr int64_t kMaxPlanes = 256;
@@ -51,16 +52,52 @@ static std::optional<unsigned> findPlanes(const Stage &stage,
   return std::nullopt;
 }
 
+/// For each load in the stage's body, how far it moves from one iteration of
+/// `loop` to the next, unless the data decides that.
+static SmallVector<std::optional<Index>> getGatherSteps(const Stage &stage,
+                                                        unsigned loop) {
+  SmallVector<std::optional<Index>> gathers;
+  if (!stage.body)
+    return gathers;
+  DenseMap<Value, std::optional<int64_t>> steps;
+  for (auto [argument, view] :
+       llvm::zip(stage.body->getArguments(),
+                 llvm::concat<const View>(stage.inputs, stage.indices)))
+    if (Index stride = view.strides[loop]; !stride.is(0))
+      steps[argument] = view.buffer ? std::nullopt : stride.getConstant();
+  auto getStep = [&](Value value) { return steps.lookup_or(value, 0); };
+  for (Operation &op : *stage.body) {
+    if (auto load = dyn_cast<memref::LoadOp>(op))
+      gathers.emplace_back(getStep(load.getIndices().front()));
+    if (op.getNumResults() == 0 ||
+        llvm::all_of(op.getOperands(),
+                     [&](Value operand) { return getStep(operand) == 0; }))
+      continue;
+    std::optional<int64_t> step;
+    if (auto sum = dyn_cast<arith::AddIOp>(op))
+      if (auto lhs = getStep(sum.getLhs()), rhs = getStep(sum.getRhs());
+          lhs && rhs)
+        step = *lhs + *rhs;
+    steps[op.getResult(0)] = step;
+  }
+  return gathers;
+}
+
 /// Roughly the instructions for each element.
 static double getCost(const Stage &stage, const VectorPlan &plan,
                       int64_t width) {
   int64_t size = std::max<int64_t>(estimate(stage.sizes[plan.loop]), 1);
   auto lanes = double(std::min(width, size));
+  auto getLoadCost = [&](Index step) {
+    return isShortStride(step) ? 2 * double(std::abs(estimate(step)))
+           : isStrided(step)   ? 2 * lanes
+                               : 1;
+  };
   auto cost = double(stage.countOps());
   for (const View &input : stage.inputs)
-    cost += plan.transposes(input)                ? 5
-            : isStrided(input.strides[plan.loop]) ? 2 * lanes
-                                                  : 1;
+    cost += plan.transposes(input) ? 5 : getLoadCost(input.strides[plan.loop]);
+  for (std::optional<Index> step : getGatherSteps(stage, plan.loop))
+    cost += step ? getLoadCost(*step) : 4 * lanes;
   double stores =
       1 / double(std::max<int64_t>(estimate(stage.getReductionSizes()), 1));
   if (plan.loop < stage.parallelCount)
@@ -86,8 +123,11 @@ static bool unrolls(const Stage &stage, const VectorPlan &plan) {
                         return isFast(input) || plan.transposes(input);
                       }) &&
          (plan.loop >= stage.parallelCount || isFast(stage.getOutput())) &&
-         (!stage.body || (stage.countOps() <= kMaxUnrolledOps &&
-                          stage.body->getOps<memref::LoadOp>().empty()));
+         stage.countOps() <= kMaxUnrolledOps &&
+         llvm::all_of(getGatherSteps(stage, plan.loop),
+                      [](std::optional<Index> step) {
+                        return step && !isStrided(*step);
+                      });
 }
 
 static std::optional<unsigned> findJammedLoop(const Stage &stage,
@@ -135,7 +175,13 @@ VectorPlan VectorPlan::choose(const Emitter &b, const Stage &stage) {
 }
 
 int64_t getUnrolledWidth(const Emitter &b, const Stage &stage, unsigned loop) {
-  return b.getWidth() * (unrolls(stage, {loop}) ? kUnrolling : 1);
+  if (!unrolls(stage, {loop}))
+    return b.getWidth();
+  // Such a function's lanes take twice the registers.
+  bool isWide =
+      stage.body &&
+      llvm::any_of(llvm::make_pointer_range(*stage.body), isExpandedInF64);
+  return b.getWidth() * (isWide ? kUnrolling / 2 : kUnrolling);
 }
 
 } // namespace tenon::cpu

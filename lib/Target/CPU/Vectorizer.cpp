@@ -53,6 +53,13 @@ static Value roundTo(Emitter &b, Value held, Type element) {
       .convert<arith::BitcastOp>(b.getF32Type());
 }
 
+Value roundVector(Emitter &b, Value vector, Type element) {
+  Type held = getRegisterType(element);
+  if (getElementTypeOrSelf(vector) != held)
+    vector = Term(b, vector).convert<arith::TruncFOp>(held);
+  return held == element ? vector : roundTo(b, vector, element);
+}
+
 static Value splat(Emitter &b, Value scalar, int64_t width) {
   return b.createOrFold<vector::BroadcastOp>(
       VectorType::get(width, scalar.getType()), scalar);
@@ -67,6 +74,10 @@ static Value getZeros(Emitter &b, Value buffer, int64_t width) {
                       0);
 }
 
+bool isShortStride(Index step) {
+  return step.is(-1) || step.is(2) || step.is(3) || step.is(4);
+}
+
 static Value loadStored(Emitter &b, Value buffer, Index position, Index step,
                         const Lanes &lanes) {
   auto type = VectorType::get(lanes.width, getElementTypeOrSelf(buffer));
@@ -76,6 +87,26 @@ static Value loadStored(Emitter &b, Value buffer, Index position, Index step,
                                         getZeros(b, buffer, lanes.width));
   if (step.is(1))
     return vector::LoadOp::create(b, type, buffer, position.get(b));
+  if (step.is(-1) && !lanes.mask) {
+    Value rising = vector::LoadOp::create(
+        b, type, buffer, (position - (lanes.width - 1)).get(b));
+    return vector::ShuffleOp::create(
+        b, rising, rising,
+        llvm::to_vector(llvm::reverse(llvm::seq(lanes.width))));
+  }
+  if (isShortStride(step) && !lanes.mask && lanes.width > 1) {
+    // The second load ends at the last element, since memory may end there.
+    int64_t stride = estimate(step), half = lanes.width * stride / 2;
+    auto wide = VectorType::get(half, type.getElementType());
+    int64_t second = (lanes.width - 1) * stride + 1 - half;
+    Value low = vector::LoadOp::create(b, wide, buffer, position.get(b));
+    Value high =
+        vector::LoadOp::create(b, wide, buffer, (position + second).get(b));
+    SmallVector<int64_t> picks;
+    for (int64_t at = 0; at < 2 * half; at += stride)
+      picks.push_back(at < half ? at : half + at - second);
+    return vector::ShuffleOp::create(b, low, high, picks);
+  }
   // Scalar loads beat a hardware gather. Spare lanes repeat the last one.
   Values elements;
   for (int64_t lane = 0; lane < lanes.width; ++lane)

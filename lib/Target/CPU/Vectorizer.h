@@ -8,6 +8,13 @@ namespace tenon::cpu {
 /// Registers hold a 16-bit float as the f32 of the same value.
 mlir::Type getRegisterType(mlir::Type element);
 
+/// Rounds a register to a type that is no wider.
+mlir::Value roundVector(Emitter &b, mlir::Value vector, mlir::Type element);
+
+/// Whether `loadVector` shuffles whole vectors at this step, where it would
+/// otherwise load each element.
+bool isShortStride(Index step);
+
 /// The elements at `position + lane * step`, as a vector of the register type.
 mlir::Value loadVector(Emitter &b, mlir::Value buffer, Index position,
                        Index step, const Lanes &lanes);

@@ -6,20 +6,21 @@ using namespace llvm;
 
 namespace tenon::cuda {
 
-static constexpr std::array<Chip, 2> kChips{
-    {{"sm_80", 8, 99 << 10}, {"sm_90", 9, 227 << 10}}};
+static constexpr Chip kDefaultChip{"sm_80", 80, 99 << 10};
+static constexpr std::array<Chip, 3> kChips{
+    {{"sm_75", 75, 64 << 10}, kDefaultChip, {"sm_90", 90, 227 << 10}}};
 
 Expected<Chip> Chip::get(StringRef name) {
   if (name.empty())
     return expectedToOptional(of(runtime::cuda::Driver::getInstalled(), 0))
         .value_or(std::nullopt)
-        .value_or(kChips.front());
+        .value_or(kDefaultChip);
   for (const Chip &chip : kChips)
     if (chip.name == name)
       return chip;
-  return createStringError(
-      "unknown chip '" + name +
-      "'; Tenon has sm_80, which runs on any newer GPU too, and sm_90");
+  return createStringError("unknown chip '" + name +
+                           "'; Tenon has sm_80, sm_90 and sm_75, each of which "
+                           "runs on any newer GPU too");
 }
 
 Expected<std::optional<Chip>> Chip::of(const runtime::cuda::Driver &driver,
@@ -29,7 +30,7 @@ Expected<std::optional<Chip>> Chip::of(const runtime::cuda::Driver &driver,
   if (!gpu)
     return createStringError(Twine(error));
   for (const Chip &chip : reverse(kChips))
-    if (chip.capabilityMajor <= gpu->capabilityMajor &&
+    if (chip.capability <= 10 * gpu->capabilityMajor + gpu->capabilityMinor &&
         chip.sharedBytes <= gpu->maxSharedBytes)
       return chip;
   return std::nullopt;

@@ -18,6 +18,7 @@ namespace tenon::cuda {
 static constexpr int64_t kSmallTile = 64, kLargeTile = 128;
 /// Large tiles are used if there are about enough for each multiprocessor.
 static constexpr int64_t kMinLargeTiles = 96;
+static constexpr int64_t kBandTiles = 8;
 
 static unsigned getFirstRowLoop(const Stage &matmul) {
   return matmul.parallelCount - 1 -
@@ -32,7 +33,7 @@ bool suitsTiles(ArrayRef<Stage> stages, unsigned sharedCount) {
     return false;
   ArrayRef<Index> matrix =
       matmul.getParallelSizes().drop_front(getFirstRowLoop(matmul));
-  return matrix.size() > 1 && estimate(matrix.drop_back()) >= 4 &&
+  return matrix.size() > 1 && estimate(matrix.drop_back()) >= 2 &&
          estimate(matrix) >= 256;
 }
 
@@ -67,7 +68,7 @@ ContractionSchedule::ContractionSchedule(Emitter &b, ArrayRef<Stage> stages)
       rhs(stage, 1, columnLoop, columnLoop + 1) {
   Type element = lhs.view.getElementType(),
        accumulator = stage.getOutput().getElementType();
-  usesTensorCores = accumulator.isF32() &&
+  usesTensorCores = b.chip.isAmpereOrNewer() && accumulator.isF32() &&
                     element == rhs.view.getElementType() &&
                     (element.isF16() || element.isBF16() ||
                      (element.isF32() &&
@@ -80,7 +81,8 @@ ContractionSchedule::ContractionSchedule(Emitter &b, ArrayRef<Stage> stages)
   };
   int64_t rows = guess(lhs.lineSizes), columns = guess(rhs.lineSizes);
   bool isLarge =
-      accumulator.isF32() && std::min(rows, columns) > kSmallTile &&
+      b.chip.isAmpereOrNewer() && accumulator.isF32() &&
+      std::min(rows, columns) > kSmallTile &&
       double(estimate(ArrayRef(stage.sizes).take_front(firstRowLoop))) *
               double(rows) * double(columns) >=
           kMinLargeTiles * kLargeTile * kLargeTile;
@@ -131,14 +133,16 @@ Values ContractionSchedule::multiply(const OperandTile &left,
       left.fetch(step);
       right.fetch(step);
     });
-    NVVM::CpAsyncCommitGroupOp::create(b);
+    if (b.chip.isAmpereOrNewer())
+      NVVM::CpAsyncCommitGroupOp::create(b);
   };
   int64_t ahead = pipeline.stages - 1;
   b.loop(ahead, fetch);
   Values zeros(side * side / pipeline.threads,
                makeConstant(b, stage.getOutput().getElementType(), 0));
   return b.loop(0, steps, 1, zeros, [&](Index step, ValueRange accumulators) {
-    NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
+    if (b.chip.isAmpereOrNewer())
+      NVVM::CpAsyncWaitGroupOp::create(b, ahead - 1);
     // All copies of this step have landed, and the last step's tiles are free.
     b.barrier();
     fetch(step + ahead);
@@ -180,15 +184,28 @@ void ContractionSchedule::emitEpilogue(const Memory &results, int64_t pitch,
   });
 }
 
+/// The row and the column of a tile. Tiles go down each band of rows before
+/// they go across it, so that the blocks that run together share both operands
+/// in the L2 cache.
+static std::pair<Index, Index> locateTile(Index number, Index rows,
+                                          Index columns) {
+  Index perBand = max(columns, 1) * kBandTiles;
+  Index first = number / perBand * kBandTiles, within = number % perBand;
+  Index height = LoopBuilder::getExtent(rows, kBandTiles, first);
+  return {first + within % height, within / height};
+}
+
 void ContractionSchedule::emit() {
   Value packed = packRhs();
   Indices counts(ArrayRef(stage.sizes).take_front(firstRowLoop));
-  counts.append({ceilDiv(product(lhs.lineSizes), side),
-                 ceilDiv(rhs.lineSizes.back(), side)});
+  Index rowTiles = ceilDiv(product(lhs.lineSizes), side),
+        columnTiles = ceilDiv(rhs.lineSizes.back(), side);
+  counts.push_back(rowTiles * columnTiles);
   b.launch(product(counts), pipeline.threads, isNarrow(stages), [&] {
     Indices batch = delinearize(b.getBlock(), counts);
-    Index firstColumn = batch.pop_back_val() * side,
-          firstRow = batch.pop_back_val() * side;
+    auto [row, column] =
+        locateTile(batch.pop_back_val(), rowTiles, columnTiles);
+    Index firstRow = row * side, firstColumn = column * side;
     OperandTile left(b, lhs, batch, firstRow, side, pipeline),
         right(b, rhs, batch, firstColumn, side, pipeline);
     FmaMatmul fma(b, left, right, pipeline);

@@ -4,6 +4,21 @@
 
 namespace tenon::cuda {
 
+/// K is cut so that each multiprocessor has about two tiles of 64 by 64, in
+/// parts that are long enough to fill a block's pipeline.
+static std::optional<double> getMatmulSplitLength(const ReductionShape &shape,
+                                                  double columns) {
+  constexpr double side = 64, wantedTiles = 256, shortest = 512;
+  if (!shape.hasStaticResults || !shape.hasStaticTerms)
+    return std::nullopt;
+  double tiles =
+      std::ceil(columns / side) * std::ceil(shape.results / columns / side);
+  if (tiles > wantedTiles / 4 || shape.terms < 4 * shortest)
+    return std::nullopt;
+  return std::max(std::ceil(shape.terms * tiles / wantedTiles / side) * side,
+                  shortest);
+}
+
 namespace {
 class GpuCosts : public CostModel {
 public:
@@ -22,6 +37,8 @@ public:
   /// few.
   std::optional<double>
   getSplitLength(const ReductionShape &shape) const override {
+    if (shape.columns)
+      return getMatmulSplitLength(shape, *shape.columns);
     constexpr double partElements = 8192;
     bool areFew = shape.alongRows
                       ? shape.hasStaticResults && shape.results < 256

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Target/LLVM/ModuleToObject.h"
+#include "tenon/Support/NativeCode.h"
 #include "llvm/Support/Base64.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/TargetSelect.h"
@@ -43,11 +44,15 @@ private:
 
   FailureOr<SmallVector<char, 0>>
   moduleToObject(llvm::Module &module) override {
-    if (emulated)
-      return ModuleToObject::moduleToObject(module);
     FailureOr<llvm::TargetMachine *> machine = getOrCreateTargetMachine();
     if (failed(machine))
       return failure();
+    if (emulated) {
+      // NVPTX does this too, and so decides the width of each access.
+      llvm::cantFail(
+          runPasses(module, **machine, "function(load-store-vectorizer)"));
+      return ModuleToObject::moduleToObject(module);
+    }
     auto ptx = translateModuleToISA(
         module, **machine, [&] { return emitError(getOperation().getLoc()); });
     if (failed(ptx))

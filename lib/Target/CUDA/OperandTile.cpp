@@ -22,6 +22,12 @@ Matrix::Matrix(const Stage &stage, unsigned side, unsigned begin, unsigned end)
   view.strides.truncate(stage.parallelCount);
 }
 
+Matrix::Matrix(const View &whole, Index lines, Index k)
+    : view(whole), lineSizes{lines}, reductionSizes{k} {
+  reductionStrides.push_back(view.strides.pop_back_val());
+  lineStrides.push_back(view.strides.back());
+}
+
 Indices Matrix::getAlignmentTerms() const {
   if (isKMajor() && !reductionStrides.back().is(1))
     return {};
@@ -68,11 +74,13 @@ void OperandTile::copy(Index target, Index source, int64_t width,
                        Value isInside) const {
   Memory global = b.getMemory(matrix.view.buffer);
   int64_t bytes = width * getByteSize(global.element);
-  if (bytes < kMinAsyncBytes)
-    return b.store(shared, target,
-                   b.createOrFold<arith::SelectOp>(
-                       isInside, b.load(global, source).front(),
-                       makeConstant(b, global.element, 0)));
+  if (bytes < kMinAsyncBytes || !b.chip.isAmpereOrNewer()) {
+    Values elements = b.load(global, source, width);
+    for (Value &element : elements)
+      element = b.createOrFold<arith::SelectOp>(
+          isInside, element, makeConstant(b, global.element, 0));
+    return b.store(shared, target, elements);
+  }
   Value from = LLVM::AddrSpaceCastOp::create(
       b,
       LLVM::LLVMPointerType::get(b.getContext(),
@@ -96,6 +104,11 @@ void OperandTile::fetch(Index step, int64_t width) const {
   int64_t passes = (isKMajor ? lines : pipeline.stepLength) / runsPerPass;
   Index thread = b.getThread(), inner = thread % across * width,
         firstRun = thread / across;
+  // Eight threads store at once. If they cover several short runs, those are so
+  // far apart that the padding puts them in different banks.
+  if (int64_t together = 8 / across; together > 1)
+    firstRun = firstRun / 8 * 8 + firstRun % together * across +
+               firstRun % 8 / together;
   Index lineCount = product(matrix.lineSizes),
         lengthOfK = product(matrix.reductionSizes);
   auto getOffset = [](Index position, const Indices &sizes,
@@ -133,7 +146,9 @@ void OperandTile::fetch(Index step, int64_t width) const {
 }
 
 void OperandTile::fetch(Index step) const {
-  int64_t width = matrix.getVectorWidth();
+  // A 16-bit tile for FMAs has fewer whole vectors than the block has threads.
+  int64_t width = std::min(matrix.getVectorWidth(),
+                           lines * pipeline.stepLength / pipeline.threads);
   Value isAligned = b.getTrue();
   for (Index term : matrix.getAlignmentTerms())
     isAligned = b.both(isAligned, b.isMultiple(term, width));

@@ -14,6 +14,8 @@ struct Matrix {
 
   /// The loops from `begin` to `end` are its lines.
   Matrix(const Stage &stage, unsigned side, unsigned begin, unsigned end);
+  /// The last two strides of `whole` are those of its lines and of K.
+  Matrix(const View &whole, Index lines, Index k);
 
   bool isKMajor() const {
     return reductionStrides.back().is(1) || !lineStrides.back().is(1);

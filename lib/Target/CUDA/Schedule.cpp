@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Support/PassInput.h"
 #include "tenon/Target/CUDA/Passes.h"
 
 using namespace mlir;
@@ -56,8 +57,8 @@ static void schedule(Emitter &b, kernel::FuncOp kernel) {
   Block &body = kernel.front();
   auto original = llvm::filter_to_vector(
       llvm::make_pointer_range(body),
-      llvm::IsaPred<kernel::StageOp, kernel::SerialOp, kernel::TransferOp,
-                    kernel::ViewOp, kernel::IndexOp>);
+      llvm::IsaPred<kernel::AttentionOp, kernel::StageOp, kernel::SerialOp,
+                    kernel::TransferOp, kernel::ViewOp, kernel::IndexOp>);
   auto locals = llvm::to_vector(body.getOps<kernel::BufferOp>());
   b.setLoc(kernel.getLoc());
   b.setInsertionPointToEnd(&body);
@@ -68,10 +69,14 @@ static void schedule(Emitter &b, kernel::FuncOp kernel) {
   for (Operation *op : original) {
     if (auto transfer = dyn_cast<kernel::TransferOp>(op))
       emitTransfer(b, transfer);
+    if (auto attention = dyn_cast<kernel::AttentionOp>(op))
+      emitAttention(b, attention);
     if (auto serial = dyn_cast<kernel::SerialOp>(op))
       emitSerialLoop(b, cast<scf::ForOp>(serial.getBody()->front()));
   }
-  if (!stages.empty() && suitsTiles(stages, kernel.getShared()))
+  if (!stages.empty() && stages.front().isScan)
+    emitScan(b, stages.front());
+  else if (!stages.empty() && suitsTiles(stages, kernel.getShared()))
     emitContraction(b, stages);
   else if (!stages.empty())
     emitGroups(b, stages, kernel.getShared());
@@ -101,6 +106,15 @@ struct CUDASchedulePass : impl::CUDASchedulePassBase<CUDASchedulePass> {
       return signalPassFailure();
     }
     if (failed(requireOutlined(*this, module)))
+      return signalPassFailure();
+    auto needsExpansion = [&](Operation *op) {
+      auto attention = dyn_cast<kernel::AttentionOp>(op);
+      return (isa<kernel::AttentionGradOp, kernel::SortOp>(op) ||
+              (attention && !suitsTensorCores(attention, *known))) &&
+             cast<kernel::FuncOp>(op->getParentOp()).getDevice() == kTargetName;
+    };
+    if (failed(requireEarlierPass(*this, module, "tenon-expand-structured",
+                                  needsExpansion)))
       return signalPassFailure();
     Emitter b(module, *known, {tf32 || tf32Matmuls, tf32 || tf32Convolutions});
     for (auto kernel : llvm::to_vector(module.getOps<kernel::FuncOp>()))

@@ -1,4 +1,4 @@
-// Scans and scatters.
+// Scatters, and other loops that update single elements.
 
 #include "Schedules.h"
 
@@ -6,6 +6,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
+#include "tenon/Codegen/SpreadLoops.h"
 #include "tenon/Dialect/Dialect.h"
 #include "tenon/Support/Term.h"
 
@@ -96,45 +97,21 @@ static void lowerAccesses(Emitter &b, Block &body) {
 }
 
 void emitSerialLoop(Emitter &b, scf::ForOp outermost) {
-  SmallVector<scf::ForOp> spread;
-  Indices counts;
-  for (scf::ForOp loop = outermost; loop;) {
-    if ((!loop->hasAttr(kIndependentAttr) && !loop->hasAttr(kUnorderedAttr)) ||
-        loop.getNumResults() > 0 || !isZeroInteger(loop.getLowerBound()) ||
-        !isOneInteger(loop.getStep()) ||
-        !loop.getInductionVar().getType().isIndex() ||
-        !outermost.isDefinedOutsideOfLoop(loop.getUpperBound()))
-      break;
-    spread.push_back(loop);
-    counts.push_back(max(Index(b, Value(loop.getUpperBound())), 0));
-    loop = llvm::hasSingleElement(loop.getBody()->without_terminator())
-               ? dyn_cast<scf::ForOp>(loop.getBody()->front())
-               : nullptr;
-  }
-
-  Index accumulator = product(counts);
-  b.launch(ceilDiv(accumulator, kLoopThreads), kLoopThreads, /*isNarrow=*/false,
-           [&] {
-             Index number = b.getBlock() * kLoopThreads + b.getThread();
-             b.branch(b.isLess(number, accumulator), [&] {
-               IRMapping values;
-               for (auto [loop, index] :
-                    llvm::zip(spread, delinearize(number, counts)))
-                 values.map(loop.getInductionVar(), index.get(b));
-               if (spread.empty())
-                 b.clone(*outermost);
-               else
-                 for (Operation &op :
-                      spread.back().getBody()->without_terminator())
-                   b.clone(op, values);
-               Block &body = *b.getInsertionBlock();
-               if (llvm::any_of(spread, [](scf::ForOp loop) {
-                     return loop->hasAttr(kUnorderedAttr);
-                   }))
-                 makeUpdatesAtomic(b, body);
-               lowerAccesses(b, body);
-             });
-           });
+  auto [spread, counts] =
+      findSpreadLoops(b, outermost, {kIndependentAttr, kUnorderedAttr});
+  Index total = product(counts);
+  b.launch(ceilDiv(total, kLoopThreads), kLoopThreads, /*isNarrow=*/false, [&] {
+    Index number = b.getBlock() * kLoopThreads + b.getThread();
+    b.branch(b.isLess(number, total), [&] {
+      inlineIteration(b, outermost, spread, delinearize(number, counts));
+      Block &body = *b.getInsertionBlock();
+      if (llvm::any_of(spread, [](scf::ForOp loop) {
+            return loop->hasAttr(kUnorderedAttr);
+          }))
+        makeUpdatesAtomic(b, body);
+      lowerAccesses(b, body);
+    });
+  });
 }
 
 } // namespace tenon::cuda

@@ -56,10 +56,6 @@ public:
 
 private:
   Index getFirstLine(const OperandTile &tile) const;
-  Values loadFragment(const OperandTile &tile, Index step, Index line,
-                      int64_t k) const;
-  Values multiplyFragments(mlir::ValueRange left, mlir::ValueRange right,
-                           mlir::ValueRange accumulators) const;
 };
 
 } // namespace tenon::cuda

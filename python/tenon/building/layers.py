@@ -53,6 +53,7 @@ class Layers(Emitter):
     cumsum, cumprod, softmax, log_softmax = map(
         _along, ("cumsum", "cumprod", "softmax", "log_softmax")
     )
+    cummax, cummin, logcumsumexp = map(_along, ("cummax", "cummin", "logcumsumexp"))
     addmm, baddbmm = map(_add_product, ("addmm", "baddbmm"))
 
     def _reduce(
@@ -148,6 +149,31 @@ class Layers(Emitter):
     ) -> Value:
         return self._op(
             "layer_norm", x, weight, bias, segmented=True, dim=self._dim(x, dim), eps=float(eps)
+        )
+
+    def attention_grad(
+        self,
+        grad: Operand,
+        query: Operand,
+        key: Operand,
+        value: Operand,
+        mask: Operand | None = None,
+        causal: bool = False,
+        scale: float | None = None,
+    ) -> tuple[Value, ...]:
+        """The gradients of the query, the key and the value."""
+        tensors = map(self._tensor, (grad, query, key, value))
+        factor = None if scale is None else float(scale)
+        return tuple(
+            self._ops(
+                "attention_grad",
+                *tensors,
+                mask,
+                type=None,
+                segmented=False,
+                causal=bool(causal),
+                scale=factor,
+            )
         )
 
     def attention(

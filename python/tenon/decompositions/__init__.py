@@ -2,30 +2,40 @@
 
 from tenon.decompositions import (
     arithmetic,
+    attention,
     bessel,
+    cells,
     convolution,
+    error_function,
+    gamma,
     indexing,
+    optimizers,
     ordering,
+    padding,
     polynomials,
     pooling,
     products,
     resampling,
-    special,
     value_checks,
 )
 from tenon.decompositions.table import decompositions
 
 __all__ = [
     "arithmetic",
+    "attention",
     "bessel",
+    "cells",
     "convolution",
     "decompositions",
+    "error_function",
+    "gamma",
     "indexing",
+    "optimizers",
     "ordering",
+    "padding",
     "polynomials",
     "pooling",
     "products",
     "resampling",
-    "special",
     "value_checks",
 ]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tenon.decompositions.table import decomposes, widen
+from tenon.decompositions.table import decomposes, repeat, widen
 from tenon.importer.registry import aten, pure_overloads
 
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -136,12 +136,13 @@ def shrink_backward(grad: Tensor, x: Tensor, limit: float) -> Tensor:
 @decomposes(aten.gcd.default)
 def gcd(x: Tensor, y: Tensor) -> Tensor:
     dtype = torch.result_type(x, y)
-    x, y = x.to(dtype).abs(), y.to(dtype).abs()
-    # Euclid's algorithm takes longest on Fibonacci's numbers, which gain 0.69 bits a step.
-    for _ in range(12 * dtype.itemsize):
+
+    def take_euclids_step(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         is_done = y == 0
-        x, y = torch.where(is_done, x, y), x.fmod(torch.where(is_done, 1, y))
-    return x
+        return torch.where(is_done, x, y), x.fmod(torch.where(is_done, 1, y))
+
+    start = torch.broadcast_tensors(x.to(dtype).abs(), y.to(dtype).abs())
+    return repeat(lambda _, y: (y != 0).any(), take_euclids_step, start, steps=4)[0]
 
 
 @decomposes(aten.lcm.default)

@@ -1,5 +1,6 @@
 """Transposed convolution, and the gradients of convolution, as plain convolutions."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -79,14 +80,20 @@ def _transposed(
                 )
                 parts.append(part.unflatten(1, (-1, count)).movedim(2, dim + 1))
             else:
-                level = x.new_zeros(()) if bias is None else along(bias, 1, x.dim() + 1)
+                level = x.new_zeros(()) if bias is None else along(bias, 1, parts[0].dim())
                 parts.append(
                     level.expand(*parts[0].shape[: dim + 1], count, *parts[0].shape[dim + 2 :])
                 )
-        return torch.cat(parts, dim + 1).flatten(dim, dim + 1).narrow(dim, margin % phases, size)
+        return torch.cat(parts, dim + 1) if len(parts) > 1 else parts[0]
 
     filters = weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
-    return convolve_from(2, x, filters, bias)
+    result = convolve_from(2, x, filters, bias)
+    # Each dimension is followed by its phases. One copy interleaves them all.
+    lengths, phases = result.shape[2::2], result.shape[3::2]
+    result = result.reshape(*result.shape[:2], *map(operator.mul, lengths, phases))
+    for dim, (count, margin, size) in enumerate(zip(phases, geometry[1], sizes, strict=True), 2):
+        result = result.narrow(dim, margin % count, size)
+    return result
 
 
 @decomposes(aten.convolution.default)

@@ -57,7 +57,7 @@ def layouts_of(results: Any) -> Layouts:
     ]
 
 
-def _from_meta(function: Callable[..., Any], args: Any, kwargs: Any) -> Layouts:
+def layouts_from_meta(function: Callable[..., Any], args: Any, kwargs: Any) -> Layouts:
     with disable_proxy_modes_tracing():
         return layouts_of(function(*args, **kwargs))
 
@@ -67,7 +67,7 @@ def _of_pointwise(op: OpOverload, args: Any, kwargs: Any) -> Layouts:
     if all(map(is_contiguous_or_false, tensors)):
         return []
     # Where eager cannot be asked: nearly all its pointwise kernels choose strides alike.
-    return _from_eager(op, args, kwargs) or _from_meta(
+    return _from_eager(op, args, kwargs) or layouts_from_meta(
         lambda: functools.reduce(torch.logical_or, tensors), (), {}
     )
 
@@ -101,7 +101,7 @@ def _choose_source(op: OpOverload, is_decomposed: bool) -> Callable[..., Layouts
     if op in _TRACED_AS_FORMULAS or torch.Tag.pointwise in op.tags:
         return _of_pointwise if is_decomposed or op in _TRACED_AS_FORMULAS else None
     if op._opname in _COSTLY.split():
-        return _from_meta if is_decomposed else None
+        return layouts_from_meta if is_decomposed else None
     return None if op._opname in _PICKY.split() else _from_eager
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, where
 from torch._prims_common import is_non_overlapping_and_dense_or_false
 
-from tenon.decompositions.table import along, decomposes, positions, widen
+from tenon.decompositions.table import along, decomposes, widen
 from tenon.importer.registry import aten
 
 
@@ -89,9 +89,13 @@ def diagonal_scatter(
     x: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> Tensor:
     steps = torch.arange(src.size(-1), device=x.device)
-    matrices = x.movedim((dim1, dim2), (0, 1))
-    indices = steps + max(-offset, 0), steps + max(offset, 0)
-    return matrices.index_put(indices, src.movedim(-1, 0).to(x.dtype)).movedim((0, 1), (dim1, dim2))
+    first, second = sorted(dim % x.dim() for dim in (dim1, dim2))
+    indices: list[Tensor | None] = [None] * x.dim()
+    indices[dim1], indices[dim2] = steps + max(-offset, 0), steps + max(offset, 0)
+    # Indexed dimensions that are not adjacent go first.
+    values = src.movedim(-1, first if second == first + 1 else 0).to(x.dtype)
+    result: Tensor = aten.index_put(x, indices, values)
+    return result
 
 
 @decomposes(aten.as_strided_scatter.default)
@@ -134,11 +138,12 @@ def _embedding_bag(
         rows = rows * per_sample_weights[:, None]
     spread, zeros = bags[:, None].expand(rows.shape), rows.new_zeros(count + 1, weight.size(1))
     sizes = bags.new_zeros(count + 1).scatter_add(0, bags, torch.ones_like(bags))
-    pooled = zeros.scatter_reduce(
-        0, spread, rows, ("sum", "mean", "amax")[mode], include_self=False
-    )
     winners = sizes
-    if mode == 2:
+    if mode != 2:
+        pooled = zeros.index_put((bags,), rows, accumulate=True)
+        pooled = pooled / sizes.clamp(min=1)[:, None] if mode == 1 else pooled
+    else:
+        pooled = zeros.scatter_reduce(0, spread, rows, "amax", include_self=False)
         places = where(rows == pooled[bags], steps[:, None], len(indices))
         first = torch.full_like(zeros, len(indices), dtype=torch.long).scatter_reduce(
             0, spread, places, "amin"
@@ -214,17 +219,6 @@ def segment_reduce(
         sizes = offsets.diff().view(*offsets.shape[:-1], count, *trailing)
         result = result / (sizes if initial is None else sizes.clamp(min=1))
     return result.clone(memory_format=torch.contiguous_format)
-
-
-@decomposes(*(getattr(aten, f"replication_pad{rank}d_backward").default for rank in (1, 2, 3)))
-def replication_pad_backward(grad: Tensor, x: Tensor, padding: Sequence[int]) -> Tensor:
-    total = widen(grad)
-    for dim, before in enumerate(padding[::2], 1):
-        sources = (positions(total, -dim) - before).clamp(0, x.size(-dim) - 1).expand(total.shape)
-        shape = list(total.shape)
-        shape[-dim] = x.size(-dim)
-        total = total.new_zeros(shape).scatter_add(-dim, sources, total)
-    return total.to(grad.dtype)
 
 
 @decomposes(aten.masked_scatter_backward.default)

@@ -7,34 +7,33 @@ from typing import Any
 import torch
 from torch import Tensor, where
 
-from tenon.decompositions.table import decomposes, positions, widen
+from tenon.decompositions.table import decomposes, positions
 from tenon.importer.registry import aten
 
 Pair = tuple[Tensor, Tensor]
 
 
-def _pick(x: Tensor, dim: int, keepdim: bool, choose: Callable[[Tensor], Tensor]) -> Pair:
-    """The element and its index, at the place in sorted order that `choose` gives."""
-    if x.dim() == 0:
-        return x.clone(), torch.zeros_like(x, dtype=torch.long)
-    values, indices = x.sort(dim=dim, stable=True)
-    place = choose(values)
-    value, index = values.gather(dim, place), indices.gather(dim, place)
-    return (value, index) if keepdim else (value.squeeze(dim), index.squeeze(dim))
-
-
 @decomposes(aten.nanmedian.dim)
 def nanmedian(x: Tensor, dim: int, keepdim: bool = False) -> Pair:
-    return _pick(x, dim, keepdim, lambda s: ((s == s).sum(dim, True) - 1).clamp(min=0) // 2)
+    if x.dim() == 0 or not x.is_floating_point():
+        return median(x, dim, keepdim)
+    place = ((x == x).sum(dim, keepdim=True) - 1).clamp(min=0) // 2
+    index = x.argsort(dim=dim, stable=True).gather(dim, place)
+    value = x.gather(dim, index)
+    return (value, index) if keepdim else (value.squeeze(dim), index.squeeze(dim))
 
 
 @decomposes(aten.median.dim)
 def median(x: Tensor, dim: int, keepdim: bool = False) -> Pair:
-    def choose(values: Tensor) -> Tensor:
-        numbers = (values == values).sum(dim, keepdim=True)
-        return where(numbers < x.size(dim), numbers, (numbers - 1) // 2)
-
-    return _pick(x, dim, keepdim, choose)
+    """Its place in sorted order depends on no value, so the rest need not be sorted."""
+    if x.dim() == 0:
+        return x.clone(), torch.zeros_like(x, dtype=torch.long)
+    index = x.argsort(dim=dim, stable=True).narrow(dim, (x.size(dim) - 1) // 2, 1)
+    if x.is_floating_point():
+        first_nan = where(x.isnan(), positions(x, dim), x.size(dim)).amin(dim, keepdim=True)
+        index = where(first_nan < x.size(dim), first_nan, index)
+    value = x.gather(dim, index)
+    return (value, index.clone()) if keepdim else (value.squeeze(dim), index.squeeze(dim).clone())
 
 
 def _of_all(function: Callable[[Tensor, int], Pair]) -> Callable[[Tensor], Any]:
@@ -60,50 +59,18 @@ def topk(x: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = 
     return tuple(each.movedim(-1, dim).contiguous() for each in (values, places.gather(-1, chosen)))
 
 
-def _scan(
-    tensors: list[Tensor], dim: int, combine: Callable[[list[Tensor], list[Tensor]], list[Tensor]]
-) -> list[Tensor]:
-    """Each step combines an element with the one twice as far before it."""
-    first = tensors[0]
-    distance = 1
-    while first.dim() and distance < first.size(dim):
-        place = positions(first, dim)
-        earlier = [x.index_select(dim, (place.flatten() - distance).clamp(min=0)) for x in tensors]
-        pairs = zip(tensors, combine(earlier, tensors), strict=True)
-        tensors = [where(place < distance, own, combined) for own, combined in pairs]
-        distance *= 2
-    return [x.clone() for x in tensors]
-
-
-def _running_extreme(beats: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, int], Pair]:
-    def combine(earlier: list[Tensor], later: list[Tensor]) -> list[Tensor]:
-        wins = later[0].isnan() | beats(later[0], earlier[0])
-        return [where(wins, new, old) for old, new in zip(earlier, later, strict=True)]
-
-    def scan(x: Tensor, dim: int) -> Pair:
-        start = positions(x, dim).expand(x.shape) if x.dim() else x.new_zeros((), dtype=torch.long)
-        values, indices = _scan([x, start], dim, combine)
-        return values.contiguous(), indices.contiguous()
-
-    return scan
-
-
-decomposes(aten.cummax.default)(_running_extreme(torch.ge))
-decomposes(aten.cummin.default)(_running_extreme(torch.le))
-
-
-@decomposes(aten.logcumsumexp.default)
-def logcumsumexp(x: Tensor, dim: int) -> Any:
-    if x.is_complex():
-        return NotImplemented
-    return _scan([widen(x)], dim, lambda a, b: [torch.logaddexp(a[0], b[0])])[0].to(x.dtype)
-
-
 @decomposes(aten.cumprod.default)
 def complex_cumprod(x: Tensor, dim: int, dtype: torch.dtype | None = None) -> Any:
+    """Each step multiplies an element by the one twice as far before it."""
     if not (dtype or x.dtype).is_complex:
         return NotImplemented
-    return _scan([x.to(dtype or x.dtype)], dim, lambda a, b: [a[0] * b[0]])[0]
+    x, distance = x.to(dtype or x.dtype), 1
+    while x.dim() and distance < x.size(dim):
+        place = positions(x, dim)
+        earlier = x.index_select(dim, (place.flatten() - distance).clamp(min=0))
+        x = where(place < distance, x, earlier * x)
+        distance *= 2
+    return x.clone()
 
 
 @decomposes(aten.prod.default, aten.prod.dim_int)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, where
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from tenon.decompositions.table import along, decomposes, widen
 from tenon.importer.registry import aten
@@ -15,22 +16,36 @@ class Windows(NamedTuple):
     """Along one dimension, which counts from the end."""
 
     dim: int
-    #: For each window and tap, the nearest place in the window, and whether it is that tap's.
+    #: For each window and tap, a place in the tensor, and whether it is in the window. The places
+    #: of one window are adjacent.
     places: Tensor
     is_real: Tensor
     divisors: Tensor
 
+    def read(self, x: Tensor, outside: float) -> Tensor:
+        """The windows replace their dimension, and their taps come last."""
+        dim = x.dim() + self.dim
+        taps = x.unfold(dim, self.places.size(1), 1).index_select(dim, self.places[:, 0])
+        return where(self.align(self.is_real), taps, outside)
 
-def _windows(dim: int, starts: Tensor, ends: Tensor, taps: int, divisors: Tensor) -> Windows:
-    places = starts[:, None] + torch.arange(taps, device=starts.device)
-    return Windows(dim, places.minimum(ends[:, None] - 1), places < ends[:, None], divisors)
+    def align(self, table: Tensor) -> Tensor:
+        """Makes a value for each window and tap broadcast with what `read` gives."""
+        return table[(slice(None), *[None] * (-self.dim - 1))]
+
+
+def _windows(
+    x: Tensor, dim: int, starts: Tensor, ends: Tensor, taps: int, divisors: Tensor
+) -> Windows:
+    length: Any = torch.sym_min(taps, x.size(dim))
+    places = starts.clamp(max=x.size(dim) - length)[:, None] + torch.arange(length, device=x.device)
+    return Windows(dim, places, (places >= starts[:, None]) & (places < ends[:, None]), divisors)
 
 
 def _adaptive(x: Tensor, sizes: Sequence[int]) -> Iterator[Windows]:
     for dim, count in enumerate(sizes, -len(sizes)):
         size, steps = x.size(dim), torch.arange(count, device=x.device)
         starts, ends = steps * size // count, ((steps + 1) * size + count - 1) // count
-        yield _windows(dim, starts, ends, size // count + 2, ends - starts)
+        yield _windows(x, dim, starts, ends, size // count + 2, ends - starts)
 
 
 def _regular(
@@ -54,7 +69,7 @@ def _regular(
         )
         if divisor_override:
             divisors = torch.full_like(first, divisor_override if dim == -1 else 1)
-        yield _windows(dim, starts, ends, taps, divisors)
+        yield _windows(x, dim, starts, ends, taps, divisors)
 
 
 def _divisors(every: Sequence[Windows]) -> Any:
@@ -63,8 +78,8 @@ def _divisors(every: Sequence[Windows]) -> Any:
 
 def _average(x: Tensor, every: Sequence[Windows]) -> Tensor:
     total = widen(x)
-    for dim, places, is_real, _ in every:
-        total = where(is_real, total.movedim(dim, -1)[..., places], 0).sum(-1).movedim(-1, dim)
+    for windows in every:
+        total = windows.read(total, 0).sum(-1)
     rounding = None if x.is_floating_point() else "trunc"
     return _laid_out_like(total.div(_divisors(every), rounding_mode=rounding).to(x.dtype), x)
 
@@ -95,19 +110,23 @@ def adaptive_average(x: Tensor, sizes: Sequence[int]) -> Any:
 def adaptive_maximum(x: Tensor, sizes: Sequence[int]) -> Any:
     if 0 in sizes:
         return NotImplemented
-    rank, flat = len(sizes), torch.zeros((), dtype=torch.long, device=x.device)
-    for dim, places, _, _ in _adaptive(x, sizes):
-        shape = [1] * (2 * rank)
-        shape[dim - rank], shape[dim] = places.shape
-        flat = flat * x.size(dim) + places.view(shape)
-    flat = flat.flatten(rank)
-    taps = x.flatten(-rank)[..., flat]
-    # As in eager, the last NaN wins.
-    best = where(
-        taps.isnan().any(-1), taps.size(-1) - 1 - taps.flip(-1).argmax(-1), taps.argmax(-1)
-    )
-    indices = flat.expand(taps.shape).gather(-1, best[..., None]).squeeze(-1)
-    return _laid_out_like(taps.amax(-1), x), _laid_out_like(indices, x)
+    least = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
+    is_small = statically_known_true(math.prod(x.shape[-len(sizes) :]) < 1 << 31)
+    narrowest = torch.int32 if is_small else torch.long
+    maxima, indices, stride = x, None, 1
+    for windows in reversed(list(_adaptive(x, sizes))):
+        taps = windows.read(maxima, least)
+        maxima = taps.amax(-1)
+        places = windows.align(windows.places * stride).to(narrowest)
+        if indices is not None:
+            places = places + windows.read(indices, 0)
+        # As in eager, the last NaN wins, or else the first maximum.
+        is_best = windows.align(windows.is_real) & (taps == maxima[..., None])
+        keys = where(taps.isnan(), places, where(is_best, ~places, torch.iinfo(narrowest).min))
+        best = keys.amax(-1)
+        indices, stride = where(best < 0, ~best, best), stride * x.size(windows.dim)
+    assert indices is not None
+    return _laid_out_like(maxima, x), _laid_out_like(indices.long(), x)
 
 
 def _add(rank: int) -> None:

@@ -1,6 +1,5 @@
 """Ops that are matrix products or reductions of broadcasts."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +18,15 @@ def addmv(x: Tensor, matrix: Tensor, vector: Tensor, **factors: Any) -> Tensor:
 @decomposes(aten.addbmm.default)
 def addbmm(x: Tensor, lhs: Tensor, rhs: Tensor, **factors: Any) -> Tensor:
     return torch.addmm(x, lhs.transpose(0, 1).flatten(1), rhs.flatten(0, 1), **factors)
+
+
+@decomposes(aten.addmm.dtype)
+def add_product_to(
+    x: Tensor, lhs: Tensor, rhs: Tensor, out_dtype: torch.dtype, *, beta: Any = 1, alpha: Any = 1
+) -> Tensor:
+    wide = torch._prims_common.get_computation_dtype(lhs.dtype)
+    product: Tensor = aten.mm.dtype(lhs, rhs, wide) * alpha
+    return (product if beta == 0 else product + beta * x.to(wide)).to(out_dtype)
 
 
 @decomposes(aten._trilinear.default)
@@ -67,38 +75,3 @@ def _complex_spread(op: Any) -> Callable[..., Any]:
 
 for _op in aten.var, aten.std, aten.var_mean, aten.std_mean:
     decomposes(_op.correction)(_complex_spread(_op.correction))
-
-
-@decomposes(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
-def attention_backward(
-    grad: Tensor,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    result: Tensor,
-    logsumexp: Tensor,
-    dropout_p: float,
-    is_causal: bool,
-    *,
-    attn_mask: Tensor | None = None,
-    scale: float | None = None,
-) -> tuple[Tensor, ...]:
-    """Computes the weights again, so that the forward pass keeps only its operands."""
-    sharers = query.size(1) // key.size(1)
-    g, q = widen(grad), widen(query)
-    k, v = (widen(x).repeat_interleave(sharers, 1) for x in (key, value))
-    scale = 1 / math.sqrt(q.size(-1)) if scale is None else scale
-    scores = q @ k.mT * scale
-    if attn_mask is not None:
-        scores = scores + attn_mask
-    if is_causal:
-        scores = scores.where(q.new_ones(scores.shape[-2:], dtype=torch.bool).tril(), -math.inf)
-    weights = aten._safe_softmax(scores, -1)
-    of_weights = g @ v.mT
-    of_scores = weights * (of_weights - (weights * of_weights).sum(-1, keepdim=True)) * scale
-    shared = (x.unflatten(1, (-1, sharers)).sum(2) for x in (of_scores.mT @ q, weights.mT @ g))
-    # Eager's have the heads inside the positions.
-    return tuple(
-        x.to(grad.dtype).transpose(1, 2).contiguous().transpose(1, 2)
-        for x in (of_scores @ k, *shared)
-    )

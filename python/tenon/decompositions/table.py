@@ -21,7 +21,7 @@ _CHECKS: dict[OpOverload, Callable[..., Any]] = {}
 _BORROWED = """
     _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional
     _native_batch_norm_legit _native_batch_norm_legit_functional as_strided_copy batch_norm_backward
-    dist elu grid_sampler_2d narrow_copy native_batch_norm native_group_norm new_empty_strided
+    dist elu narrow_copy native_batch_norm native_group_norm new_empty_strided
     permute_copy repeat rrelu_with_noise_backward tril_indices triu_indices unbind_copy
     upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_trilinear3d
 """
@@ -54,10 +54,10 @@ def _after(check: Callable[..., Any], function: Any) -> Callable[..., Any]:
     return checked
 
 
-def decomposes_in_f64(
+def approximates(
     *ops: OpOverload | OpOverloadPacket, takes_f64: bool = True
 ) -> Callable[[_Function], _Function]:
-    """For a function of f64 tensors, whose op takes anything real and rounds once."""
+    """For a function of the result's dtype and of f64 tensors, whose op takes anything real."""
 
     def register(function: _Function) -> _Function:
         @decomposes(*ops)
@@ -70,9 +70,19 @@ def decomposes_in_f64(
             tensors = (
                 x if isinstance(x, Tensor) else like.new_full((), x, dtype=dtype) for x in operands
             )
-            result: Tensor = function(*(x.to(dtype).double() for x in tensors))
+            result: Tensor = function(dtype, *(x.to(dtype).double() for x in tensors))
             return result.to(dtype)
 
+        return function
+
+    return register
+
+
+def decomposes_in_f64(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Function]:
+    """The same, for a function of the tensors alone."""
+
+    def register(function: _Function) -> _Function:
+        approximates(*ops)(lambda _, *operands: function(*operands))
         return function
 
     return register
@@ -97,15 +107,24 @@ def repeat(
     advance: Callable[..., Sequence[Tensor]],
     start: Sequence[Tensor],
     *fixed: Tensor,
+    steps: int = 1,
 ) -> Sequence[Tensor]:
-    """A loop in the graph. Both functions take the carried tensors, and then the `fixed` ones."""
+    """A loop in the graph. Both functions take the carried tensors, and then the `fixed` ones.
+
+    It advances `steps` times between two tests, which then pass over memory once. Steps past the
+    end must do no harm.
+    """
 
     def fresh(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
         return tuple(x.clone(memory_format=torch.contiguous_format) for x in tensors)
 
-    last: Sequence[Tensor] = torch.ops.higher_order.while_loop(
-        goes_on, lambda *tensors: fresh(advance(*tensors)), fresh(start), fixed
-    )
+    def body(*tensors: Tensor) -> tuple[Tensor, ...]:
+        carried: Sequence[Tensor] = tensors[: len(start)]
+        for _ in range(steps):
+            carried = advance(*carried, *tensors[len(start) :])
+        return fresh(carried)
+
+    last: Sequence[Tensor] = torch.ops.higher_order.while_loop(goes_on, body, fresh(start), fixed)
     return last
 
 

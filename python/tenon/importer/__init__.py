@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tenon.importer import (
+    attention,
     control_flow,
     data_dependent,
     elementwise,
@@ -25,6 +26,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
 
 
 __all__ = [
+    "attention",
     "control_flow",
     "data_dependent",
     "decompositions",

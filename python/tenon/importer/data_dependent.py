@@ -39,15 +39,24 @@ def item(b: Builder, x: Tensor) -> Any:
     return b.traced
 
 
+def _narrow(b: Builder, x: Tensor, start: int, length: Size) -> Tensor:
+    dynamic, known = b.mixed([start, start + length])
+    return b.reshape(b.op("slice", x, dynamic, dim=0, static_bounds=known), [length])
+
+
 def _repeat_positions(b: Builder, repeats: Tensor, total: Size) -> Tensor:
     """Each position of a vector, as often as it says."""
     ends = b.op("cumsum", repeats, dim=0)
     ones = b.op("full_like", ends, 1, type=ends.value.type)
     marks = b.op("scatter", b.full([total + 1], 0, torch.int64), ends, ones, dim=0, accumulate=True)
-    dynamic, known = b.mixed([0, total])
-    return b.reshape(
-        b.op("slice", b.op("cumsum", marks, dim=0), dynamic, dim=0, static_bounds=known), [total]
-    )
+    return _narrow(b, b.op("cumsum", marks, dim=0), 0, total)
+
+
+def _true_positions(b: Builder, mask: Tensor, length: Size, count: Size) -> Tensor:
+    """Of a vector. All the other positions go to a slot before the first."""
+    slots = b.op("mul", b.op("cumsum", mask, dim=0), mask)
+    found = b.op("scatter", b.full([count + 1], 0, torch.int64), slots, b.iota([length]), dim=0)
+    return _narrow(b, found, 1, count)
 
 
 @imports(aten.repeat_interleave.Tensor)
@@ -64,11 +73,12 @@ def find(b: Builder, x: Tensor, count: Size) -> list[Tensor]:
     """The indices in each dimension of the `count` elements that are not 0."""
     mask = b.reshape(b.cast(x, torch.bool), [math.prod(x.shape)])
     _bind_new_symbol(b, b.op("sum", mask, dims=[0]))
-    flat, indices = _repeat_positions(b, mask, count), []
-    for dim, size in enumerate(x.shape):
-        step = torch.sym_max(math.prod(x.shape[dim + 1 :]), 1)
-        indices.append(b.op("fmod", b.op("trunc_div", flat, step), torch.sym_max(size, 1)))
-    return indices
+    rest, indices = _true_positions(b, mask, math.prod(x.shape), count), []
+    for size in reversed(x.shape[1:]):
+        outer = b.op("trunc_div", rest, torch.sym_max(size, 1))
+        indices.append(b.op("sub", rest, b.op("mul", outer, size)))
+        rest = outer
+    return [rest, *reversed(indices)] if x.rank else []
 
 
 @imports(aten.nonzero.default)
@@ -83,7 +93,7 @@ def masked_select(b: Builder, x: Tensor, mask: Tensor) -> Tensor:
     shape: Sequence[Size] = torch.broadcast_shapes(x.shape, mask.shape)
     flat = b.reshape(b.expand(mask, shape), [math.prod(shape)])
     _bind_new_symbol(b, b.op("sum", flat, dims=[0]))
-    places = _repeat_positions(b, flat, b.traced.size(0))
+    places = _true_positions(b, flat, math.prod(shape), b.traced.size(0))
     return b.op("index_select", b.reshape(b.expand(x, shape), [math.prod(shape)]), places, dim=0)
 
 

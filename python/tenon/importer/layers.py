@@ -1,14 +1,12 @@
-"""Matrix products, convolution, pooling, norms and attention."""
+"""Matrix products, convolution, pooling and norms."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
 from tenon.errors import UnsupportedError
 from tenon.importer import types
 from tenon.importer.builder import Builder, Number, Tensor
-from tenon.importer.layout import same
 from tenon.importer.reductions import along, reduce
 from tenon.importer.registry import Importer, aten, imports
 from tenon.importer.types import Size
@@ -17,6 +15,12 @@ from tenon.importer.types import Size
 @imports(aten.mm.default, aten.bmm.default, aten.mv.default, aten.dot.default)
 def matmul(b: Builder, lhs: Tensor, rhs: Tensor) -> Tensor:
     return b.op("matmul", lhs, rhs)
+
+
+@imports(aten.mm.dtype, aten.bmm.dtype)
+def matmul_to(b: Builder, lhs: Tensor, rhs: Tensor, out_dtype: torch.dtype) -> Tensor:
+    """`out_dtype` is the operands', or f32 for 16-bit ones."""
+    return b.op("matmul", lhs, rhs, accumulator=out_dtype != lhs.dtype)
 
 
 def _add_product(name: str) -> Importer:
@@ -180,75 +184,3 @@ def batch_norm(
     result = b.op("add", b.op("mul", b.widen(x), b.reshape(scale, shape)), b.reshape(shift, shape))
     unused = [b.full(saved.shape, 0, saved.dtype) for saved in b.traced[1:]]
     return [b.cast(result, x.dtype), *unused]
-
-
-@imports(aten._scaled_dot_product_flash_attention_for_cpu.default)
-def attention(
-    b: Builder,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    return_debug_mask: bool = False,
-    *,
-    attn_mask: Tensor | None = None,
-    scale: float | None = None,
-) -> list[Tensor | None]:
-    """The other results are for PyTorch's own backward pass."""
-    if dropout_p or isinstance(scale, torch.SymFloat):
-        raise UnsupportedError("dropout, and a dynamic scale")
-
-    def share_heads(x: Tensor) -> Tensor:
-        (batch, heads, *rest), wanted = x.shape, query.shape[1]
-        if same(heads, wanted):
-            return x
-        grouped = b.reshape(x, [batch, heads, 1, *rest])
-        return b.reshape(
-            b.expand(grouped, [batch, heads, wanted // heads, *rest]), [batch, wanted, *rest]
-        )
-
-    key = share_heads(key)
-    factor = None if scale is None else float(scale)
-    result = b.op(
-        "attention", query, key, share_heads(value), attn_mask, causal=is_causal, scale=factor
-    )
-    return [result, *[None] * (len(b.traced) - 1)]
-
-
-@imports(aten._scaled_dot_product_flash_attention.default)
-def flash_attention(
-    b: Builder,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    return_debug_mask: bool = False,
-    *,
-    scale: float | None = None,
-) -> list[Tensor | None]:
-    """Only this op aligns its causal mask lower right, so that the last query sees all keys."""
-    queries, keys = query.shape[-2], key.shape[-2]
-    if not is_causal or same(queries, keys):
-        return attention(b, query, key, value, dropout_p, is_causal, scale=scale)
-    last_visible = b.op("add", b.iota([queries, 1]), keys - queries)
-    mask = b.op("ge", last_visible, b.iota([keys]))
-    return attention(b, query, key, value, dropout_p, attn_mask=mask, scale=scale)
-
-
-@imports(
-    aten._scaled_dot_product_efficient_attention.default,
-    aten._scaled_dot_product_cudnn_attention.default,
-)
-def attention_with_bias(
-    b: Builder,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attn_bias: Tensor | None,
-    compute_log_sumexp: bool,
-    *options: Any,
-    scale: float | None = None,
-) -> list[Tensor | None]:
-    return attention(b, query, key, value, *options, attn_mask=attn_bias, scale=scale)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from tenon.errors import UnsupportedError
 from tenon.importer.builder import Builder, Tensor
 from tenon.importer.registry import Importer, aten, imports
 
@@ -75,6 +76,28 @@ for _name in ("max", "min"):
     imports(getattr(aten, _name).dim)(_with_indices(_name))
 for _name in ("cumsum", "cumprod"):
     imports(getattr(aten, _name))(_scan(_name))
+
+
+def _running_extreme(name: str) -> Importer:
+    def importer(b: Builder, x: Tensor, dim: int) -> list[Tensor]:
+        extremes = along(b, name, x, dim)
+        sizes = x.shape[x.dim(dim) :]
+        positions = b.reshape(b.iota(sizes[:1] or [1]), [*sizes[:1], *[1] * (len(sizes) - 1)])
+        is_extreme = b.op("logical_or", b.op("eq", x, extremes), b.op("isnan", x))
+        return [extremes, along(b, "cummax", b.op("where", is_extreme, positions, 0), dim)]
+
+    return importer
+
+
+for _name in ("cummax", "cummin"):
+    imports(getattr(aten, _name).default)(_running_extreme(_name))
+
+
+@imports(aten.logcumsumexp.default)
+def logcumsumexp(b: Builder, x: Tensor, dim: int) -> Tensor:
+    if x.dtype.is_complex:
+        raise UnsupportedError("logcumsumexp of complex numbers")
+    return along(b, "logcumsumexp", x, dim)
 
 
 def _moments(*wanted: int) -> Importer:

@@ -422,7 +422,7 @@ kernel.func @stray_op(%x: !b, %y: !b, %z: !b, %n: index) shared 1 {
 
 !b = memref<?xf32>
 func.func @empty_kernel(%x: !b, %n: index) {
-  // expected-error @below {{must hold stages, one kernel.serial, or one kernel.transfer}}
+  // expected-error @below {{must hold stages, or one}}
   kernel.region {
     %0 = arith.constant 0 : index
   }
@@ -505,3 +505,87 @@ func.func @calls(%x: !b, %n: index) {
 "kernel.func"() <{function_type = () -> index, sym_name = "returns"}> ({
 ^bb0:
 }) : () -> ()
+
+// -----
+
+func.func @float_keys(%x: memref<?xf32>, %order: memref<?xi64>, %n: index) {
+  kernel.region {
+    // expected-error @below {{needs keys of i32 or i64, and an order of i64}}
+    kernel.sort %n by %n of %x[%n] places %n to %n into %order : memref<?xf32>, memref<?xi64>
+  }
+  return
+}
+
+// -----
+
+func.func @scan_of_two_loops(%x: memref<?xf32>, %y: memref<?xf32>) {
+  kernel.region {
+    %in = kernel.view %x[0] strides [4, 1] : memref<?xf32>
+    %out = kernel.view %y[0] strides [4, 1] : memref<?xf32>
+    // expected-error @below {{is a scan, so it needs one reduction loop and one output}}
+    kernel.stage scan parallel [] reduction [4, 4] ins(%in) outs(%out) {
+    ^bb0(%a: f32):
+      kernel.yield %a : f32
+    } identity [0.0 : f32] combiner {
+    ^bb0(%a: f32, %b: f32):
+      kernel.yield %b : f32
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @scan_in_company(%x: memref<?xf32>, %y: memref<?xf32>, %z: memref<?xf32>) {
+  kernel.region {
+    %in = kernel.view %x[0] strides [1] : memref<?xf32>
+    %out = kernel.view %y[0] strides [1] : memref<?xf32>
+    %copy = kernel.view %z[0] strides [1] : memref<?xf32>
+    // expected-error @below {{is a scan, so it must be alone in its kernel}}
+    kernel.stage scan parallel [] reduction [4] ins(%in) outs(%out) {
+    ^bb0(%a: f32):
+      kernel.yield %a : f32
+    } identity [0.0 : f32] combiner {
+    ^bb0(%a: f32, %b: f32):
+      kernel.yield %b : f32
+    }
+    kernel.stage parallel [4] ins(%in) outs(%copy) {
+    ^bb0(%a: f32):
+      kernel.yield %a : f32
+    }
+  }
+  return
+}
+
+// -----
+
+func.func @attention_on_flat_views(%x: memref<?xf32>, %n: index, %scale: f32) {
+  kernel.region {
+    %v = kernel.view %x[0] strides [1] : memref<?xf32>
+    // expected-error @below {{needs views of its scale's type, with 4 strides for keys and values}}
+    kernel.attention_grad sizes [%n, %n, %n, %n, %n, %n, %n] ins(%v, %v, %v, %v) outs(%v, %v, %v) scale %scale : f32
+  }
+  return
+}
+
+// -----
+
+func.func @attention_without_batch_strides(%x: memref<?xf32>, %n: index, %scale: f32) {
+  kernel.region {
+    %v = kernel.view %x[0] strides [8, 1] : memref<?xf32>
+    // expected-error @below {{needs views of its scale's type, with 3 strides}}
+    kernel.attention sizes [%n, %n, %n, %n, %n] ins(%v, %v, %v) outs(%v) scale %scale : f32
+  }
+  return
+}
+
+// -----
+
+func.func @attention_with_few_sizes(%x: memref<?xf32>, %n: index, %scale: f32) {
+  kernel.region {
+    %v = kernel.view %x[0] strides [1] : memref<?xf32>
+    // expected-error @below {{needs at least the four sizes L, S, E and V}}
+    kernel.attention sizes [%n, %n, %n] ins(%v, %v, %v) outs(%v) scale %scale : f32
+  }
+  return
+}

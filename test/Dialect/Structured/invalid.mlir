@@ -13,7 +13,7 @@ func.func @too_few_sizes(%x: tensor<4x8xf32>, %ids: tensor<4xi64>, %half: tensor
 
 func.func @other_sizes(%x: tensor<4x8xf32>, %ids: tensor<4xi64>, %half: tensor<4x8xf16>, %scale: f32) {
   // expected-error @below {{needs an input, sizes and a result of one shape}}
-  %0 = structured.argsort %x sizes [4, 9] dim 0 : tensor<4x8xf32> -> tensor<4x8xi64>
+  %0 = structured.argsort %ids sizes [5] dim 0 : tensor<4xi64> -> tensor<4xi64>
   return
 }
 
@@ -21,7 +21,7 @@ func.func @other_sizes(%x: tensor<4x8xf32>, %ids: tensor<4xi64>, %half: tensor<4
 
 func.func @no_such_dimension(%x: tensor<4x8xf32>, %ids: tensor<4xi64>, %half: tensor<4x8xf16>, %scale: f32) {
   // expected-error @below {{names a dimension that its input lacks}}
-  %0 = structured.argsort %x sizes [4, 8] dim 2 : tensor<4x8xf32> -> tensor<4x8xi64>
+  %0 = structured.argsort %ids sizes [4] dim 1 : tensor<4xi64> -> tensor<4xi64>
   return
 }
 
@@ -113,5 +113,13 @@ func.func @narrow_attention(%x: tensor<4x8xf32>, %ids: tensor<4xi64>, %half: ten
 func.func @other_keys(%x: tensor<4x8xf32>, %ids: tensor<4xi64>, %half: tensor<4x8xf16>, %scale: f32) {
   // expected-error @below {{which does not fit its sizes}}
   %0 = structured.attention %x, %x, %x scale %scale sizes [4, 5, 8, 8] : tensor<4x8xf32>, tensor<4x8xf32>, tensor<4x8xf32> scale f32 -> tensor<4x8xf32>
+  return
+}
+
+// -----
+
+func.func @grad_of_other_sizes(%q: tensor<1x1x1x2x3xf32>, %k: tensor<1x1x2x3xf32>, %scale: f32) {
+  // expected-error @+1 {{which does not fit its sizes and its scale}}
+  %0:3 = structured.attention_grad %q, %q, %k, %k scale %scale sizes [1, 1, 1, 2, 5, 3, 3] : tensor<1x1x1x2x3xf32>, tensor<1x1x1x2x3xf32>, tensor<1x1x2x3xf32>, tensor<1x1x2x3xf32> scale f32
   return
 }

@@ -1,7 +1,7 @@
 // RUN: tensor-opt %s | tensor-opt --mlir-print-local-scope | FileCheck %s
 
 // CHECK-LABEL: @all
-func.func @all(%x: tensor<?x8xf32>, %ids: tensor<?xi64>, %bytes: tensor<4xi8>, %n: index, %scale: f32) {
+func.func @all(%x: tensor<?x8xf32>, %ids: tensor<?xi64>, %keys: tensor<4xi32>, %n: index, %scale: f32) {
   // CHECK: structured.scan %arg0 sizes [%arg3, 8] dim 1 identity(0.000000e+00 : f64) {
   %0 = structured.scan %x sizes [%n, 8] dim 1 identity(0.0 : f64) {
   ^bb0(%sum: f64, %element: f64):
@@ -14,8 +14,8 @@ func.func @all(%x: tensor<?x8xf32>, %ids: tensor<?xi64>, %bytes: tensor<4xi8>, %
   ^bb0(%old: f32, %update: f32):
     structured.yield %update : f32
   } : tensor<?x8xf32> into tensor<?x8xf32>[tensor<?xi64>]
-  // CHECK: structured.argsort %arg2 sizes [4] dim 0 descending unsigned : tensor<4xi8> -> tensor<4xi64>
-  %2 = structured.argsort %bytes sizes [4] dim 0 descending unsigned : tensor<4xi8> -> tensor<4xi64>
+  // CHECK: structured.argsort %arg2 sizes [4] dim 0 : tensor<4xi32> -> tensor<4xi64>
+  %2 = structured.argsort %keys sizes [4] dim 0 : tensor<4xi32> -> tensor<4xi64>
   // CHECK: structured.attention %arg0, %arg0, %arg0 scale %arg4 sizes [%arg3, %arg3, 8, 8] causal :
   %3 = structured.attention %x, %x, %x scale %scale sizes [%n, %n, 8, 8] causal
       : tensor<?x8xf32>, tensor<?x8xf32>, tensor<?x8xf32> scale f32 -> tensor<?x8xf32>

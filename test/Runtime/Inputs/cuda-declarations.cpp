@@ -45,6 +45,7 @@ static_assert(kSuccess == CUDA_SUCCESS &&
               kLaunchFailed == CUDA_ERROR_LAUNCH_FAILED);
 static_assert(
     kCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR &&
+    kCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR &&
     kMaxSharedBytes == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN &&
     kMaxDynamicSharedBytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
     kErrorLog == CU_JIT_ERROR_LOG_BUFFER &&

@@ -19,7 +19,9 @@ static Status answer(const char *name) {
 static void fill(auto...) {}
 static void fill(int *value, auto...) { *value = 1; }
 static void fill(int *value, int attribute, int) {
-  *value = attribute == kCapabilityMajor ? 9 : 227 << 10;
+  *value = attribute == kCapabilityMajor   ? 9
+           : attribute == kCapabilityMinor ? 0
+                                           : 227 << 10;
 }
 static void fill(Handle *handle, auto...) {
   *handle = static_cast<void *>(handle);

@@ -16,8 +16,18 @@
 // RUN: %t | FileCheck %s
 // CHECK-COUNT-5: {{^}}0 wrong
 
-!t = tensor<?x?xbf16>
-func.func @main(%x: !t, %y: !t) -> tensor<?x?xf32> {
-  %0 = tenon.matmul %x, %y accumulator : (!t, !t) -> tensor<?x?xf32>
-  return %0 : tensor<?x?xf32>
+// With many rows, the right operand is packed ahead, and one call takes several panels.
+// RUN: sed '/^!.* rows$/s/<?/<300/' %s | tensor-opt --tenon-to-llvm=cpu=%{cpu} | mlir-translate --mlir-to-llvmir -o %t.ll
+// RUN: FileCheck %s --check-prefix=AHEAD < %t.ll
+// AHEAD: @kernel_0_pack
+// RUN: llc -mattr=+amx-bf16 -relocation-model=pic -filetype=obj %t.ll -o %t.o
+// RUN: %cxx %S/Inputs/run-with-amx.cpp %t.o %library -Wl,--wrap=syscall -o %t
+// RUN: %t 300 | FileCheck %s
+
+!lhs = tensor<?x?xbf16> // rows
+!rhs = tensor<?x?xbf16>
+!result = tensor<?x?xf32> // rows
+func.func @main(%x: !lhs, %y: !rhs) -> !result {
+  %0 = tenon.matmul %x, %y accumulator : (!lhs, !rhs) -> !result
+  return %0 : !result
 }

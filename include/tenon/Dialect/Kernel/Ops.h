@@ -40,6 +40,10 @@ struct BufferUses {
 /// The root buffers that a kernel, or one op in it, reads and writes.
 BufferUses getBufferUses(mlir::Operation *root);
 
+/// Whether `op` is work that a schedule replaces: a stage, or one of the ops
+/// that take the place of a kernel's stages.
+bool isWork(mlir::Operation &op);
+
 } // namespace tenon::kernel
 
 #endif // TENON_DIALECT_KERNEL_OPS_H

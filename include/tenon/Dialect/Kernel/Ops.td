@@ -186,6 +186,10 @@ def Kernel_StageOp : Kernel_Op<"stage", [
     results belongs in a later kernel, since the parts would otherwise run on one
     thread again.
 
+    A `scan` has one reduction loop, which it takes in order, and stores its one
+    accumulator after each step. A float accumulator may be wider than the output,
+    to which it is then rounded.
+
     `copy_reason` says why fusion had to insert a copy.
   }];
   let arguments = (ins OptionalAttr<Kernel_Contraction>:$contraction,
@@ -193,11 +197,12 @@ def Kernel_StageOp : Kernel_Op<"stage", [
                        Variadic<Index>:$dynamic_reduction, DenseI64ArrayAttr:$static_reduction,
                        Variadic<Kernel_ViewType>:$inputs, Variadic<Kernel_ViewType>:$indices,
                        Optional<Kernel_ViewType>:$causal, Variadic<Kernel_ViewType>:$outputs,
-                       OptionalAttr<ArrayAttr>:$identity, UnitAttr:$partial,
+                       OptionalAttr<ArrayAttr>:$identity, UnitAttr:$partial, UnitAttr:$scan,
                        OptionalAttr<StrAttr>:$copy_reason);
   let regions = (region SizedRegion<1>:$region, MaxSizedRegion<1>:$combiner);
   let assemblyFormat = [{
-    ($contraction^)? (`partial` $partial^)? `parallel` custom<DynamicIndexList>($dynamic_parallel, $static_parallel)
+    ($contraction^)? (`partial` $partial^)? (`scan` $scan^)?
+    `parallel` custom<DynamicIndexList>($dynamic_parallel, $static_parallel)
     `` custom<ReductionLoops>($dynamic_reduction, $static_reduction)
     (`ins` `(` $inputs^ `)`)? (`indices` `(` $indices^ `)`)? (`causal` `(` $causal^ `)`)?
     `outs` `(` $outputs `)` attr-dict-with-keyword $region
@@ -233,13 +238,80 @@ def Kernel_SerialOp : Kernel_Op<"serial", [
     Kernel_InKernel, NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
   let summary = "An `scf.for` that loads and stores single elements";
   let description = [{
-    Scans and scatters take this form. It is the only work of its kernel. A
+    Scatters, and scans that were expanded, take this form. It is the only work of its kernel. A
     target may spread over threads the outer loops that are marked
     `tenon.independent` or `tenon.unordered`.
   }];
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "attr-dict-with-keyword $region";
   let hasRegionVerifier = 1;
+}
+
+def Kernel_SortOp : Kernel_Op<"sort", [Kernel_InKernel]> {
+  let summary = "Stores the positions that put each row of integer keys in stable, rising order";
+  let description = [{
+    `keys` and `order` each hold `rows` dense rows of `length` elements, the keys
+    from `offset` on. Only the `places` from `begin` up to `end` in each row of
+    `order` are wanted, as for a top-k. The others are left undefined. It is the
+    only work of its kernel.
+
+    ```mlir
+    kernel.sort %rows by %length of %keys[%offset] places %begin to %end into %order
+        : memref<?xi32>, memref<?xi64>
+    ```
+  }];
+  let arguments = (ins Index:$rows, Index:$length, Arg<Kernel_Buffer, "", [MemRead]>:$keys, Index:$offset,
+                       Index:$begin, Index:$end, Arg<Kernel_Buffer, "", [MemWrite]>:$order);
+  let assemblyFormat = [{
+    $rows `by` $length `of` $keys `[` $offset `]` `places` $begin `to` $end `into` $order attr-dict
+    `:` type($keys) `,` type($order)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_AttentionOp : Kernel_Op<"attention", [
+    Kernel_InKernel, AttrSizedOperandSegments, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`structured.attention` on views";
+  let description = [{
+    The `sizes` and the operands are that op's. Each view has a stride for each dimension
+    of the batch, and then for its rows and its columns. It is the only work of its kernel.
+    With a scale of f32, the query, the key and the value may be f16 or bf16.
+  }];
+  let arguments = (ins Variadic<Index>:$sizes, AnyTypeOf<[F32, F64]>:$scale, Kernel_ViewType:$output,
+                       Kernel_ViewType:$query, Kernel_ViewType:$key, Kernel_ViewType:$value,
+                       Optional<Kernel_ViewType>:$mask, UnitAttr:$causal);
+  let assemblyFormat = [{
+    `sizes` ` ` `[` $sizes `]` `ins` `(` $query `,` $key `,` $value `)` (`mask` $mask^)? (`causal` $causal^)?
+    `outs` `(` $output `)` attr-dict `scale` $scale `:` type($scale)
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getOutputs() { return getOperands().slice(getSizes().size() + 1, 1); }
+    ::mlir::OperandRange getInputs() { return getOperands().drop_front(getSizes().size() + 2); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_AttentionGradOp : Kernel_Op<"attention_grad", [Kernel_InKernel, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`structured.attention_grad` on views";
+  let description = [{
+    The seven `sizes` and the operands are that op's, and each view has a stride for
+    each dimension of its tensor. It is the only work of its kernel.
+  }];
+  let arguments = (ins Index:$batch, Index:$heads, Index:$sharers, Index:$queries, Index:$keys,
+                       Index:$features, Index:$values, AnyTypeOf<[F32, F64]>:$scale,
+                       Kernel_ViewType:$query_grad, Kernel_ViewType:$key_grad, Kernel_ViewType:$value_grad,
+                       Kernel_ViewType:$grad, Kernel_ViewType:$query, Kernel_ViewType:$key,
+                       Kernel_ViewType:$value, Optional<Kernel_ViewType>:$mask, UnitAttr:$causal);
+  let assemblyFormat = [{
+    `sizes` ` ` `[` $batch `,` $heads `,` $sharers `,` $queries `,` $keys `,` $features `,` $values `]`
+    `ins` `(` $grad `,` $query `,` $key `,` $value `)` (`mask` $mask^)? (`causal` $causal^)?
+    `outs` `(` $query_grad `,` $key_grad `,` $value_grad `)` attr-dict `scale` $scale `:` type($scale)
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getOutputs() { return getOperands().slice(8, 3); }
+    ::mlir::OperandRange getInputs() { return getOperands().drop_front(11); }
+  }];
+  let hasVerifier = 1;
 }
 
 def Kernel_TransferOp : Kernel_Op<"transfer", [
@@ -271,8 +343,8 @@ def Kernel_RegionOp : Kernel_Op<"region", [
     NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
   let summary = "A kernel in the host's code";
   let description = [{
-    It holds stages, one `kernel.serial` or one `kernel.transfer`, with their
-    views, their local buffers, and products of sizes.
+    It holds stages, or one `kernel.serial`, `kernel.sort`, `kernel.attention_grad` or
+    `kernel.transfer`, with their views, their local buffers, and products of sizes.
 
     The first `shared` loops of all its stages are parallel and the same. Of what
     the kernel writes, an iteration of those loops reads only its own part. A
@@ -321,7 +393,7 @@ def Kernel_FuncOp : Kernel_Op<"func", [
     ::mlir::Region *getCallableRegion() { return &getBody(); }
     ::llvm::ArrayRef<::mlir::Type> getArgumentTypes() { return getFunctionType().getInputs(); }
     ::llvm::ArrayRef<::mlir::Type> getResultTypes() { return {}; }
-    /// Whether no stage, serial loop or transfer is left in it.
+    /// Whether no op for which `isWork` holds is left in it.
     bool isScheduled();
   }];
   let hasCustomAssemblyFormat = 1;

@@ -27,11 +27,12 @@ class Structured_Op<string mnemonic, list<Trait> traits = []>
   dag sizes = (ins Variadic<Index>:$dynamic_sizes, DenseI64ArrayAttr:$static_sizes);
   string sizesFormat = " `sizes` custom<DynamicIndexList>($dynamic_sizes, $static_sizes) ";
   let results = (outs Structured_Tensor:$result);
-  let extraClassDeclaration = [{
+  code methods = [{
     ::llvm::SmallVector<::mlir::OpFoldResult> getSizes() {
       return getMixedValues(getStaticSizes(), getDynamicSizes(), getContext());
     }
   }];
+  let extraClassDeclaration = methods;
   let hasVerifier = 1;
 }
 
@@ -89,14 +90,12 @@ def Structured_ScatterOp : Structured_Op<"scatter", [
 }
 
 def Structured_ArgsortOp : Structured_Op<"argsort"> {
-  let summary = "The positions that put a tensor in stable order along one dimension";
-  let description = "NaN is the greatest float. Integers are signed, unless it says `unsigned`.";
-  let arguments = !con((ins Structured_Tensor:$input), sizes,
-                       (ins I64Attr:$dim, UnitAttr:$descending, UnitAttr:$is_unsigned));
+  let summary = "The positions that put signed integer keys in stable, rising order along one dimension";
+  let description = "Floats, unsigned integers and a falling order are first mapped to such keys.";
+  let arguments = !con((ins RankedTensorOf<[I32, I64]>:$input), sizes, (ins I64Attr:$dim));
   let results = (outs RankedTensorOf<[I64]>:$result);
   let assemblyFormat = "$input" # sizesFormat # [{
-    `dim` $dim (`descending` $descending^)? (`unsigned` $is_unsigned^)? attr-dict
-    `:` type($input) `->` type($result)
+    `dim` $dim attr-dict `:` type($input) `->` type($result)
   }];
 }
 
@@ -121,6 +120,36 @@ def Structured_AttentionOp : Structured_Op<"attention", [
   let assemblyFormat = "$query `,` $key `,` $value (`mask` $mask^)? `scale` $scale" # sizesFormat # [{
     (`causal` $causal^)? attr-dict `:` type($query) `,` type($key) `,` type($value)
     (`mask` type($mask)^)? `scale` type($scale) `->` type($result)
+  }];
+  let extraClassDeclaration = methods # [{
+    /// Whether its types are those of a `kernel.attention`.
+    bool hasKernelForm() {
+      ::mlir::Type type = getScale().getType();
+      ::mlir::Type element = ::llvm::cast<::mlir::ShapedType>(getOperand(0).getType()).getElementType();
+      return element.isF16() || element.isBF16() ? type.isF32()
+                                                 : element == type && (type.isF32() || type.isF64());
+    }
+  }];
+}
+
+def Structured_AttentionGradOp : Structured_Op<"attention_grad", [
+    AllTypesMatch<["query", "query_grad"]>, AllTypesMatch<["key", "key_grad"]>,
+    AllTypesMatch<["value", "value_grad"]>, AttrSizedOperandSegments]> {
+  let summary = "The gradients of `attention` for its query, its key and its value";
+  let description = [{
+    `sizes` are `[B, H, G, L, S, E, V]`, for a gradient of `[B, H, G, L, V]`, a query
+    of `[B, H, G, L, E]`, a key of `[B, H, S, E]`, a value of `[B, H, S, V]` and a mask
+    of `[B, H, G, L, S]`. Nothing broadcasts, and all have the scale's type.
+  }];
+  let arguments = !con(
+    (ins Structured_FloatTensor:$grad, Structured_FloatTensor:$query, Structured_FloatTensor:$key,
+         Structured_FloatTensor:$value, Optional<Structured_FloatTensor>:$mask, AnyTypeOf<[F32, F64]>:$scale),
+    sizes, (ins UnitAttr:$causal));
+  let results = (outs Structured_FloatTensor:$query_grad, Structured_FloatTensor:$key_grad,
+                      Structured_FloatTensor:$value_grad);
+  let assemblyFormat = "$grad `,` $query `,` $key `,` $value (`mask` $mask^)? `scale` $scale" # sizesFormat # [{
+    (`causal` $causal^)? attr-dict `:` type($grad) `,` type($query) `,` type($key) `,` type($value)
+    (`mask` type($mask)^)? `scale` type($scale)
   }];
 }
 

@@ -21,7 +21,8 @@ inline constexpr Status kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2,
                         kNotFound = 500, kIllegalAddress = 700,
                         kMisalignedAddress = 716, kLaunchFailed = 719;
 /// Attributes of a device, of a function, and of loading a module.
-inline constexpr int kCapabilityMajor = 75, kMaxSharedBytes = 97;
+inline constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76,
+                     kMaxSharedBytes = 97;
 inline constexpr int kMaxDynamicSharedBytes = 8;
 inline constexpr int kErrorLog = 5, kErrorLogBytes = 6;
 

@@ -27,7 +27,7 @@ public:
 
   const Driver &driver;
   Handle context = nullptr;
-  int capabilityMajor = 0, maxSharedBytes = 0;
+  int capabilityMajor = 0, capabilityMinor = 0, maxSharedBytes = 0;
 
 private:
   explicit Gpu(const Driver &driver) : driver(driver) {}

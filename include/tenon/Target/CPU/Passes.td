@@ -8,8 +8,10 @@ def CPUSchedulePass : Pass<"tenon-cpu-schedule", "::mlir::ModuleOp"> {
   let description = [{
     Takes what `--tenon-form-kernels` leaves. A kernel becomes an `scf.forall`
     over tiles of its shared loops, with `vector` code for each stage. Matmuls and
-    convolutions call register-tiled microkernels on packed panels. A
-    `kernel.serial` stays the loop that it holds. Kernels on an accelerator are left.
+    convolutions call register-tiled microkernels on packed panels, and a frozen
+    3x3 convolution takes Winograd's form. A `kernel.serial` stays scalar, with its
+    independent outer loops spread over the threads. A `kernel.sort` calls the
+    runtime for each row. Kernels on an accelerator are left.
   }];
   let options = [
     Option<"cpu", "cpu", "std::string", [{"host"}], "An LLVM processor name, such as x86-64-v3">,
@@ -23,12 +25,14 @@ def CPUSchedulePass : Pass<"tenon-cpu-schedule", "::mlir::ModuleOp"> {
 }
 
 def CPUExpandMathPass : Pass<"tenon-cpu-expand-math"> {
-  let summary = "Expands f32 exp, expm1, log, log1p, sin, cos, tanh and erf into vector arithmetic";
+  let summary = "Expands the math functions of f32 and f64 into vector arithmetic";
   let description = [{
-    The expansions are right on NaN, infinities, signed zeros and denormals. What is
-    in a `gpu.module` is left.
+    The expansions are right on NaN, infinities, signed zeros and denormals. For f32,
+    exp, expm1, log, log1p, sin, cos, tanh and erf are computed in f32, and the other
+    functions in f64. What is in a `gpu.module` is left.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
 }
 
 def CPUToLLVMPass : Pass<"tenon-cpu-to-llvm", "::mlir::ModuleOp"> {

@@ -13,11 +13,15 @@ inline constexpr llvm::StringLiteral kTargetName = "cuda";
 /// one.
 struct Chip {
   llvm::StringLiteral name;
-  int capabilityMajor;
+  /// The number in its name.
+  int capability;
   /// What one block may have on each GPU that this stands for.
   int64_t sharedBytes;
 
-  /// With no name: that of the GPU that is present, or else the oldest.
+  /// Whether it has `cp.async`, and the shapes of `mma.sync` that Tenon uses.
+  bool isAmpereOrNewer() const { return capability >= 80; }
+
+  /// With no name: that of the GPU that is present, or else sm_80.
   static llvm::Expected<Chip> get(llvm::StringRef name);
   /// The newest that one of the driver's GPUs can run, if it can run any.
   static llvm::Expected<std::optional<Chip>>

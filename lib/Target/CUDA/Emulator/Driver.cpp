@@ -104,10 +104,17 @@ static Status launch(Handle function, unsigned blocks, unsigned gridY,
           return refuse(
               kInvalidValue,
               "a kernel has too much shared memory, or too many parameters");
+        Traffic traffic;
+        bool counts = !getSetting("TENON_EMULATOR_COUNT").empty();
         Fault fault =
             runGrid({kernel.start, kernel.resume, parameters, blocks, threads,
-                     sharedBytes, getSetting("TENON_EMULATOR_ORDER")},
+                     sharedBytes, getSetting("TENON_EMULATOR_ORDER"),
+                     counts ? &traffic : nullptr},
                     memory);
+        if (counts) {
+          traffic.print(llvm::errs() << "emulator: " << kernel.name << " ");
+          llvm::errs() << "\n";
+        }
         return refuse(fault.status, fault.cause);
       });
 }
@@ -122,7 +129,10 @@ static void addDevice(Driver &driver) {
     return *device = index, index == 0 ? kSuccess : kInvalidDevice;
   };
   driver.getDeviceAttribute = [](int *value, int attribute, int) {
-    return *value = attribute == kCapabilityMajor ? 9 : kSharedBytes, kSuccess;
+    return *value = attribute == kCapabilityMajor   ? 9
+                    : attribute == kCapabilityMinor ? 0
+                                                    : kSharedBytes,
+           kSuccess;
   };
   driver.getTotalMemory = [](size_t *bytes, int) {
     return *bytes = GlobalMemory::kCapacity, kSuccess;

@@ -61,8 +61,12 @@ struct Block {
 } // namespace
 
 void *access(Operands *thread, uint64_t address, uint32_t bytes,
-             uint32_t alignment, uint32_t isShared) {
-  Block &block = *static_cast<Thread *>(thread)->block;
+             uint32_t alignment, uint32_t isShared, uint32_t site) {
+  auto &own = *static_cast<Thread *>(thread);
+  Block &block = *own.block;
+  if (Traffic *traffic = block.launch.traffic)
+    traffic->record(site ? site : own.site, isShared,
+                    {address, bytes, uint32_t(own.index % Warp().size())});
   uint64_t offset = address - kSharedBase;
   char *found = nullptr;
   if (!isShared)
@@ -87,18 +91,19 @@ void *allocateFrame(Operands *thread, uint64_t bytes) {
   return frame.data();
 }
 
-static void startCopy(Thread &thread, uint32_t bytes) {
+static void startCopy(Thread &thread, uint32_t bytes, uint32_t site) {
   auto [target, source, read] =
       std::tuple(thread.words[0], thread.words[1],
                  std::min<uint64_t>(thread.words[2], bytes));
-  AsyncCopy copy{static_cast<char *>(
-                     access(&thread, target, bytes, bytes, /*isShared=*/true)),
+  AsyncCopy copy{static_cast<char *>(access(&thread, target, bytes, bytes,
+                                            /*isShared=*/true, site)),
                  {},
                  bytes,
                  thread.groups};
   if (read > 0)
     std::memcpy(copy.data.data(),
-                access(&thread, source, read, bytes, /*isShared=*/false), read);
+                access(&thread, source, read, bytes, /*isShared=*/false, site),
+                read);
   std::memset(copy.target, kPoison, bytes);
   thread.copies.push_back(copy);
 }
@@ -121,7 +126,8 @@ void execute(Operands *operands, uint32_t code, uint32_t site) {
   case Instruction::CopyAsync4:
   case Instruction::CopyAsync8:
   case Instruction::CopyAsync16:
-    return startCopy(thread, 4U << (code - uint32_t(Instruction::CopyAsync4)));
+    return startCopy(thread, 4U << (code - uint32_t(Instruction::CopyAsync4)),
+                     site);
   case Instruction::CommitCopies:
     ++thread.groups;
     return;
@@ -158,6 +164,8 @@ void Block::runWarp(llvm::MutableArrayRef<Thread> warp, bool starts) {
       else
         launch.resume(warp[lane].coroutine);
     }
+    if (launch.traffic)
+      launch.traffic->finishRequests();
     if (llvm::any_of(warp, [&](const Thread &lane) {
           return lane.site != warp.front().site;
         }))

@@ -3,6 +3,7 @@
 
 #include "Memory.h"
 #include "Thread.h"
+#include "Traffic.h"
 
 namespace tenon::cuda::emulator {
 
@@ -13,6 +14,8 @@ struct Launch {
   uint32_t blocks, threads, sharedBytes;
   /// "reverse", a seed, or else forward.
   llvm::StringRef order;
+  /// Null unless accesses are counted.
+  Traffic *traffic;
 };
 
 struct Fault {

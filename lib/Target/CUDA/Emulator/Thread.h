@@ -46,10 +46,11 @@ using Resume = void (*)(void *coroutine);
 /// Where shared memory starts in its address space.
 inline constexpr uint64_t kSharedBase = 1 << 20;
 
-/// What translated code calls. `site` tells the places in a kernel apart.
+/// What translated code calls. `site` tells the places in a kernel apart, and
+/// is 0 for the instruction that the thread waits at.
 void execute(Operands *thread, uint32_t instruction, uint32_t site);
 void *access(Operands *thread, uint64_t address, uint32_t bytes,
-             uint32_t alignment, uint32_t isShared);
+             uint32_t alignment, uint32_t isShared, uint32_t site);
 void *allocateFrame(Operands *thread, uint64_t bytes);
 
 } // namespace tenon::cuda::emulator

@@ -8,10 +8,12 @@
 #include "tenon/Support/NativeCode.h"
 #include "tenon/Target/CPU/Machine.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Analysis/VectorUtils.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
@@ -138,7 +140,8 @@ void Translation::redirect(llvm::Instruction &access, unsigned operand,
       operand, call("emulator.access", b.getPtrTy(),
                     {b.CreatePtrToInt(address, b.getInt64Ty()),
                      b.getInt32(module.getDataLayout().getTypeStoreSize(type)),
-                     b.getInt32(alignment.value()), b.getInt32(isShared)}));
+                     b.getInt32(alignment.value()), b.getInt32(isShared),
+                     b.getInt32(++sites)}));
 }
 
 void Translation::suspend() {
@@ -180,7 +183,28 @@ void Translation::replace(CallInst &intrinsic, Instruction instruction) {
   }
 }
 
+/// NVPTX reads elements with gaps between them in one load, under a constant
+/// mask. Here that load ends at the last of them.
+static void unmaskLoad(IntrinsicInst &masked) {
+  auto *type = cast<FixedVectorType>(masked.getType());
+  auto *mask = cast<Constant>(masked.getArgOperand(1));
+  unsigned count = type->getNumElements();
+  while (!mask->getAggregateElement(count - 1)->isOneValue())
+    --count;
+  IRBuilder<> b(&masked);
+  Value *loaded =
+      b.CreateAlignedLoad(FixedVectorType::get(type->getElementType(), count),
+                          masked.getArgOperand(0), masked.getParamAlign(0));
+  masked.replaceAllUsesWith(b.CreateShuffleVector(
+      loaded, createSequentialMask(0, count, type->getNumElements() - count)));
+  masked.eraseFromParent();
+}
+
 Error Translation::run(unsigned omittedBarrier) {
+  for (llvm::Instruction &op : make_early_inc_range(instructions(*start)))
+    if (auto *masked = dyn_cast<IntrinsicInst>(&op);
+        masked && masked->getIntrinsicID() == Intrinsic::masked_load)
+      unmaskLoad(*masked);
   SmallVector<llvm::Instruction *> original;
   for (BasicBlock &block : drop_end(drop_begin(*start)))
     append_range(original, make_pointer_range(block));
@@ -203,7 +227,8 @@ Error Translation::run(unsigned omittedBarrier) {
     } else if (auto *intrinsic = dyn_cast<IntrinsicInst>(op);
                intrinsic &&
                (intrinsic->getCalledFunction()->isTargetIntrinsic() ||
-                isa<MemIntrinsic>(op))) {
+                isa<MemIntrinsic>(op) ||
+                intrinsic->getIntrinsicID() == Intrinsic::masked_store)) {
       std::optional<Instruction> instruction =
           classify(intrinsic->getIntrinsicID());
       if (!instruction)

@@ -27,10 +27,10 @@ static void shuffle(const Warp &warp) {
 static void loadMatrices(const Warp &warp, bool transposes) {
   std::array<std::array<uint16_t, 8>, 32> rows;
   for (size_t lane = 0; lane < warp.size(); ++lane)
-    std::memcpy(
-        rows[lane].data(),
-        access(warp[lane], warp[lane]->words[0], 16, 16, /*isShared=*/true),
-        16);
+    std::memcpy(rows[lane].data(),
+                access(warp[lane], warp[lane]->words[0], 16, 16,
+                       /*isShared=*/true, /*site=*/0),
+                16);
   for (size_t lane = 0; lane < warp.size(); ++lane) {
     for (size_t matrix = 0; matrix < 4; ++matrix) {
       auto read = [&](size_t column) -> uint64_t {

@@ -120,7 +120,8 @@ static std::vector<uint16_t> makeMatrix(int64_t count) {
   return elements;
 }
 
-int main() {
+/// An argument is the number of rows that the function was compiled for.
+int main(int argc, char **argv) {
   struct sigaction action{};
   action.sa_sigaction = emulate;
   action.sa_flags = SA_SIGINFO;
@@ -136,6 +137,7 @@ int main() {
                          {5, 0, 3},
                          {33, 65, 47},
                          {300, 128, 290}}) {
+    m = argc > 1 ? std::stoll(argv[1]) : m;
     std::vector<uint16_t> lhs = makeMatrix(m * k), rhs = makeMatrix(k * n);
     std::array arguments{
         TenonValue{TenonBFloat16, 2, {lhs.data()}, {m, k}, {k, 1}},

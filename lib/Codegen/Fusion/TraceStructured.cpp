@@ -1,0 +1,144 @@
+// The ops of the `structured` dialect that have a form in the kernel dialect.
+
+#include "Tracer.h"
+
+#include "../KernelBuilder.h"
+#include "tenon/Codegen/Stage.h"
+
+using namespace mlir;
+
+namespace tenon::fusion {
+
+static Sizes moveLast(Sizes list, unsigned dim) {
+  std::rotate(list.begin() + dim, list.begin() + dim + 1, list.end());
+  return list;
+}
+
+static Sizes moveLastBack(Sizes list, unsigned dim) {
+  std::rotate(list.begin() + dim, list.end() - 1, list.end());
+  return list;
+}
+
+LazyTensor Tracer::readRows(Value tensor, unsigned dim) {
+  LazyTensor lazy = get(tensor);
+  return {moveLast(lazy.sizes, dim),
+          pool.mapAccesses(lazy.value, [&](Access &access) {
+            access.strides = moveLast(access.strides, dim);
+          })};
+}
+
+LogicalResult Tracer::traceScan(structured::ScanOp op) {
+  if (!isScalarFormula(op.getCombiner()))
+    return op.emitOpError("needs a region of elementwise ops on its arguments "
+                          "and constants to be a kernel");
+  LazyTensor rows = readRows(op->getOperand(0), op.getDim());
+  LazyTensor result =
+      memory.allocate(rows.value->type, moveLastBack(rows.sizes, op.getDim()));
+  Access output = result.value->access;
+  output.strides = moveLast(output.strides, op.getDim());
+
+  if (Type wide = op.getIdentity().getType(); wide != rows.value->type)
+    rows.value =
+        pool.compute({arith::ExtFOp::getOperationName(), op.getContext()},
+                     DictionaryAttr::get(op.getContext()), wide, rows.value);
+  auto combine = [&](OpBuilder &b, ValueRange operands) {
+    return inlineFormula(b, op.getCombiner(), operands);
+  };
+  Reducer reducer{{op.getIdentity()}, combine};
+  if (!product(rows.sizes).is(0))
+    memory.scan({.sizes = rows.sizes,
+                 .values = {rows.value},
+                 .outputs = {output},
+                 .reducer = &reducer});
+  define(op, result);
+  return success();
+}
+
+/// The slice of adjacent places that is all that `op` is used for, if it comes
+/// before `end`.
+static tensor::ExtractSliceOp findOnlySlice(structured::ArgsortOp op,
+                                            Operation *end) {
+  auto slice = op->hasOneUse()
+                   ? dyn_cast<tensor::ExtractSliceOp>(*op->user_begin())
+                   : nullptr;
+  return slice && slice->getBlock() == end->getBlock() &&
+                 slice->isBeforeInBlock(end) &&
+                 slice.getStaticStrides()[op.getDim()] == 1
+             ? slice
+             : nullptr;
+}
+
+LazyTensor Tracer::traceArgsort(structured::ArgsortOp op) {
+  unsigned dim = op.getDim();
+  LazyTensor keys = readRows(op->getOperand(0), dim);
+  Size begin = 0, end = keys.sizes.back();
+  if (auto slice = findOnlySlice(op, &*memory.getHost().getInsertionPoint())) {
+    begin = sizes.get(slice.getMixedOffsets()[dim]);
+    end = sizes.add(begin, sizes.get(slice.getMixedSizes()[dim]));
+  }
+  Access order = memory.sort(keys, begin, end).value->access;
+  order.strides = moveLastBack(order.strides, dim);
+  return {moveLastBack(keys.sizes, dim), pool.load(order)};
+}
+
+LazyTensor Tracer::traceAttention(structured::AttentionOp op) {
+  Sizes all = sizes.get(op.getSizes());
+  Sizes shape(ArrayRef(all).drop_back(3));
+  shape.push_back(all.back());
+  SmallVector<Access> inputs;
+  for (Value tensor : llvm::make_filter_range(op->getOperands(), isShaped)) {
+    LazyTensor stored = set(tensor, memory.materialize(get(tensor)));
+    Access &access = inputs.emplace_back(stored.value->access);
+    for (auto [size, stride] : llvm::zip(stored.sizes, access.strides))
+      stride = size.is(1) ? 0 : stride;
+    access.strides.insert(access.strides.begin(),
+                          shape.size() - stored.getRank(), 0);
+  }
+  // The heads go inside the rows if the query has them so, since the next
+  // matmul then wants them so too.
+  SmallVector<int64_t> order = getIdentityOrder(shape.size());
+  sortByStride(MutableArrayRef(order).drop_back(), inputs.front().strides);
+  LazyTensor result = memory.allocate(op.getScale().getType(), shape, order);
+  if (product(shape).is(0))
+    return result;
+
+  KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
+  auto counts = llvm::map_to_vector(
+      all, [&](const Size &size) { return b.get(size).get(b); });
+  Value output = b.getView(result.value->access);
+  auto views = llvm::map_to_vector(
+      inputs, [&](const Access &access) { return b.getView(access); });
+  kernel::AttentionOp::create(
+      b, counts, op.getScale(), output, views[0], views[1], views[2],
+      op.getMask() ? views[3] : Value(), op.getCausal());
+  return result;
+}
+
+void Tracer::traceAttentionGrad(structured::AttentionGradOp op) {
+  SmallVector<Access> inputs, outputs;
+  for (Value tensor : llvm::make_filter_range(op->getOperands(), isShaped))
+    inputs.push_back(
+        set(tensor, memory.materialize(get(tensor))).value->access);
+  // Each gradient is laid out like its operand, whose heads are often inside
+  // its rows.
+  for (auto [result, operand] :
+       llvm::zip(op->getResults(), op->getOperands().drop_front())) {
+    LazyTensor like = get(operand);
+    SmallVector<int64_t> order = getIdentityOrder(like.getRank());
+    sortByStride(order, like.value->access.strides);
+    tensors[result] = memory.allocate(like.value->type, like.sizes, order);
+    outputs.push_back(tensors[result].value->access);
+  }
+  KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
+  SmallVector<Value> operands;
+  for (const Size &size : sizes.get(op.getSizes()))
+    operands.push_back(b.get(size).get(b));
+  operands.push_back(op.getScale());
+  for (const Access &access : llvm::concat<Access>(outputs, inputs))
+    operands.push_back(b.getView(access));
+  kernel::AttentionGradOp::create(b, TypeRange(), operands,
+                                  ArrayRef<NamedAttribute>())
+      .setCausal(op.getCausal());
+}
+
+} // namespace tenon::fusion

@@ -1,0 +1,17 @@
+#ifndef TENON_LIB_RUNTIME_THREADS_H
+#define TENON_LIB_RUNTIME_THREADS_H
+
+#include <atomic>
+#include <functional>
+
+namespace tenon::runtime {
+
+/// Runs `body` on this thread. If `keepsTeam` is set, all the parallel loops in
+/// it share one team of threads. It is then set to whether that would have
+/// paid.
+void runWithThreads(std::atomic<bool> &keepsTeam,
+                    const std::function<void()> &body);
+
+} // namespace tenon::runtime
+
+#endif // TENON_LIB_RUNTIME_THREADS_H
