@@ -15,6 +15,9 @@ MEMORY_BOUND = {
     "row_sum": (lambda x: x.sum(1), [WIDE], F32),
     "column_sum": (lambda x: x.sum(0), [WIDE], F32),
     "whole_sum": (lambda x: x.sum(), [WIDE], F32),
+    "linear_of_1_row": (F.linear, [(1, 8192), (32768, 8192)], BF16),
+    "linear_of_8_rows": (F.linear, [(8, 8192), (32768, 8192)], BF16),
+    "cumsum": (lambda x: x.cumsum(1), [WIDE], F32),
 }
 PRODUCTS = {
     "matmul_bf16": (torch.matmul, [(4096, 4096)] * 2, BF16),
@@ -35,4 +38,9 @@ PRODUCTS = {
         BF16,
     ),
 }
-ALL = MEMORY_BOUND | PRODUCTS
+SORTS = {
+    "sort_of_rows": (lambda x: x.sort().values, [(8192, 1000)], F32),
+    "sort": (lambda x: x.sort().values, [(1 << 22,)], F32),
+    "top_k": (lambda x: x.topk(50).values, [(64, 50257)], F32),
+}
+ALL = MEMORY_BOUND | PRODUCTS | SORTS

@@ -33,7 +33,7 @@ tenon_library(Tools Tools DEPENDS CAPI Codegen Dialect Driver Runtime Standalone
 set_source_files_properties(Codegen/JoinKernels.cpp Codegen/Nest.cpp Codegen/Fusion/Materializer.cpp
   PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
 add_dependencies(TenonStandalone TenonModelRuntime)
-set(embedded Description.h ErrorCode.h Value.h)
+set(embedded Description.h ErrorCode.h GpuResources.h Value.h)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/include/tenon/Runtime/)
 set_source_files_properties(Standalone/Embedded.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   OBJECT_DEPENDS "${TENON_MODEL_RUNTIME};${embedded}")

@@ -220,6 +220,26 @@ bool tenonFunctionReturnsOnGpu(const TenonFunction *function, size_t result) {
   return isOnGpu(unwrap(function).getSignature().results, result);
 }
 
+static int32_t getGpu(llvm::ArrayRef<runtime::Parameter> parameters,
+                      size_t index) {
+  return int32_t(index < parameters.size() ? parameters[index].gpu
+                                           : runtime::kFirstGpu);
+}
+
+int32_t tenonFunctionGetArgumentGpu(const TenonFunction *function,
+                                    size_t argument) {
+  return getGpu(unwrap(function).getSignature().arguments, argument);
+}
+
+int32_t tenonFunctionGetResultGpu(const TenonFunction *function,
+                                  size_t result) {
+  return getGpu(unwrap(function).getSignature().results, result);
+}
+
+void tenonUseGpuResources(const TenonGpuResources *resources) {
+  runtime::useGpuResources(resources);
+}
+
 const char *tenonFunctionCallInStream(const TenonFunction *function,
                                       const TenonValue *arguments, size_t count,
                                       TenonValue *results,

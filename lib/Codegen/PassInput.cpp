@@ -9,7 +9,8 @@ using namespace mlir;
 namespace tenon {
 
 const CostModel *findCostModel(Operation *op, StringAttr on) {
-  StringRef name = on ? on.strref() : StringRef(kHostTarget);
+  // An index may follow the name, as in "cuda:1".
+  StringRef name = on ? on.strref().split(':').first : StringRef(kHostTarget);
   const Target *target = lookupTarget(name);
   const CostModel *costs = target ? target->getCostModel() : nullptr;
   if (!costs)

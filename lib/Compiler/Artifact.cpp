@@ -57,12 +57,16 @@ static void complete(runtime::Signature &signature, Operation *function) {
           function->getAttrOfType<DenseI64ArrayAttr>(kCachedArgumentsAttr))
     for (int64_t position : cached.asArrayRef())
       signature.arguments[position].isCached = true;
+  auto parameters =
+      llvm::concat<runtime::Parameter>(signature.arguments, signature.results);
   if (auto list = function->getAttrOfType<DenseI8ArrayAttr>(kResidenceAttr))
     for (auto [parameter, residence] :
-         llvm::zip_equal(llvm::concat<runtime::Parameter>(signature.arguments,
-                                                          signature.results),
-                         list.asArrayRef()))
+         llvm::zip_equal(parameters, list.asArrayRef()))
       parameter.residence = runtime::Residence(residence);
+  if (auto list =
+          function->getAttrOfType<DenseI64ArrayAttr>(kDeviceIndicesAttr))
+    for (auto [parameter, gpu] : llvm::zip_equal(parameters, list.asArrayRef()))
+      parameter.gpu = gpu;
 }
 
 FailureOr<Artifact> Artifact::compile(ModuleOp source, const Target &target,
@@ -81,6 +85,9 @@ FailureOr<Artifact> Artifact::compile(ModuleOp source, const Target &target,
     complete(signature, symbols.lookup(kHostPrefix.str() + signature.name));
   if (auto index = (*module)->getAttrOfType<IntegerAttr>(kDeviceIndexAttr))
     manifest.gpuIndex = index.getInt();
+  if (auto others =
+          (*module)->getAttrOfType<DenseI64ArrayAttr>(kOtherDevicesAttr))
+    manifest.otherGpus = others.asArrayRef().vec();
   return artifact;
 }
 

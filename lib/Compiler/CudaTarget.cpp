@@ -6,6 +6,7 @@
 #include "tenon/Compiler/Artifact.h"
 #include "tenon/Compiler/NativeTarget.h"
 #include "tenon/Compiler/Pipelines.h"
+#include "tenon/Dialect/Dialect.h"
 #include "tenon/Support/Diagnostics.h"
 #include "tenon/Target/CPU/Passes.h"
 #include "tenon/Target/CUDA/Chip.h"
@@ -54,7 +55,7 @@ void CudaTarget::buildPipeline(OpPassManager &passes,
   // The schedule reports a chip that is unknown.
   std::optional<cuda::Chip> chip =
       llvm::expectedToOptional(cuda::Chip::get(options.chip));
-  SmallVector<std::string> scheduled{"scan"};
+  SmallVector<std::string> scheduled{"argsort", "scan"};
   if (chip && chip->isAmpereOrNewer())
     scheduled.emplace_back("narrow_attention");
   addLinalgLowering(passes, options,
@@ -75,21 +76,41 @@ void CudaTarget::buildPipeline(OpPassManager &passes,
   passes.addPass(createCPUToLLVMPass());
 }
 
+/// The indices of the GPUs that the module names, or else of the first.
+static llvm::SetVector<int> findGpus(ModuleOp module) {
+  llvm::SetVector<int> indices;
+  AttrTypeWalker walker;
+  walker.addWalk([&](DeviceAttr device) {
+    if (std::optional<unsigned> index = device.getIndex();
+        index && device.getKind() == cuda::kTargetName)
+      indices.insert(int(*index));
+  });
+  module.walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
+  if (indices.empty())
+    indices.insert(0);
+  return indices;
+}
+
 std::unique_ptr<LoadedModule>
 CudaTarget::load(ModuleOp module, const CompileOptions &given) const {
   const runtime::cuda::Driver &driver =
       isEmulated ? cuda::getEmulator() : runtime::cuda::Driver::getInstalled();
-  std::optional<cuda::Chip> present;
-  if (failed(report(module, cuda::Chip::of(driver, 0).moveInto(present))))
-    return nullptr;
-  if (!present) {
-    emitRefusal(UnknownLoc::get(module.getContext()))
-        << "the target lacks the device cuda:0, which is older than sm_75";
-    return nullptr;
-  }
   CompileOptions options = given;
-  if (options.chip.empty())
-    options.chip = present->name;
+  int oldest = INT_MAX;
+  for (int index : findGpus(module)) {
+    std::optional<cuda::Chip> chip;
+    if (failed(report(module, cuda::Chip::of(driver, index).moveInto(chip))))
+      return nullptr;
+    if (!chip) {
+      emitRefusal(UnknownLoc::get(module.getContext()))
+          << "the target lacks the device cuda:" << index
+          << ", which is older than sm_75";
+      return nullptr;
+    }
+    if (given.chip.empty() && chip->capability < oldest)
+      std::tie(options.chip, oldest) =
+          std::pair(chip->name.str(), chip->capability);
+  }
   return loadWithDriver(module, options, &driver);
 }
 

@@ -36,7 +36,7 @@ llvm::Error JitModule::load(Artifact artifact,
       return messages.takeError();
     program = std::make_unique<runtime::cuda::Program>(
         *driver, image->toPtr<const char *>(), messages->toPtr<const char *>(),
-        artifact.manifest.gpuIndex);
+        artifact.manifest.gpuIndex, artifact.manifest.otherGpus);
   }
   for (runtime::Signature &signature : artifact.manifest.functions) {
     auto entry = jit->lookup(runtime::kEntryPrefix + signature.name);

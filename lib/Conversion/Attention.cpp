@@ -91,7 +91,7 @@ static LogicalResult lowerAttentionGrad(Lowering &b, AttentionGradOp op) {
   auto prepare = [&](const Planes &operand, ArrayRef<Index> sizes) {
     for (auto [own, size] : llvm::zip_equal(operand.sizes, sizes))
       b.requireEqual(size, own, "has operands whose sizes differ");
-    return b.cast({operand.parts, Indices(sizes), operand.dtype}, computed);
+    return Planes{operand.parts, Indices(sizes), operand.dtype};
   };
   auto group = [&](const Planes &rows) {
     return b.reshape(rows, {batch, heads, sharers, queries, rows.sizes[3]})
@@ -99,7 +99,7 @@ static LogicalResult lowerAttentionGrad(Lowering &b, AttentionGradOp op) {
   };
   Value g = group(
       prepare(b.get(op.getGrad()), {batch, query.sizes[1], queries, values}));
-  Value q = group(b.cast(query, computed));
+  Value q = group(query);
   Value k = prepare(key, {batch, heads, keys, features}).parts[0];
   Value v = prepare(value, {batch, heads, keys, values}).parts[0];
   Value mask = op.getMask()
@@ -116,13 +116,11 @@ static LogicalResult lowerAttentionGrad(Lowering &b, AttentionGradOp op) {
       dynamic, known, op.getCausal());
   Planes ofQuery{{grads.getQueryGrad()},
                  {batch, heads, sharers, queries, features},
-                 computed};
+                 query.dtype};
   SmallVector<Planes, 3> results{
       b.reshape(ofQuery, query.sizes),
-      {{grads.getKeyGrad()}, key.sizes, computed},
-      {{grads.getValueGrad()}, value.sizes, computed}};
-  for (Planes &result : results)
-    result = b.cast(result, query.dtype);
+      {{grads.getKeyGrad()}, key.sizes, query.dtype},
+      {{grads.getValueGrad()}, value.sizes, query.dtype}};
   return b.replace(results);
 }
 

@@ -4,6 +4,9 @@
 
 #include "Expansions.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 using namespace mlir;
 
 namespace tenon {
@@ -219,6 +222,37 @@ SmallVector<Value> AttentionExpansion::run(structured::AttentionGradOp op) {
 
 Value expand(LinalgBuilder &b, structured::AttentionOp op) {
   return AttentionExpansion(b, op).run(op);
+}
+
+structured::AttentionGradOp widen(structured::AttentionGradOp op) {
+  Type narrow = getElementTypeOrSelf(op.getQuery()),
+       wide = op.getScale().getType();
+  if (narrow == wide)
+    return op;
+  Operation *before = op->getPrevNode();
+  LinalgBuilder b(op.getLoc(), op);
+  auto convert = [&](Value tensor, Type element) {
+    Indices sizes = toIndices(b, tensor::getMixedSizes(b, b.getLoc(), tensor));
+    auto body = [&](ValueRange each) -> Parts {
+      return {convertScalarToDtype(b, b.getLoc(), each[0], element,
+                                   /*isUnsignedCast=*/false)};
+    };
+    return b.createOrFold<tensor::CastOp>(
+        getTensorType(tensor).clone(element),
+        b.map(sizes, element, Input{tensor, b.getLoops(0, sizes.size())}, body)
+            .parts[0]);
+  };
+  SmallVector<Value> operands = op->getOperands();
+  for (Value &operand : llvm::MutableArrayRef(operands).take_front(4))
+    operand = convert(operand, wide);
+  auto widened =
+      clone(b, op, TypeRange(ValueRange(operands).slice(1, 3)), operands);
+  for (auto [result, computed] :
+       llvm::zip(op->getResults(), widened->getResults()))
+    result.replaceAllUsesWith(convert(computed, narrow));
+  LinalgBuilder::inheritDevice(op, before);
+  op.erase();
+  return widened;
 }
 
 SmallVector<Value> expand(LinalgBuilder &b, structured::AttentionGradOp op) {

@@ -18,27 +18,38 @@ static constexpr int64_t kMinScheduledQueries = 16;
 
 static constexpr StringLiteral kNarrowAttention = "narrow_attention";
 
-/// The name that keeps `op`, which is empty if none does.
-static StringRef getKeptName(Operation *op) {
-  StringRef name = op->getName().stripDialect();
-  auto attention = dyn_cast<structured::AttentionOp>(op);
-  if (!attention)
-    return name;
-  SmallVector<OpFoldResult> all = attention.getSizes();
+/// The name that keeps either attention op, which is empty if none does.
+static StringRef getKeptAttentionName(auto op) {
+  SmallVector<OpFoldResult> all = op.getSizes();
   auto sizes =
       llvm::map_to_vector(ArrayRef(all).take_back(4), getConstantIntValue);
-  if (!attention.hasKernelForm() ||
-      (sizes[0] && *sizes[0] < kMinScheduledQueries))
+  Type element = getElementTypeOrSelf(op.getQuery());
+  bool isWide = element == op.getScale().getType();
+  if (isWide && isa<structured::AttentionGradOp>(op))
+    return op->getName().stripDialect();
+  if (sizes[0] && *sizes[0] < kMinScheduledQueries)
     return {};
-  Type element = getElementTypeOrSelf(attention.getQuery());
-  if (element == attention.getScale().getType())
-    return name;
+  if (isWide)
+    return op->getName().stripDialect();
   return isNarrowAttention(element, sizes[2], sizes[3])
              ? StringRef(kNarrowAttention)
              : StringRef();
 }
 
+/// The name that keeps `op`, which is empty if none does.
+static StringRef getKeptName(Operation *op) {
+  if (auto attention = dyn_cast<structured::AttentionOp>(op))
+    return attention.hasKernelForm() ? getKeptAttentionName(attention) : "";
+  if (auto gradients = dyn_cast<structured::AttentionGradOp>(op))
+    return getKeptAttentionName(gradients);
+  return op->getName().stripDialect();
+}
+
 void expandStructuredOps(Operation *root, ArrayRef<std::string> kept) {
+  root->walk([&](structured::AttentionGradOp op) {
+    if (!llvm::is_contained(kept, getKeptName(op)))
+      widen(op);
+  });
   root->walk([&](Operation *any) {
     TypeSwitch<Operation *>(any)
         .Case<structured::ArgsortOp, structured::AttentionOp,

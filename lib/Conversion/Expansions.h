@@ -13,6 +13,9 @@ mlir::Value expand(LinalgBuilder &b, structured::ArgsortOp op);
 mlir::Value expand(LinalgBuilder &b, structured::AttentionOp op);
 llvm::SmallVector<mlir::Value> expand(LinalgBuilder &b,
                                       structured::AttentionGradOp op);
+/// Replaces an op on 16-bit tensors by one on the scale's type, between casts.
+/// Only that form can be expanded.
+structured::AttentionGradOp widen(structured::AttentionGradOp op);
 mlir::Value expand(LinalgBuilder &b, structured::ScanOp op);
 mlir::Value expand(LinalgBuilder &b, structured::ScatterOp op);
 

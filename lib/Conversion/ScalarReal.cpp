@@ -49,6 +49,7 @@ private:
   Division divideFlooring() const;
   Term power() const;
   Term shift(bool left) const;
+  Term philox() const;
   Term clamp(ClampOp op) const;
   Term sign() const;
 
@@ -116,6 +117,37 @@ Term RealLowering::shift(bool left) const {
     return inRange.choose(x << count, 0);
   return isUnsigned(dtype) ? inRange.choose(x.apply<arith::ShRUIOp>(count), 0)
                            : x >> count;
+}
+
+Term RealLowering::philox() const {
+  constexpr int rounds = 10;
+  constexpr std::array<int64_t, 2> factors{0xD2511F53, 0xCD9E8D57},
+      keySteps{0x9E3779B9, 0xBB67AE85};
+  Type word = b.getI32Type(), wide = b.getI64Type();
+  auto extend = [&](Term value) {
+    if (value.getType() == wide)
+      return value;
+    return isUnsigned(dtype) ? value.convert<arith::ExtUIOp>(wide)
+                             : value.convert<arith::ExtSIOp>(wide);
+  };
+  auto split = [&](Term value) {
+    return std::array{value.convert<arith::TruncIOp>(word),
+                      (value >> 32).convert<arith::TruncIOp>(word)};
+  };
+  auto widen = [&](Term value) { return value.convert<arith::ExtUIOp>(wide); };
+  std::array<Term, 2> key = split(extend(x)), low = split(extend(y));
+  std::array<Term, 2> high{low[0].like(0), low[0].like(0)};
+  for (int round = 0; round < rounds; ++round) {
+    auto first = split(widen(low[0]) * factors[0]),
+         second = split(widen(high[0]) * factors[1]);
+    low = {second[1] ^ low[1] ^ key[0], second[0]};
+    high = {first[1] ^ high[1] ^ key[1], first[0]};
+    for (auto [part, step] : llvm::zip(key, keySteps))
+      part = part + int32_t(step);
+  }
+  Term bits = widen(low[1]) << 32 | widen(low[0]);
+  return x.getType() == wide ? bits
+                             : bits.convert<arith::TruncIOp>(x.getType());
 }
 
 Term RealLowering::clamp(ClampOp op) const {
@@ -195,6 +227,7 @@ Value RealLowering::lower(Operation *op) {
       .Case([&](BitwiseXorOp) { return x ^ y; })
       .Case([&](ShiftLeftOp) { return shift(/*left=*/true); })
       .Case([&](ShiftRightOp) { return shift(/*left=*/false); })
+      .Case([&](PhiloxOp) { return philox(); })
       .Default(Value());
   // clang-format on
 }

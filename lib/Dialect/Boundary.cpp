@@ -149,9 +149,10 @@ static bool isWellFormed(Operation *op, StringRef name, Attribute value) {
       .Case(kIdentityAttr, hasBody && hasElementOfEachResult(op, value))
       .Case(kAcceleratorAttr, isa<ModuleOp>(op) && isa<StringAttr>(value))
       .Case(kDeviceIndexAttr, isa<ModuleOp>(op) && isa<IntegerAttr>(value))
+      .Case(kOtherDevicesAttr, isa<ModuleOp>(op) && list)
       .Case(kResidenceAttr, isFunction && isa<DenseI8ArrayAttr>(value))
       .Case(kFrozenBytesAttr, isFunction && isa<IntegerAttr>(value))
-      .Case(kCachedArgumentsAttr, isFunction && list)
+      .Cases({kCachedArgumentsAttr, kDeviceIndicesAttr}, isFunction && list)
       .Default(false);
 }
 

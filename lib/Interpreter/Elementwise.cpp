@@ -112,6 +112,19 @@ static Element shiftBits(Element x, Element y, bool left) {
   return x.like(bits >> std::min<uint64_t>(count, 63));
 }
 
+static int64_t runPhilox(uint64_t key, uint64_t counter) {
+  std::array<uint32_t, 4> words{uint32_t(counter), uint32_t(counter >> 32)};
+  std::array<uint32_t, 2> keys{uint32_t(key), uint32_t(key >> 32)};
+  for (int round = 0; round < 10; ++round) {
+    uint64_t first = uint64_t(0xD2511F53) * words[0],
+             second = uint64_t(0xCD9E8D57) * words[2];
+    words = {uint32_t(second >> 32) ^ words[1] ^ keys[0], uint32_t(second),
+             uint32_t(first >> 32) ^ words[3] ^ keys[1], uint32_t(first)};
+    keys = {keys[0] + 0x9E3779B9, keys[1] + 0xBB67AE85};
+  }
+  return int64_t(uint64_t(words[1]) << 32 | words[0]);
+}
+
 /// Of the first and the last operand, in the dtype that the op computes in.
 using Rule = Element (*)(Element x, Element y);
 
@@ -179,6 +192,7 @@ static Rule findRule(StringRef name) {
       RULE("bitwise_xor", x.getInteger() ^ y.getInteger()),
       RULE("shift_left", shiftBits(x, y, /*left=*/true)),
       RULE("shift_right", shiftBits(x, y, /*left=*/false)),
+      RULE("philox", x.like(runPhilox(x.getInteger(), y.getInteger()))),
   };
   return rules.lookup(name);
 }

@@ -16,6 +16,7 @@ static constexpr size_t kStackReserve = 256 << 10;
 
 static thread_local Frame *current = nullptr;
 static thread_local KernelObserver observer;
+static thread_local const TenonGpuResources *gpuResources = nullptr;
 
 Frame::Frame() : outer(std::exchange(current, this)) {}
 
@@ -60,6 +61,12 @@ void Frame::free(void *memory) {
 }
 
 void observeKernels(KernelObserver next) { observer = next; }
+
+void useGpuResources(const TenonGpuResources *resources) {
+  gpuResources = resources;
+}
+
+const TenonGpuResources *getGpuResources() { return gpuResources; }
 
 } // namespace tenon::runtime
 

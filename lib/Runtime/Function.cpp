@@ -126,12 +126,15 @@ std::optional<Failure> Function::runWithState(std::vector<int64_t> &arguments,
                                               std::span<TenonValue> results,
                                               FrozenState &state, int64_t bytes,
                                               cuda::Staging *gpu) const {
+  bool isCaptured = gpu && gpu->call.isCaptured();
   std::unique_lock filling(state.mutex);
   if (!state.memory)
-    state.memory.reset(gpu ? gpu->call.allocate(bytes)
+    state.memory.reset(gpu ? gpu->call.allocate(bytes, isCaptured
+                                                           ? Lifetime::Short
+                                                           : Lifetime::Long)
                            : allocate(bytes, Lifetime::Long));
   if (!state.memory)
-    return Failure::outOfMemory();
+    return gpu ? gpu->call.getFailure() : Failure::outOfMemory();
   auto address = std::bit_cast<int64_t>(state.memory.get());
   arguments.insert(arguments.end(),
                    {address, address, 0, bytes, 1, !state.isFilled});
@@ -139,7 +142,7 @@ std::optional<Failure> Function::runWithState(std::vector<int64_t> &arguments,
     filling.unlock();
   std::optional<Failure> failure = run(arguments, results, gpu);
   // Calls in other streams will read it too.
-  if (filling)
+  if (filling && !isCaptured)
     state.isFilled = !failure && (!gpu || gpu->call.synchronize());
   return failure;
 }
@@ -191,9 +194,12 @@ std::optional<Failure> Function::call(std::span<const TenonValue> arguments,
     encodeTensor(ready, words);
   }
 
+  // A graph may outlive the caller's state, so it fills one of its own.
+  bool isCaptured = gpu && gpu->call.isCaptured();
   std::optional<Failure> failure =
       signature.frozenBytes
-          ? runWithState(words, results, state, *signature.frozenBytes, gpu)
+          ? runWithState(words, results, isCaptured ? fresh : state,
+                         *signature.frozenBytes, gpu)
           : run(words, results, gpu);
   for (const Staged &argument : staged)
     if (argument.isMutated && !failure)

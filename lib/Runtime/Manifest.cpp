@@ -16,7 +16,11 @@ public:
   bool isShort = false;
   int64_t abi = kModelAbi;
 
-  void walk(Manifest &manifest) { all(manifest.functions, manifest.gpuIndex); }
+  void walk(Manifest &manifest) {
+    all(manifest.functions, manifest.gpuIndex);
+    if (abi >= 3)
+      walk(manifest.otherGpus);
+  }
 
 private:
   void all(auto &...fields) { (walk(fields), ...); }
@@ -31,6 +35,8 @@ private:
     if (abi >= 2)
       all(parameter.name, parameter.minSizes, parameter.maxSizes,
           parameter.isCached);
+    if (abi >= 3)
+      walk(parameter.gpu);
   }
   void walk(std::pair<int64_t, int64_t> &pair) { all(pair.first, pair.second); }
   void walk(std::optional<int64_t> &number) {

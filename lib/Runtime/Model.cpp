@@ -51,7 +51,7 @@ struct Library {
       if (!refusal && !driver.error.empty())
         refusal.emplace(TenonDeviceError, driver.error);
       program.emplace(driver, tenon_cuda_image, tenon_cuda_messages,
-                      manifest->gpuIndex);
+                      manifest->gpuIndex, manifest->otherGpus);
     }
     for (Signature &signature : manifest->functions)
       functions.emplace_back(std::move(signature),
@@ -128,6 +128,10 @@ TenonErrorCode tenonModelErrorCode() { return getLastErrorCode(); }
 void tenonModelFree(void *data) { release(data); }
 void tenonModelTrim() { trim(); }
 
+void tenonModelUseGpuResources(const TenonGpuResources *resources) {
+  useGpuResources(resources);
+}
+
 void tenonModelUnload() {
   std::scoped_lock lock(mutex);
   if (library)
@@ -137,8 +141,9 @@ void tenonModelUnload() {
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern const Model tenon_model{
-    kModelAbi,      &tenon_model_contents, checkLibrary,  tenonModelCall,
-    tenonModelFree, tenonModelErrorCode,   tenonModelTrim};
+extern const Model tenon_model{kModelAbi,      &tenon_model_contents,
+                               checkLibrary,   tenonModelCall,
+                               tenonModelFree, tenonModelErrorCode,
+                               tenonModelTrim, tenonModelUseGpuResources};
 }
 #pragma GCC visibility pop

@@ -10,6 +10,7 @@ TENON_EMBED(embeddedRuntime, "tenon/Standalone/Runtime.o");
 TENON_EMBED(embeddedValue, "tenon/Runtime/Value.h");
 TENON_EMBED(embeddedDescription, "tenon/Runtime/Description.h");
 TENON_EMBED(embeddedErrorCode, "tenon/Runtime/ErrorCode.h");
+TENON_EMBED(embeddedGpuResources, "tenon/Runtime/GpuResources.h");
 
 namespace tenon::standalone {
 
@@ -21,7 +22,8 @@ llvm::StringRef getRuntimeObject() {
 std::string getTypeHeaders() {
   return std::string(embeddedValueBegin, embeddedValueEnd) + "\n" +
          std::string(embeddedDescriptionBegin, embeddedDescriptionEnd) + "\n" +
-         std::string(embeddedErrorCodeBegin, embeddedErrorCodeEnd);
+         std::string(embeddedErrorCodeBegin, embeddedErrorCodeEnd) + "\n" +
+         std::string(embeddedGpuResourcesBegin, embeddedGpuResourcesEnd);
 }
 
 } // namespace tenon::standalone

@@ -34,6 +34,9 @@ void {5}(void);
 /// Waits for running calls, and gives back that memory and the packed weights.
 /// A later call packs them again.
 void {6}(void);
+/// Until it is called with null, this thread's calls take their results and
+/// temporaries on GPUs from `resources`. Only then can a CUDA graph capture one.
+void {7}(const TenonGpuResources *resources);
 )";
 
 static constexpr const char *kLastPart = R"(
@@ -66,9 +69,12 @@ static void describe(raw_ostream &out, StringRef list,
       else if (size == runtime::kDynamic && least > 0)
         out << ", size " << dim << " at least " << least;
     }
-    out << (parameter.isMutated ? ", which the call updates" : "")
-        << (parameter.residence == runtime::Residence::Gpu ? " (GPU)" : "")
-        << "\n";
+    out << (parameter.isMutated ? ", which the call updates" : "");
+    if (parameter.residence == runtime::Residence::Gpu)
+      out << (parameter.gpu == runtime::kFirstGpu
+                  ? " (GPU)"
+                  : " (GPU " + std::to_string(parameter.gpu) + ")");
+    out << "\n";
   }
 }
 
@@ -86,7 +92,8 @@ void printHeader(raw_ostream &out, Names names,
   out << kHeaderMark << "\n\n"
       << getTypeHeaders()
       << formatv(kCommonPart, names.prefix, names.call, names.free,
-                 names.signature, names.errorCode, names.trim, names.unload);
+                 names.signature, names.errorCode, names.trim, names.unload,
+                 names.useGpuResources);
   for (auto [function, name] : zip_equal(functions, names.functions)) {
     describe(out << "\n", "arguments", function.arguments);
     describe(out, "results", function.results);

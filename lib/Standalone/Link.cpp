@@ -126,12 +126,14 @@ Expected<std::unique_ptr<MemoryBuffer>> link(const Artifact &artifact,
       "--as-needed",   "--threads=1", "--soname=" + fileName.str(),
       "-o" + output};
   std::string exports = "{ global: " + join(names.functions, "; ") + "; ";
-  for (const auto &[name, own] : {std::pair(names.call, "tenonModelCall"),
-                                  {names.free, "tenonModelFree"},
-                                  {names.signature, "tenonModelSignature"},
-                                  {names.errorCode, "tenonModelErrorCode"},
-                                  {names.trim, "tenonModelTrim"},
-                                  {names.unload, "tenonModelUnload"}}) {
+  for (const auto &[name, own] :
+       {std::pair(names.call, "tenonModelCall"),
+        {names.free, "tenonModelFree"},
+        {names.signature, "tenonModelSignature"},
+        {names.errorCode, "tenonModelErrorCode"},
+        {names.trim, "tenonModelTrim"},
+        {names.unload, "tenonModelUnload"},
+        {names.useGpuResources, "tenonModelUseGpuResources"}}) {
     flags.push_back("--defsym=" + name + "=" + own);
     exports += name + "; ";
   }

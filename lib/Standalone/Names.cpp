@@ -37,6 +37,7 @@ Names::Names(StringRef prefix, ArrayRef<runtime::Signature> signatures)
   errorCode = claimOwn("error_code");
   trim = claimOwn("trim");
   unload = claimOwn("unload");
+  useGpuResources = claimOwn("use_gpu_resources");
 }
 
 std::string Names::claim(StringRef text) {

@@ -23,7 +23,7 @@ public:
   std::string prefix;
   /// In the order of the signatures.
   llvm::SmallVector<std::string> functions;
-  std::string call, free, signature, errorCode, trim, unload;
+  std::string call, free, signature, errorCode, trim, unload, useGpuResources;
 
 private:
   llvm::StringSet<> taken;

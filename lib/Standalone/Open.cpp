@@ -25,6 +25,8 @@ struct Loaded : runtime::Delegate {
                                        std::span<TenonValue> results,
                                        std::shared_ptr<void> &,
                                        const TenonStream *stream) override {
+    if (model->abi >= 3)
+      model->useGpuResources(runtime::getGpuResources());
     if (const char *error = model->call(signature.name.c_str(),
                                         arguments.data(), arguments.size(),
                                         results.data(), results.size(), stream))

@@ -26,9 +26,8 @@ static constexpr auto kOptions = std::to_array<OptionInfo>({
     {"explain", &CompileOptions::explain, CApi,
      "Emit remarks on promotions, kernels, fusion and copies"},
     {"chip", &CompileOptions::chip, kAll,
-     "sm_75, sm_80 or sm_90, if not the GPU that is present; or IREE's name "
-     "for a "
-     "chip"},
+     "sm_75, sm_80, sm_90 or sm_90a, if not the GPU that is present; or IREE's "
+     "name for a chip"},
     {"tf32", &CompileOptions::tf32, kAll,
      "Let f32 matmuls and convolutions on a GPU round their operands to TF32"},
     {"tf32_matmuls", &CompileOptions::tf32Matmuls, CApi,

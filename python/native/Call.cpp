@@ -2,6 +2,7 @@
 // without a copy.
 
 #include "Bindings.h"
+#include "GpuResources.h"
 #include "Torch.h"
 
 #include <nanobind/stl/optional.h>
@@ -43,8 +44,9 @@ struct Result {
 class Function {
 public:
   Function(Executable executable, const std::string &name);
-  /// With PyTorch's tensors. With a `gpu`, what the program places on one is a
-  /// tensor of that device. With no `observer`, PyTorch's profiler is one.
+  /// With PyTorch's tensors. With a `gpu`, which must be one of the program's,
+  /// what that places on a GPU is a CUDA tensor. With no `observer`, PyTorch's
+  /// profiler is one.
   nb::list call(const nb::list &arguments, FrozenState *state,
                 std::optional<int32_t> gpu, nb::object observer) const;
 
@@ -58,7 +60,7 @@ private:
   nb::list callWithArrays(const nb::list &arguments, FrozenState *state) const;
   using Results = std::vector<std::unique_ptr<Result>>;
   Results run(TenonValue *values, size_t count, FrozenState *state,
-              const TenonStream *stream) const;
+              GpuResources *gpus) const;
 
   Executable executable;
   const TenonFunction *function;
@@ -195,21 +197,25 @@ static nb::object writeArray(std::unique_ptr<Result> result) {
 
 /// `values` has room for the results after the arguments.
 Function::Results Function::run(TenonValue *values, size_t count,
-                                FrozenState *state,
-                                const TenonStream *stream) const {
+                                FrozenState *state, GpuResources *gpus) const {
+  const char *error = nullptr;
   {
     nb::gil_scoped_release release;
-    if (const char *error = tenonFunctionCallInStream(
-            function, values, count, values + count,
-            state ? state->handle.get() : nullptr, stream)) {
-      if (tenonGetLastErrorCode() == TenonIndexError)
-        throw BadIndexError(error);
-      throw ExecutionError(error);
-    }
+    tenonUseGpuResources(gpus ? &gpus->callbacks : nullptr);
+    error = tenonFunctionCallInStream(function, values, count, values + count,
+                                      state ? state->handle.get() : nullptr,
+                                      gpus ? &gpus->stream : nullptr);
+    tenonUseGpuResources(nullptr);
   }
-  Results results(tenonFunctionGetResultCount(function));
+  Results results(error ? 0 : tenonFunctionGetResultCount(function));
   for (size_t index = 0; index < results.size(); ++index)
     results[index] = std::make_unique<Result>(values[count + index]);
+  if (gpus)
+    gpus->rethrow();
+  if (error && tenonGetLastErrorCode() == TenonIndexError)
+    throw BadIndexError(error);
+  if (error)
+    throw ExecutionError(error);
   return results;
 }
 
@@ -221,14 +227,15 @@ nb::list Function::call(const nb::list &arguments, FrozenState *state,
   std::optional<Observation> observation;
   if (!observer.is_none())
     observation.emplace(std::move(observer));
-  TenonStream stream{gpu.value_or(0), nullptr};
-  if (gpu &&
-      torch.api->getStream(nb::device::cuda::value, *gpu, &stream.handle) != 0)
-    throw nb::python_error();
-  auto getDevice = [&](auto isOnGpu, size_t index) -> nb::dlpack::device {
-    if (gpu && isOnGpu(function, index))
-      return {nb::device::cuda::value, *gpu};
-    return {nb::device::cpu::value, 0};
+  std::optional<GpuResources> gpus;
+  if (gpu)
+    gpus.emplace(*gpu);
+  auto getDevice = [&](auto isOnGpu, auto getGpu,
+                       size_t index) -> nb::dlpack::device {
+    if (!gpu || !isOnGpu(function, index))
+      return {nb::device::cpu::value, 0};
+    int32_t named = getGpu(function, index);
+    return {nb::device::cuda::value, named < 0 ? *gpu : named};
   };
   size_t count = arguments.size();
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would clear them all.
@@ -240,19 +247,26 @@ nb::list Function::call(const nb::list &arguments, FrozenState *state,
     if (!Torch::isTensor(argument))
       readNumber(argument, values[index]);
     else if (torch.api->view(argument, &tensor) == 0)
-      readTensor(tensor, getDevice(tenonFunctionTakesOnGpu, index),
+      readTensor(tensor,
+                 getDevice(tenonFunctionTakesOnGpu, tenonFunctionGetArgumentGpu,
+                           index),
                  values[index]);
     else
       throw nb::python_error();
   }
   nb::list results;
   for (std::unique_ptr<Result> &result :
-       run(values.get(), count, state, gpu ? &stream : nullptr))
-    results.append(result->value.rank == TenonNumberRank
-                       ? writeNumber(result->value)
-                       : writeTensor(std::move(result),
-                                     getDevice(tenonFunctionReturnsOnGpu,
-                                               results.size())));
+       run(values.get(), count, state, gpus ? &*gpus : nullptr)) {
+    const TenonValue &value = result->value;
+    nb::object written = value.rank == TenonNumberRank ? writeNumber(value)
+                         : gpus                        ? gpus->findTensor(value)
+                                                       : nb::object();
+    results.append(written ? written
+                           : writeTensor(std::move(result),
+                                         getDevice(tenonFunctionReturnsOnGpu,
+                                                   tenonFunctionGetResultGpu,
+                                                   results.size())));
+  }
   return results;
 }
 

@@ -30,7 +30,6 @@ struct ExchangeApi {
   void *toManaged;
   int (*fromManaged)(ManagedTensor *tensor, void **object);
   int (*view)(void *object, Tensor *tensor);
-  int (*getStream)(int32_t deviceType, int32_t device, void **stream);
 };
 
 } // namespace tenon::python::dlpack

@@ -61,31 +61,29 @@ Storage &Torch::getStorage(nb::handle tensor) const {
   return *std::bit_cast<Storage *>(nb::cast<uintptr_t>(storageAddress(tensor)));
 }
 
-/// PyTorch's allocator for the device of `tensor`, from a storage that it made.
+/// PyTorch's allocator for the CPU, from a storage that it made.
 /// Null unless the two storages read as `Storage` says that they should.
-void *Torch::findAllocator(nb::handle tensor, nb::dlpack::device device) {
-  std::optional<void *> &allocator =
-      allocators[device.device_type != nb::device::cpu::value];
-  if (allocator)
-    return *allocator;
+void *Torch::findAllocator(nb::handle tensor) {
+  if (cpuAllocator)
+    return *cpuAllocator;
   nb::object sample = tensor.attr("new_empty")(3);
   const Storage &own = getStorage(sample), &foreign = getStorage(tensor);
   bool isKnown = own.bytes == nb::cast<int64_t>(sample.attr("nbytes")) &&
                  own.isResizable && !own.materializer && !foreign.isResizable &&
                  !foreign.allocator;
-  return allocator.emplace(isKnown ? own.allocator : nullptr);
+  return cpuAllocator.emplace(isKnown ? own.allocator : nullptr);
 }
 
 /// DLPack gives a storage of fixed size, and PyTorch has no call that changes
 /// this. With an allocator it grows as any other: the elements move to new
 /// memory, and the old is released.
 nb::object Torch::adopt(dlpack::ManagedTensor *managed) {
-  nb::dlpack::device device = managed->tensor.device;
+  bool isOnCpu = managed->tensor.device.device_type == nb::device::cpu::value;
   void *object = nullptr;
   if (api->fromManaged(managed, &object) != 0)
     throw nb::python_error();
   nb::object tensor = nb::steal(static_cast<PyObject *>(object));
-  if (void *allocator = findAllocator(tensor, device)) {
+  if (void *allocator = isOnCpu ? findAllocator(tensor) : nullptr) {
     Storage &storage = getStorage(tensor);
     storage.allocator = allocator;
     storage.isResizable = true;

@@ -5,7 +5,6 @@
 
 #include "DLPack.h"
 
-#include <array>
 #include <optional>
 
 namespace tenon::python {
@@ -23,7 +22,7 @@ public:
   /// is on one.
   nanobind::object resolve(nanobind::handle tensor,
                            std::optional<int32_t> &gpu) const;
-  /// A tensor that owns the memory of `managed`, and that can be resized.
+  /// A tensor that owns the memory of `managed`. On the CPU it can be resized.
   nanobind::object adopt(dlpack::ManagedTensor *managed);
   bool isProfiling() const;
 
@@ -31,11 +30,11 @@ public:
 
 private:
   Storage &getStorage(nanobind::handle tensor) const;
-  void *findAllocator(nanobind::handle tensor, nanobind::dlpack::device device);
+  void *findAllocator(nanobind::handle tensor);
 
   nanobind::handle tensorClass, isNeg, storageAddress, profiler, profilerFlag;
-  /// That of the CPU and that of CUDA, once they are looked for.
-  std::array<std::optional<void *>, 2> allocators;
+  /// That of the CPU, once it is looked for.
+  std::optional<void *> cpuAllocator;
 };
 
 } // namespace tenon::python

@@ -6,10 +6,19 @@ import torch
 from torch import Tensor
 
 
-def _widen(x: Tensor, heads: int) -> Tensor:
-    """In the dtype that attention computes in, with a head for each of the query's."""
-    shared = x[:, :, None].expand(-1, -1, heads // max(x.size(1), 1), -1, -1).flatten(1, 2)
-    return shared.to(torch._prims_common.get_computation_dtype(x.dtype))
+def _share(x: Tensor, heads: int) -> Tensor:
+    """With a head for each of the query's."""
+    return x[:, :, None].expand(-1, -1, heads // max(x.size(1), 1), -1, -1).flatten(1, 2)
+
+
+def _multiply(lhs: Tensor, operand: Tensor) -> Tensor:
+    """In the dtype that attention computes in. On a GPU, `lhs` is rounded to `operand`'s first."""
+    rhs = _share(operand, lhs.size(1))
+    dtype = torch._prims_common.get_computation_dtype(rhs.dtype)
+    if not rhs.is_cuda or dtype == rhs.dtype:
+        return lhs.to(dtype) @ rhs.to(dtype)
+    flat = torch.bmm(lhs.to(rhs.dtype).flatten(0, 1), rhs.flatten(0, 1), dtype)
+    return flat.view(*lhs.shape[:3], rhs.size(3))
 
 
 def _factor(query: Tensor, scale: float | None) -> float:
@@ -25,20 +34,43 @@ def visible_keys(query: Tensor, key: Tensor, diagonal: int = 0) -> Tensor:
 def scores(
     query: Tensor, key: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None
 ) -> Tensor:
-    heads = query.size(1)
-    result = _widen(query, heads) @ _widen(key, heads).mT * _factor(query, scale)
+    result = _multiply(query, key.mT) * _factor(query, scale)
     if mask is not None:
         result = result.where(mask, -math.inf) if mask.dtype == torch.bool else result + mask
     return result.where(visible_keys(query, key), -math.inf) if is_causal else result
 
 
-def weights_and_score_gradient(
-    grad: Tensor, value: Tensor, scores: Tensor
-) -> tuple[Tensor, Tensor]:
-    heads = grad.size(1)
-    weights = torch.ops.aten._safe_softmax(scores, -1)
-    of_weights = _widen(grad, heads) @ _widen(value, heads).mT
-    return weights, weights * (of_weights - (weights * of_weights).sum(-1, keepdim=True))
+def mix_values(scores: Tensor, value: Tensor, dropout: Tensor) -> Tensor:
+    """Attention's result, where `dropout` has a factor for each weight."""
+    weights: Tensor = torch.ops.aten._safe_softmax(scores, -1) * dropout
+    return _multiply(weights, value).to(value.dtype)
+
+
+def gradients(
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    is_causal: bool,
+    scale: float | None,
+    dropout: Tensor | int = 1,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Those of the query, the key, the value and the scores."""
+    weights = torch.ops.aten._safe_softmax(scores(query, key, mask, is_causal, scale), -1)
+    of_weights = _multiply(grad, value.mT) * dropout
+    of_scores = weights * (of_weights - (weights * of_weights).sum(-1, keepdim=True))
+    of_products = of_scores * _factor(query, scale)
+
+    def finish(gradient: Tensor, like: Tensor) -> Tensor:
+        return gradient.unflatten(1, (like.size(1), -1)).sum(2).to(like.dtype)
+
+    return (
+        finish(_multiply(of_products, key), query),
+        finish(_multiply(of_products.mT, query), key),
+        finish(_multiply((weights * dropout).mT, grad), value),
+        of_scores,
+    )
 
 
 @torch.library.custom_op("tenon::attention_grad", mutates_args=())
@@ -52,19 +84,11 @@ def _gradients(
     scale: float | None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Eager runs this only if the rest of its graph falls back too."""
-    heads = query.size(1)
-    weights, of_scores = weights_and_score_gradient(
-        grad, value, scores(query, key, mask, is_causal, scale)
-    )
-    of_scores = of_scores * _factor(query, scale)
-
-    def finish(gradient: Tensor, like: Tensor) -> Tensor:
-        return torch.empty_like(like).copy_(gradient.unflatten(1, (like.size(1), -1)).sum(2))
-
+    of_query, of_key, of_value, _ = gradients(grad, query, key, value, mask, is_causal, scale)
     return (
-        finish(of_scores @ _widen(key, heads), query),
-        finish(of_scores.mT @ _widen(query, heads), key),
-        finish(weights.mT @ _widen(grad, heads), value),
+        torch.empty_like(query).copy_(of_query),
+        torch.empty_like(key).copy_(of_key),
+        torch.empty_like(value).copy_(of_value),
     )
 
 

@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves
 
 from tenon import _native
 from tenon._native import CompileError
+from tenon.capturing import Capture, Role
 from tenon.corrections import correct
 from tenon.decompositions import decompositions
 from tenon.decompositions.fidelity import eager_strides_in
@@ -34,13 +35,14 @@ from tenon.importer import import_graph, lines
 from tenon.importer.boundary import Boundary
 from tenon.options import Options, spell
 from tenon.partition import Call, Partition
+from tenon.random_bits import hoist_seeds
 from tenon.reproducing import save_reproducer
 
 #: Tenon has no search to run for longer, so each of Inductor's modes asks for its fastest setting.
 _MODES = {
     "default": {},
-    "reduce-overhead": {"freezing": True},
-    "max-autotune": {"freezing": True},
+    "reduce-overhead": {"freezing": True, "cuda_graphs": True},
+    "max-autotune": {"freezing": True, "cuda_graphs": True},
     "max-autotune-no-cudagraphs": {"freezing": True},
 }
 #: It compiles with any options that are valid on this machine.
@@ -208,8 +210,10 @@ def _split(module: GraphModule, options: Options, observer: Observer) -> Any:
     return make_boxed_func(partition.module.forward), partition.refusals
 
 
-def _compile_traced(module: GraphModule, _: object, options: Options, observer: Observer) -> Any:
-    """Compiles a graph of ATen ops from AOTAutograd."""
+def _compile_or_fall_back(
+    module: GraphModule, options: Options, observer: Observer
+) -> tuple[Any, bool]:
+    """The call, and whether none of it is left to eager."""
     try:
         call, refusals = _split(module, options, observer)
     except (InvalidProgramError, TorchDynamoException):
@@ -220,9 +224,29 @@ def _compile_traced(module: GraphModule, _: object, options: Options, observer: 
         # A bad option, or a missing tool or driver, is no bug. It fails this compilation too.
         settings = _adapt(options, _find_gpu(module.graph)).for_compiler()
         _native.Module(_SMALLEST_PROGRAM).compile(settings | {"keep": ""})
-        return make_boxed_func(_survive_bug(error, module, options, observer))
+        return make_boxed_func(_survive_bug(error, module, options, observer)), False
     if refusals:
         observer.fell_back(refusals)
+    return call, not refusals
+
+
+def _compile_traced(
+    module: GraphModule,
+    _: object,
+    role: Role,
+    options: Options,
+    observer: Observer,
+    capture: Capture,
+) -> Any:
+    """Compiles a graph of ATen ops from AOTAutograd."""
+    if role != "inference":
+        # Weights that get gradients are about to change.
+        options = dataclasses.replace(options, freezing=False)
+    seeded, supply_seeds = hoist_seeds(module)
+    call, is_whole = _compile_or_fall_back(seeded, options, observer)
+    call = supply_seeds(call)
+    if options.cuda_graphs:
+        return capture.wrap(call, module.graph, role, _weight_positions(), is_whole)
     return call
 
 
@@ -236,17 +260,19 @@ def _correct(module: GraphModule) -> None:
 
 
 def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
-    # Weights that get gradients are about to change.
-    changing = dataclasses.replace(options, freezing=False)
-    training = functools.partial(_compile_traced, options=changing, observer=observer)
-    trace = aot_autograd(
-        fw_compiler=training,
-        bw_compiler=training,
-        inference_compiler=functools.partial(_compile_traced, options=options, observer=observer),
-        partition_fn=min_cut_rematerialization_partition,
-        decompositions=decompositions(),
-        keep_inference_input_mutations=True,
-    )
+    def trace(module: GraphModule, example_inputs: list[Any]) -> Any:
+        capture = Capture(lambda: read_gpu_flags(has_gpu_tensors=True))
+        compile = functools.partial(
+            _compile_traced, options=options, observer=observer, capture=capture
+        )
+        return aot_autograd(
+            fw_compiler=functools.partial(compile, role="forward"),
+            bw_compiler=functools.partial(compile, role="backward"),
+            inference_compiler=functools.partial(compile, role="inference"),
+            partition_fn=min_cut_rematerialization_partition,
+            decompositions=decompositions(),
+            keep_inference_input_mutations=True,
+        )(module, example_inputs)
 
     def refuse(error: UnsupportedError, module: GraphModule) -> None:
         if not options.fallback:

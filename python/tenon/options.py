@@ -33,12 +33,15 @@ class Options:
     target: str = ""
     fallback: bool = True
     freezing: bool = False
+    cuda_graphs: bool = False
     #: The rest, which only the compiler reads.
     compiler: Mapping[str, str | bool] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> "Options":
-        own = {"target": cls.target, "fallback": cls.fallback, "freezing": cls.freezing}
+        own = {
+            name: getattr(cls, name) for name in ("target", "fallback", "freezing", "cuda_graphs")
+        }
         defaults = own | _COMPILER_DEFAULTS
         for name, value in given.items():
             if name not in defaults:

@@ -1,7 +1,7 @@
 // A pass that is run too early names the one that must come first.
 // RUN: not tensor-opt %s --tenon-fuse 2>&1 | FileCheck %s -DPASS=tenon-fuse -DEARLIER=tenon-to-linalg
 // RUN: not tensor-opt %s --tenon-convert-to-linalg=keep_structured --tenon-fuse 2>&1 | FileCheck %s -DPASS=tenon-fuse -DEARLIER=tenon-expand-structured
-// RUN: not tensor-opt %s --tenon-convert-to-linalg=keep_structured --tenon-expand-structured=keep=argsort --tenon-form-kernels=gpu --tenon-cuda-schedule 2>&1 | FileCheck %s -DPASS=tenon-cuda-schedule -DEARLIER=tenon-expand-structured
+// RUN: not tensor-opt %s --tenon-convert-to-linalg=keep_structured --tenon-expand-structured=keep=attention --tenon-form-kernels=gpu --tenon-cuda-schedule 2>&1 | FileCheck %s -DPASS=tenon-cuda-schedule -DEARLIER=tenon-expand-structured
 // RUN: not tensor-opt %s --tenon-to-linalg --tenon-split-reductions 2>&1 | FileCheck %s -DPASS=tenon-split-reductions -DEARLIER=tenon-fuse
 // RUN: not tensor-opt %s --tenon-to-linalg --tenon-hoist-frozen 2>&1 | FileCheck %s -DPASS=tenon-hoist-frozen -DEARLIER=tenon-fuse
 // RUN: not tensor-opt %s --tenon-to-linalg --tenon-join-kernels 2>&1 | FileCheck %s -DPASS=tenon-join-kernels -DEARLIER=tenon-fuse
@@ -21,4 +21,10 @@ func.func @main(%x: tensor<8xi64>) -> tensor<8xi64> {
   %0 = tenon.argsort %x dim 0 : tensor<8xi64>
   %1 = tenon.scatter %x, %x, %0 dim 0 : (tensor<8xi64>, tensor<8xi64>, tensor<8xi64>) -> tensor<8xi64>
   return %1 : tensor<8xi64>
+}
+
+!rows = tensor<16x8xf32>
+func.func @attend(%x: !rows) -> !rows {
+  %0 = tenon.attention %x, %x, %x : (!rows, !rows, !rows) -> !rows
+  return %0 : !rows
 }

@@ -7,6 +7,7 @@
 // RUN: tensor-run %S/Inputs/sample-1.mlirbc %{inputs} | FileCheck %s
 // RUN: %if x86_64 %{ tensor-run %S/Inputs/sample-1.so %{inputs} | FileCheck %s %}
 // RUN: %if x86_64 %{ tensor-run %S/Inputs/sample-2.so %{inputs} | FileCheck %s %}
+// RUN: %if x86_64 %{ tensor-run %S/Inputs/sample-3.so %{inputs} | FileCheck %s %}
 // CHECK:      2x3xf16=5.5,7,8.5,13.5,15,16.5
 // CHECK-NEXT: 2x4xf16=1,2,3,5,10,6,7,8
 // CHECK-NEXT: i64=5

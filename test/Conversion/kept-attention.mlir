@@ -1,5 +1,6 @@
 // RUN: tensor-opt %s --tenon-convert-to-linalg=keep_structured --tenon-expand-structured=keep=attention | FileCheck %s --implicit-check-not=structured.attention
 // RUN: tensor-opt %s --tenon-convert-to-linalg=keep_structured --tenon-expand-structured=keep=narrow_attention | FileCheck %s --check-prefix=NARROW --implicit-check-not=structured.attention
+// RUN: tensor-opt %s --tenon-convert-to-linalg=keep_structured --tenon-expand-structured=keep=attention_grad | FileCheck %s --check-prefix=WIDE
 
 // CHECK-LABEL: @many_queries
 // CHECK: structured.attention
@@ -31,4 +32,17 @@ func.func @narrow(%x: !narrow) -> !narrow {
 func.func @whole_fragments(%x: !whole) -> !whole {
   %0 = tenon.attention %x, %x, %x : (!whole, !whole, !whole) -> !whole
   return %0 : !whole
+}
+
+// NARROW-LABEL: @narrow_gradients
+// NARROW-NOT: arith.extf
+// NARROW: structured.attention_grad {{.*}} : tensor<1x1x1x16x32xf16>
+// WIDE-LABEL: @narrow_gradients
+// WIDE: arith.extf
+// WIDE: structured.attention_grad {{.*}} : tensor<1x1x1x16x32xf32>
+// WIDE: arith.truncf
+!heads = tensor<1x1x16x32xf16>
+func.func @narrow_gradients(%x: !heads) -> !heads {
+  %0:3 = tenon.attention_grad %x, %x, %x, %x : (!heads, !heads, !heads, !heads) -> (!heads, !heads, !heads)
+  return %0#0 : !heads
 }

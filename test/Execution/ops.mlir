@@ -115,3 +115,13 @@ func.func @resources() -> tensor<2xf32> {
 {-#
   dialect_resources: {builtin: {one_element: "0x0400000000000040", two_elements: "0x040000000000803F00004040"}}
 #-}
+
+// The first is Random123's known answer for Philox4x32-10, 0xe169c58d6627e8d5. A narrow dtype has its low bits.
+// RUN: %run philox --input 1xi64=0 --input 1xi32=0 | FileCheck %s --check-prefix=PHILOX
+// PHILOX: 1xi64=-2204013331526194987
+// PHILOX: 1xi32=1713891541
+func.func @philox(%wide: tensor<1xi64>, %narrow: tensor<1xi32>) -> (tensor<1xi64>, tensor<1xi32>) {
+  %0 = tenon.philox %wide, %wide : (tensor<1xi64>, tensor<1xi64>) -> tensor<1xi64>
+  %1 = tenon.philox %narrow, %narrow : (tensor<1xi32>, tensor<1xi32>) -> tensor<1xi32>
+  return %0, %1 : tensor<1xi64>, tensor<1xi32>
+}

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from tenon.importer import decompositions, import_graph
 from tenon.importer.boundary import Boundary
+from tenon.random_bits import hoist_seeds
 from torch._functorch.aot_autograd import aot_function, make_boxed_func
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -31,9 +32,16 @@ def _(grad, workspace, has_bias):
 
 def compile_graph(graph):
     """It takes the CPU's tensors in place of the GPU's, and raises if an op is left to eager."""
-    boundary = Boundary(graph, ())
-    function = import_graph(graph, boundary).compile({"target": "cuda-emulated"})["main"]
-    return lambda args: boundary.finish(list(args), function(list(args)))
+    seeded = hoist_seeds(graph.owning_module)[0].graph
+    boundary = Boundary(seeded, ())
+    function = import_graph(seeded, boundary).compile({"target": "cuda-emulated"})["main"]
+    seeds = boundary.inputs[len(graph.find_nodes(op="placeholder")) :]
+
+    def call(args):
+        args = [*args, *(torch.randint(2**62, each.meta["val"].shape) for each in seeds)]
+        return boundary.finish(args, function(args))
+
+    return call
 
 
 @contextlib.contextmanager

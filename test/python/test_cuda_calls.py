@@ -1,13 +1,14 @@
 """Calls whose tensors stay in the GPU's memory."""
 
 import ctypes
+import sys
 
 import pytest
 import tenon
 import torch
 import torch.nn.functional as F
 from checks import ROOT, assert_same
-from tenon import _native
+from tenon import _native, gpu_resources
 
 SOURCE = b"""
 !v = tensor<?xf32>
@@ -21,6 +22,11 @@ func.func @negate(%x: !v {tenon.device = #tenon.device<cuda:0>}) -> (!v {tenon.m
 }
 func.func @down(%x: !v {tenon.device = #tenon.device<cuda:0>}) -> !v {
   %0 = tenon.to_device %x to <cpu> : !v -> !v
+  return %0 : !v
+}
+func.func @pick(%x: !v {tenon.device = #tenon.device<cuda:0>}) -> !v {
+  %index = tenon.cast %x : !v -> tensor<?xi64>
+  %0 = tenon.index %x[%index] dims [0] : (!v, tensor<?xi64>) -> !v
   return %0 : !v
 }"""
 F32 = 8
@@ -46,6 +52,18 @@ class Value(ctypes.Structure):
 
 class Stream(ctypes.Structure):
     _fields_ = (("device", ctypes.c_int32), ("handle", ctypes.c_void_p))
+
+
+class Resources(ctypes.Structure):
+    _fields_ = (
+        ("context", ctypes.c_void_p),
+        ("get_stream", ctypes.c_void_p),
+        (
+            "allocate",
+            ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p, ctypes.c_int32, ctypes.c_int64),
+        ),
+        ("release", ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint64)),
+    )
 
 
 class Handle(ctypes.c_void_p):
@@ -79,7 +97,104 @@ def call(monkeypatch):
             raise RuntimeError(error.decode())
         return result.data
 
+    run.api = api
     return run
+
+
+@pytest.fixture
+def blocks(call):
+    """Blocks of 256 bytes of the GPU's memory."""
+    zeros = torch.zeros(1024)
+    arena = call("up", zeros.data_ptr(), len(zeros))
+    return [arena + offset for offset in range(256, zeros.nbytes, 256)]
+
+
+@pytest.fixture
+def lent(call, blocks):
+    """Lends `blocks` to this thread's calls, and gives the set of those that are in use."""
+    in_use = set()
+
+    def allocate(_, device, size):
+        if device or size > 256:
+            return 0
+        in_use.add(blocks[-1])
+        return blocks.pop()
+
+    kinds = dict(Resources._fields_)
+    release = kinds["release"](lambda _, block: in_use.remove(block))
+    resources = Resources(None, None, kinds["allocate"](allocate), release)
+    call.api.tenonUseGpuResources(ctypes.byref(resources))
+    yield in_use
+    call.api.tenonUseGpuResources(None)
+
+
+@pytest.mark.targets("cuda-emulated")
+def test_the_callers_allocator_has_all_memory(call, lent, capfd):
+    x = torch.tensor([2.0, 0, 1])
+    capfd.readouterr()
+    on_gpu = call("up", x.data_ptr(), 3)
+    picked = call("pick", on_gpu, 3)
+    assert "allocate" not in capfd.readouterr().err
+    assert lent == {on_gpu, picked}
+    assert list((ctypes.c_float * 3).from_address(call("down", picked, 3))) == [1, 2, 0]
+    for result in (on_gpu, picked):
+        call.api.tenonFree(ctypes.c_void_p(result))
+    assert not lent
+    with pytest.raises(RuntimeError, match="cannot allocate 400 bytes on the GPU"):
+        call("up", torch.zeros(100).data_ptr(), 100)
+
+
+@pytest.mark.targets("cuda-emulated")
+def test_a_captured_call_neither_waits_nor_allocates(call, lent, monkeypatch):
+    x = torch.tensor([2.0, 0, 1])
+    on_gpu = call("up", x.data_ptr(), 3)
+    with monkeypatch.context() as capturing:
+        capturing.setenv("TENON_EMULATOR_CAPTURE", "1")
+        picked = call("pick", on_gpu, 3)
+        # No one waits for a check in a graph, so a failed one is an assertion.
+        with pytest.raises(RuntimeError, match="failed an assertion"):
+            call("pick", on_gpu, 2)
+        with pytest.raises(RuntimeError, match="cannot capture a call that copies from the GPU"):
+            call("down", picked, 3)
+        with pytest.raises(RuntimeError, match="cannot capture a call that copies from the host"):
+            call("up", x.data_ptr(), 3)
+    assert list((ctypes.c_float * 3).from_address(call("down", picked, 3))) == [1, 2, 0]
+
+
+@pytest.mark.targets("cuda-emulated")
+def test_a_capture_needs_the_callers_allocator(call, blocks, monkeypatch):
+    monkeypatch.setenv("TENON_EMULATOR_CAPTURE", "1")
+    with pytest.raises(RuntimeError, match="cannot capture a call that has no allocator"):
+        call("pick", blocks[0], 3)
+
+
+@pytest.mark.targets("cuda-emulated")
+def test_python_takes_results_from_pytorchs_allocator(blocks, monkeypatch, capfd):
+    """Stand-ins take the place of the three calls of PyTorch that need a GPU."""
+
+    class Storage:
+        def __init__(self, device, size):
+            if size > 256:
+                raise torch.OutOfMemoryError("none is left")
+            self.data_ptr = blocks.pop().__int__
+
+    monkeypatch.setattr(gpu_resources, "current_stream", lambda device: 55)
+    monkeypatch.setattr(gpu_resources, "allocate", Storage)
+    monkeypatch.setattr(gpu_resources, "make_tensor", lambda *described: described)
+    up = _native.Module(SOURCE.decode()).compile({"target": "cuda-emulated"})["up"]
+    ((storage, *described),) = up([torch.zeros(9)], None, 0)
+    assert isinstance(storage, Storage) and described == [F32, [9], [1]]
+    assert sys.getrefcount(storage) == 2
+    with pytest.raises(torch.OutOfMemoryError, match="none is left"):
+        up([torch.zeros(99)], None, 0)
+
+
+@pytest.mark.targets("cuda-emulated")
+def test_a_result_shares_its_storage():
+    storage = torch.arange(6.0).untyped_storage()
+    tensor = gpu_resources.make_tensor(storage, F32, [3, 2], [1, 3])
+    assert tensor.untyped_storage() is storage and tensor.tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert gpu_resources.make_tensor(storage, 12, [3], [1]).dtype == torch.complex64
 
 
 @pytest.mark.targets("cuda-emulated")
@@ -121,11 +236,9 @@ def test_emulator_keeps_the_memories_apart(call):
 
 @pytest.mark.targets("cuda-emulated")
 def test_absent_gpu_is_named():
-    executable = _native.Module(SOURCE.decode().replace("cuda:0", "cuda:3")).compile(
-        {"target": "cuda-emulated"}
-    )
-    with pytest.raises(tenon.ExecutionError, match="no device cuda:3; the driver finds 1"):
-        executable["up"]([torch.zeros(2)])
+    module = _native.Module(SOURCE.decode().replace("cuda:0", "cuda:4"))
+    with pytest.raises(tenon.CompileError, match="no device cuda:4; the driver finds 4"):
+        module.compile({"target": "cuda-emulated"})
 
 
 on_a_gpu = pytest.mark.targets("cuda")
@@ -153,6 +266,54 @@ def test_work_is_queued_in_the_current_stream():
         torch.cuda._sleep(10**8)
         x.fill_(5)
         assert compiled(x).eq(6).all()
+
+
+@on_a_gpu
+def test_results_count_in_pytorchs_statistics():
+    compiled, x = compile_by_default(lambda x: x.sum(0) + x), torch.ones(512, 512, device="cuda")
+    compiled(x)
+    before = torch.cuda.memory_allocated()
+    result = compiled(x)
+    assert torch.cuda.memory_allocated() == before + result.nbytes
+    del result
+    assert torch.cuda.memory_allocated() == before
+
+
+@on_a_gpu
+def test_record_stream_keeps_a_result():
+    compiled, x = compile_by_default(lambda x: x + 1), torch.zeros(1 << 20, device="cuda")
+    result, other = compiled(x), torch.cuda.Stream()
+    other.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(other):
+        torch.cuda._sleep(10**8)
+        late = result.clone()
+    result.record_stream(other)
+    del result
+    compiled(x + 5)
+    torch.cuda.synchronize()
+    assert late.eq(1).all()
+
+
+@on_a_gpu
+def test_a_call_in_a_users_cuda_graph():
+    compiled = compile_by_default(lambda x, index: x[index].softmax(0))
+    x, index = torch.randn(9, device="cuda"), torch.tensor([3, 1], device="cuda")
+    compiled(x, index)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = compiled(x, index)
+    x.normal_()
+    graph.replay()
+    assert_same(result, x[index].softmax(0))
+
+
+@on_a_gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_gpus():
+    def function(x, y):
+        return (x * 2).to(y.device) + y, -x
+
+    args = torch.randn(99, device="cuda:1"), torch.randn(99, device="cuda:0")
+    assert_same(compile_by_default(function)(*args), function(*args))
 
 
 @on_a_gpu

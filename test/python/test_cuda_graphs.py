@@ -182,6 +182,34 @@ PRECISIONS = {
 }
 
 
+@pytest.mark.parametrize("architecture", ["BertModel", "GPT2Model"])
+def test_a_training_step_with_dropout(architecture):
+    """The gradient is the slope of the result, as long as the seeds stay the same."""
+    kind = getattr(transformers, architecture)
+    model = kind(kind.config_class(**CONFIGS[architecture], vocab_size=50))
+    x, weights = torch.randint(50, (2, 11)), dict(model.named_parameters())
+
+    def forward(x, *tensors):
+        with fake_cuda.ChosenKernels("efficient"):
+            state = dict(zip([*weights, *buffers], tensors, strict=True))
+            return torch.func.functional_call(model, state, x)[0]
+
+    buffers = dict(model.named_buffers())
+    args, grad = [x, *weights.values(), *buffers.values()], torch.randn(model(x)[0].shape)
+    graph = fake_cuda.trace(fake_cuda.add_gradients(forward, args, grad), [grad, *args])
+    step, first = fake_cuda.compile_graph(graph), args[1].detach()
+
+    def run_step(seed, change=0):
+        torch.manual_seed(seed)
+        return step([grad, x, first + change, *(each.detach() for each in args[2:])])
+
+    result, gradient, *_ = run_step(0)
+    assert result.equal(run_step(0)[0]) and not result.equal(run_step(1)[0])
+    change = 1e-3 * gradient / gradient.norm()
+    rise = ((run_step(0, change)[0] - run_step(0, -change)[0]) * grad).sum()
+    assert rise == pytest.approx(2e-3 * gradient.norm(), rel=1e-2)
+
+
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("architecture", NO_DROPOUT)
 def test_a_training_step(architecture, precision):

@@ -31,6 +31,43 @@ def test_sm_75(name):
     check(function, *args, chip="sm_75", strides=False)
 
 
+def product_with_epilogue(a, b, bias):
+    return (a @ b + bias).relu()
+
+
+#: Each has ragged tiles. Those with a K past 256 go round the ring of tiles more than once.
+WARPGROUP_CASES = {
+    "rows-by-rows": (product_with_epilogue, [(1290, 328), (328, 1288), (1288,)], torch.bfloat16),
+    "columns-by-columns": (lambda a, b: a.T @ b.T, [(72, 1288), (1290, 72)], torch.half),
+    "batched": (torch.matmul, [(3, 2, 520, 40), (3, 1, 40, 520)], torch.bfloat16),
+}
+
+
+@pytest.mark.parametrize("name", WARPGROUP_CASES)
+def test_warpgroups_of_sm_90a(name, monkeypatch, capfd):
+    if TARGET == "cuda" and torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("only Hopper has them")
+    function, shapes, dtype = WARPGROUP_CASES[name]
+    args = [torch.randn(shape).to(dtype) for shape in shapes]
+    compiled, want = (
+        compile_whole(function, chip="sm_90a"),
+        function(*map(torch.Tensor.float, args)),
+    )
+    monkeypatch.setenv("TENON_EMULATOR_TRACE", "1")
+    for order in ORDERS[:2]:
+        monkeypatch.setenv("TENON_EMULATOR_ORDER", order)
+        assert_same(compiled(*args), want.to(dtype))
+    assert TARGET == "cuda" or "blocks of 288 threads" in capfd.readouterr().err
+
+
+def test_one_dynamic_sort_serves_all_lengths():
+    compiled = compile_whole(gpu_cases.sorts, dynamic=True)
+    for number, shape in enumerate([(7, 5), (3, 2), (2, 1024), (2, 1025), (2, 2049)]):
+        x = torch.randn(shape)
+        with torch.compiler.set_stance("fail_on_recompile" if number else "default"):
+            assert_same(compiled(x), gpu_cases.sorts(x))
+
+
 @pytest.mark.parametrize("shape", [(72, 200, 80), (33, 75, 67)])
 def test_f32_products_are_tf32_only_if_allowed(shape):
     args = [torch.randn(each) for each in gpu_cases.product_shapes(*shape)]

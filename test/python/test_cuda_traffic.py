@@ -7,6 +7,8 @@ import gpu_workloads
 import pytest
 import torch
 from checks import assert_same, compile_whole
+from tenon.attention_formulas import GRADIENTS
+from torch.utils._pytree import tree_leaves
 
 pytestmark = pytest.mark.targets("cuda-emulated")
 
@@ -20,7 +22,7 @@ def count(monkeypatch, capfd):
         args = [torch.randn(shape).to(dtype) for shape in shapes]
         result = compile_whole(function, **options)(*args)
         assert_same(result, function(*args))
-        counts = collections.Counter(least=sum(x.nbytes for x in (*args, result)))
+        counts = collections.Counter(least=sum(x.nbytes for x in tree_leaves((args, result))))
         for name, number in re.findall(r"(\w+)=(\d+)", capfd.readouterr().err):
             counts[name] += int(number)
         return counts
@@ -60,6 +62,28 @@ def test_no_bank_conflict_grows_with_k(side, is_transposed, dtype, chip, count):
     )
     assert long["bank_conflicts"] == short["bank_conflicts"]
     assert long["sectors"] <= 1.1 * long["fewest_sectors"]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float])
+@pytest.mark.parametrize("rows", [1, 2, 8])
+def test_few_rows_read_the_weight_once(rows, dtype, count):
+    short, long = (
+        count(torch.nn.functional.linear, [(rows, k), (512, k)], dtype) for k in (512, 1024)
+    )
+    assert long["least"] <= long["bytes"] <= 1.1 * long["least"]
+    assert long["sectors"] <= 1.1 * long["fewest_sectors"]
+    assert long["bank_conflicts"] == short["bank_conflicts"]
+
+
+@pytest.mark.parametrize("features", [16, 80, 128])
+def test_attention_gradients_store_no_scores_and_have_no_bank_conflict(features, count):
+    def gradients(*operands):
+        return GRADIENTS(*operands, None, True, None)
+
+    counts = count(gradients, [(1, 1, 256, features)] * 4, torch.bfloat16)
+    assert counts["bank_conflicts"] == 0
+    # Both launches read the four operands, and 16 bytes for each query go from one to the other.
+    assert counts["bytes"] == counts["least"] // 7 * 11 + 2 * 16 * 256
 
 
 @pytest.mark.parametrize("features", [16, 80, 128])

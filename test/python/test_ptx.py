@@ -31,10 +31,10 @@ def to_ptx(source, options):
     return re.sub(r"\\([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), image)
 
 
-def assemble(source, folder, options=""):
+def assemble(source, folder, options="", chips=CHIPS):
     """For each chip. Returns the bytes that each kernel spills."""
     spills = []
-    for chip, gpus in CHIPS.items():
+    for chip, gpus in chips.items():
         (folder / "kernels.ptx").write_text(ptx := to_ptx(source, f"chip={chip} {options}"))
         assert f".target {chip}" in ptx
         for gpu in gpus:
@@ -43,6 +43,7 @@ def assemble(source, folder, options=""):
                 command, cwd=folder, capture_output=True, text=True, check=False
             )
             assert report.returncode == 0, report.stderr
+            assert "Potential Performance Loss" not in report.stderr
             counts = re.findall(r"(\d+) bytes spill stores", report.stderr)
             assert len(counts) >= ptx.count(".entry") > 0
             spills += map(int, counts)
@@ -66,6 +67,24 @@ def test_schedules_assemble(dynamic, tmp_path):
 def test_tf32_assembles(tmp_path):
     function, args = gpu_cases.make("product-large-f32")
     assert not any(assemble(capture(function, *args), tmp_path, "tf32=true"))
+
+
+@pytest.mark.parametrize("name", ["matmul_bf16", "linear_gelu"])
+def test_warpgroups_spill_nothing_and_stay_asynchronous(name, tmp_path):
+    function, shapes, dtype = gpu_workloads.ALL[name]
+    source = capture(function, *(torch.empty(shape, dtype=dtype) for shape in shapes))
+    assert not any(assemble(source, tmp_path, chips={"sm_90a": ["sm_90a"]}))
+    ptx = (tmp_path / "kernels.ptx").read_text()
+    assert "wgmma.mma_async" in ptx and "cp.async.bulk.tensor" in ptx
+    # A copy of a tensor map in local memory would be no use to TMA.
+    assert "cvta.param" in ptx and ".local" not in ptx
+
+
+@pytest.mark.parametrize("features", [32, 64, 80, 128])
+def test_attention_gradients_spill_nothing(features, tmp_path):
+    shapes = gpu_cases.gradient_shapes(1, 1000, 1000, features, features)
+    args = [torch.empty(shape, dtype=torch.bfloat16) for shape in shapes]
+    assert not any(assemble(capture(gpu_cases.attention_gradients, *args), tmp_path))
 
 
 @pytest.mark.parametrize("name", gpu_workloads.ALL)

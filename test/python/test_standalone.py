@@ -142,10 +142,10 @@ def test_other_abi_is_refused(library):
     segments = [[int(n, 16) for n in row] for row in re.findall(r"LOAD +(\w+) (\w+)", symbols)]
     offset, start = max(segment for segment in segments if segment[1] <= address)
     data = bytearray(library.read_bytes())
-    struct.pack_into("q", data, offset + address - start, 3)
+    struct.pack_into("q", data, offset + address - start, 4)
     library.write_bytes(data)
     with pytest.raises(
-        tenon.LoadError, match="version 3 of the ABI, and this Tenon opens versions 1 to 2"
+        tenon.LoadError, match="version 4 of the ABI, and this Tenon opens versions 1 to 3"
     ):
         tenon.load(library)
 

@@ -8,6 +8,7 @@
 #include "mlir-c/IR.h"
 #include "tenon/Runtime/Description.h"
 #include "tenon/Runtime/ErrorCode.h"
+#include "tenon/Runtime/GpuResources.h"
 #include "tenon/Runtime/Value.h"
 
 #ifdef __cplusplus
@@ -102,6 +103,10 @@ TENON_EXPORTED const char *tenonFunctionCall(const TenonFunction *function,
 TENON_EXPORTED const char *tenonFunctionCallInStream(
     const TenonFunction *function, const TenonValue *arguments, size_t count,
     TenonValue *results, TenonFrozenState *state, const TenonStream *stream);
+/// Until it is called with null, this thread's calls take their results and
+/// temporaries on GPUs from `resources`. Only then can a CUDA graph capture
+/// one.
+TENON_EXPORTED void tenonUseGpuResources(const TenonGpuResources *resources);
 /// Why this thread's last call failed, or `TenonOk`.
 TENON_EXPORTED TenonErrorCode tenonGetLastErrorCode(void);
 /// Until it is called with null, this thread's calls pass `notify` a label for
@@ -109,11 +114,17 @@ TENON_EXPORTED TenonErrorCode tenonGetLastErrorCode(void);
 TENON_EXPORTED void tenonObserveKernels(void (*notify)(void *context,
                                                        const char *label),
                                         void *context);
-/// Whether that call has an argument, or a result, on the GPU.
+/// Whether a call in a stream has an argument, or a result, on a GPU.
 TENON_EXPORTED bool tenonFunctionTakesOnGpu(const TenonFunction *function,
                                             size_t argument);
 TENON_EXPORTED bool tenonFunctionReturnsOnGpu(const TenonFunction *function,
                                               size_t result);
+/// The N of the `cuda:N` that has it, if the program has several GPUs. It is
+/// otherwise -1, for the GPU of the stream.
+TENON_EXPORTED int32_t
+tenonFunctionGetArgumentGpu(const TenonFunction *function, size_t argument);
+TENON_EXPORTED int32_t tenonFunctionGetResultGpu(const TenonFunction *function,
+                                                 size_t result);
 TENON_EXPORTED void tenonFree(void *data);
 /// The bytes that results, frozen states and running calls hold.
 TENON_EXPORTED int64_t tenonGetBytesInUse(void);

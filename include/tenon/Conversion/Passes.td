@@ -35,9 +35,11 @@ def ExpandStructuredPass : Pass<"tenon-expand-structured"> {
   let summary = "Rewrites the ops of the `structured` dialect in upstream's dialects";
   let description = [{
     Takes what `--tenon-convert-to-linalg=keep_structured` leaves. A target keeps
-    the ops that it has a schedule for. `attention` keeps that op in f32 and f64, and
-    `narrow_attention` on 16-bit operands whose E and V are multiples of 16, up to 128.
-    With under 16 queries it would waste most of a schedule's tile, and is always expanded.
+    the ops that it has a schedule for. `attention` and `attention_grad` keep those ops in
+    f32 and f64. `narrow_attention` keeps both on 16-bit operands whose E and V are multiples
+    of 16, up to 128. Any other `attention_grad` on such operands is widened to f32 first.
+    With under 16 queries an op would waste most of a schedule's tile, so only a wide
+    `attention_grad` is then kept.
 
     | op | becomes |
     |---|---|

@@ -59,11 +59,17 @@ inline constexpr llvm::StringLiteral kNarrowAttr = "tenon.narrow_indices";
 
 /// On a module: the target that its kernels run on, besides the host.
 inline constexpr llvm::StringLiteral kAcceleratorAttr = "tenon.accelerator";
-/// On a module: the index of the one accelerator that it names.
+/// On a module: the index of the first accelerator that it names, and those of
+/// the others.
 inline constexpr llvm::StringLiteral kDeviceIndexAttr = "tenon.device_index";
+inline constexpr llvm::StringLiteral kOtherDevicesAttr = "tenon.other_devices";
 /// On a function: the `runtime::Residence` of each argument, and then of each
 /// result.
 inline constexpr llvm::StringLiteral kResidenceAttr = "tenon.residence";
+/// On a function of a module with several accelerators: the index of the one
+/// that each of those resides on.
+inline constexpr llvm::StringLiteral kDeviceIndicesAttr =
+    "tenon.device_indices";
 /// On a function: the size of the memory that keeps its frozen buffers.
 inline constexpr llvm::StringLiteral kFrozenBytesAttr = "tenon.frozen_bytes";
 /// On a function: the positions of the arguments that those are computed from.

@@ -181,6 +181,13 @@ def Tenon_ShiftLeftOp : Tenon_BinaryOp<"shift_left",
 def Tenon_ShiftRightOp : Tenon_BinaryOp<"shift_right",
     "`lhs >> rhs`; a count outside the width shifts every bit out", "Default", "Integer">;
 
+def Tenon_PhiloxOp : Tenon_BinaryOp<"philox", "Random bits, from the key `lhs` and the counter `rhs`",
+    "Default", "Integer"> {
+  let details = [{
+    The low bits of Philox4x32-10 (Salmon et al., 2011). Both operands are extended
+    to 64 bits, and the upper half of the generator's counter is 0.}];
+}
+
 //===----------------------------------------------------------------------===//
 // Selection
 //===----------------------------------------------------------------------===//

@@ -3,6 +3,8 @@
 #ifndef TENON_RUNTIME_ABI_H
 #define TENON_RUNTIME_ABI_H
 
+#include "tenon/Runtime/GpuResources.h"
+
 #include <cstdint>
 
 namespace tenon::runtime {
@@ -33,6 +35,21 @@ inline constexpr const char *kCudaImage = "tenon_cuda_image";
 /// A global with the kernels' checks, each as `encodeCheck` writes it.
 inline constexpr const char *kCudaMessages = "tenon_cuda_messages";
 
+/// Stands for the first GPU that a program names or, if it names none, for that
+/// of the call's stream.
+inline constexpr int64_t kFirstGpu = -1;
+
+/// A `CUtensorMap`, which describes an array to Hopper's copy engine (TMA).
+inline constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64,
+                         kMaxTensorMapRank = 5;
+/// One copy moves a square of 16-bit elements, whose rows are as long as the
+/// widest swizzle.
+inline constexpr int64_t kTensorMapBoxSide = 64;
+
+/// As the `check` of a `GpuStatus`: the host will never read it, so a failed
+/// check must end its kernel with a device-side assertion.
+inline constexpr uint32_t kUnwatchedStatus = UINT32_MAX;
+
 /// What the first check to fail on the GPU leaves in its memory.
 struct GpuStatus {
   /// The check's offset in `kCudaMessages`, or 0.
@@ -46,6 +63,10 @@ struct KernelObserver {
   void *context = nullptr;
 };
 void observeKernels(KernelObserver observer);
+
+/// This thread's calls use `resources` until it is called with null.
+void useGpuResources(const TenonGpuResources *resources);
+const TenonGpuResources *getGpuResources();
 
 /// Asks Linux, once, to let this process use AMX.
 bool enableMatrixTiles();
@@ -81,6 +102,9 @@ void tenonCheckStack();
 /// Fails unless the process may use AMX.
 void tenonRequireMatrixTiles();
 
+/// The functions below act on `cuda:gpu` from now on. A call starts with
+/// `kFirstGpu`.
+void tenonCudaSelect(int64_t gpu);
 /// Memory of the GPU, which is freed like any other.
 void *tenonCudaAllocate(int64_t bytes);
 /// A copy on the GPU, which lasts as long as the program.
@@ -89,9 +113,16 @@ void *tenonCudaGetConstant(const void *data, int64_t bytes);
 void *tenonCudaGetStatus();
 void tenonCudaUpload(void *target, const void *source, int64_t bytes);
 void tenonCudaDownload(void *target, const void *source, int64_t bytes);
-/// Each of the kernel's parameters starts one of `words`.
+void tenonCudaCopyFromPeer(void *target, const void *source, int64_t bytes,
+                           int64_t peer);
+/// Describes an array of 16-bit elements, from its innermost dimension, which
+/// is dense, on. `strides` has those of the others, in bytes. Copies swizzle
+/// their rows, and read zeros outside the array.
+void tenonCudaEncodeTensorMap(void *map, void *data, int64_t rank,
+                              const uint64_t *sizes, const uint64_t *strides);
+/// `parameters` has the address of each.
 void tenonCudaLaunch(const char *name, int64_t blocks, int64_t threads,
-                     int64_t sharedBytes, int64_t *words, int64_t count);
+                     int64_t sharedBytes, void **parameters);
 /// Waits for the launched kernels, and fails the call if a run-time check
 /// failed in any of them.
 void tenonAwaitChecks();
@@ -115,11 +146,14 @@ void _mlir_memref_to_llvm_free(void *memory);
   X(tenonRetain) \
   X(tenonRequireMatrixTiles) \
   X(tenonCheckStack) \
+  X(tenonCudaSelect) \
   X(tenonCudaAllocate) \
   X(tenonCudaGetConstant) \
   X(tenonCudaGetStatus) \
   X(tenonCudaUpload) \
   X(tenonCudaDownload) \
+  X(tenonCudaCopyFromPeer) \
+  X(tenonCudaEncodeTensorMap) \
   X(tenonCudaLaunch) \
   X(tenonAwaitChecks) \
   X(_mlir_memref_to_llvm_alloc) \

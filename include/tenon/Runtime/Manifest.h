@@ -10,8 +10,9 @@ namespace tenon::runtime {
 
 struct Manifest {
   std::vector<Signature> functions;
-  /// The GPU that the program names, if it names one.
+  /// The first GPU that the program names, if it names one, and the rest.
   std::optional<int64_t> gpuIndex;
+  std::vector<int64_t> otherGpus;
 
   std::string encode() const;
   /// Reads what a library of version `abi` stores. Gives nothing if `bytes` are

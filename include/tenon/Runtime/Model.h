@@ -17,7 +17,7 @@
 
 namespace tenon::runtime {
 
-inline constexpr int64_t kModelAbi = 2;
+inline constexpr int64_t kModelAbi = 3;
 inline constexpr const char *kModelSymbol = "tenon_model";
 
 /// The compiler writes it as the global `tenon_model_contents`.
@@ -43,6 +43,8 @@ struct Model {
   /// From version 2 on.
   TenonErrorCode (*getErrorCode)();
   void (*trim)();
+  /// From version 3 on.
+  void (*useGpuResources)(const TenonGpuResources *resources);
 };
 
 /// The first of `features`, by LLVM's names, that this processor or its system

@@ -26,6 +26,8 @@ struct Parameter {
   std::vector<int64_t> minSizes, maxSizes;
   /// A `FrozenState` holds something that is derived from this argument.
   bool isCached = false;
+  /// In a program with several GPUs: the one that it resides on.
+  int64_t gpu = kFirstGpu;
 
   /// The least and the greatest size of a dimension.
   std::pair<int64_t, int64_t> getRange(size_t dim) const;

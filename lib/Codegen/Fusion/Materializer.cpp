@@ -125,7 +125,8 @@ LazyTensor Materializer::transfer(const LazyTensor &tensor, Device from) {
         offset = b.get(source.offset).get(b);
   kernel::TransferOp::create(b, count, source.buffer, offset,
                              result.value->access.buffer,
-                             /*to_host=*/!to.name);
+                             /*to_host=*/!to.name,
+                             /*peer=*/to.name ? from.name : StringAttr());
   return result;
 }
 

@@ -9,7 +9,8 @@ namespace tenon::fusion {
 
 /// Where kernels run and their buffers lie.
 struct Device {
-  /// The name of its target, or null for the host.
+  /// The name of its target, or null for the host. Each accelerator but the
+  /// module's first has its index too, as in "cuda:1".
   mlir::StringAttr name;
   const CostModel *costs = nullptr;
 

@@ -5,7 +5,6 @@
 #include "tenon/Analysis/Placement.h"
 #include "tenon/Codegen/Stage.h"
 #include "tenon/Runtime/ABI.h"
-#include "tenon/Support/Diagnostics.h"
 
 using namespace mlir;
 
@@ -15,28 +14,19 @@ static bool isAccelerator(DeviceAttr device) {
   return device && !device.isCpu();
 }
 
-/// The one accelerator that the module names, or null.
-static FailureOr<DeviceAttr> findNamedAccelerator(ModuleOp module) {
-  DeviceAttr named;
-  auto note = [&](DeviceAttr device, Location loc) -> LogicalResult {
-    if (isAccelerator(device) && named && !maySameDevice(named, device))
-      return emitRefusal(loc)
-             << "the target lacks the device " << device.str()
-             << "; a program has one GPU, and this one has " << named.str();
-    if (isAccelerator(device) && (!named || device.getIndex()))
-      named = device;
-    return success();
+/// The accelerators that the module names, in order.
+static llvm::SetVector<DeviceAttr> findNamedAccelerators(ModuleOp module) {
+  llvm::SetVector<DeviceAttr> named;
+  auto note = [&](DeviceAttr device) {
+    if (isAccelerator(device))
+      named.insert(device);
   };
-  WalkResult scan =
-      module.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
-        if (auto function = dyn_cast<func::FuncOp>(op))
-          for (BlockArgument argument : function.getArguments())
-            if (failed(note(getStatedDevice(argument), argument.getLoc())))
-              return failure();
-        return note(getLoweredDevice(op), op->getLoc());
-      });
-  if (scan.wasInterrupted())
-    return failure();
+  module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (auto function = dyn_cast<func::FuncOp>(op))
+      for (BlockArgument argument : function.getArguments())
+        note(getStatedDevice(argument));
+    note(getLoweredDevice(op));
+  });
   return named;
 }
 
@@ -58,30 +48,48 @@ FailureOr<Residence> Residence::analyze(ModuleOp module,
     return failure();
   if (!accelerator)
     return residence;
-  residence.accelerator = {accelerator, findCostModel(module, accelerator)};
-  FailureOr<DeviceAttr> found = findNamedAccelerator(module);
-  if (!residence.accelerator.costs || failed(found))
+  const CostModel *costs = findCostModel(module, accelerator);
+  if (!costs)
     return failure();
-  DeviceAttr named = found.value_or(nullptr);
+  Builder b(module);
+  llvm::SetVector<DeviceAttr> named = findNamedAccelerators(module);
+  DenseMap<DeviceAttr, StringAttr> names;
+  SmallVector<int64_t> indices;
+  for (DeviceAttr device : named) {
+    std::optional<unsigned> index = device.getIndex();
+    if (!index)
+      continue;
+    StringAttr name =
+        indices.empty()
+            ? accelerator
+            : b.getStringAttr(accelerator.strref() + ":" + Twine(*index));
+    names[device] = name;
+    residence.indices[name] = indices.emplace_back(*index);
+  }
   module->setAttr(kAcceleratorAttr, accelerator);
-  if (std::optional<unsigned> index = named ? named.getIndex() : std::nullopt)
-    module->setAttr(kDeviceIndexAttr,
-                    Builder(module).getI64IntegerAttr(*index));
+  if (!indices.empty())
+    module->setAttr(kDeviceIndexAttr, b.getI64IntegerAttr(indices.front()));
+  if (indices.size() > 1)
+    module->setAttr(kOtherDevicesAttr,
+                    b.getDenseI64ArrayAttr(ArrayRef(indices).drop_front()));
 
+  // A function has one body, so its first instance on an accelerator decides.
+  auto place = [&](auto &devices, auto key, const DeviceFact &fact) {
+    if (named.empty() || !fact.isCpu())
+      devices.try_emplace(
+          key, Device{names.lookup_or(fact.device, accelerator), costs});
+  };
   Placement placement(module, /*mendsConflicts=*/true);
   for (Instance instance : placement.getInstances()) {
-    auto goesToAccelerator = [&](const DeviceFact &fact) {
-      return !named || !fact.isCpu();
-    };
     forEachTensor(instance.function, [&](Value tensor) {
-      if (goesToAccelerator(placement.get(tensor, instance)))
-        residence.onAccelerator.insert(tensor);
+      place(residence.homes, tensor, placement.get(tensor, instance));
     });
     for (auto [index, type] :
          llvm::enumerate(instance.function.getResultTypes()))
-      if (isa<ShapedType>(type) &&
-          goesToAccelerator(placement.getResult(index, instance)))
-        residence.resultsOnAccelerator.insert({instance.function, index});
+      if (isa<ShapedType>(type))
+        place(residence.results,
+              std::pair(instance.function.getOperation(), unsigned(index)),
+              placement.getResult(index, instance));
   }
   residence.routeOperands(module);
   for (auto function : module.getOps<func::FuncOp>())
@@ -91,36 +99,35 @@ FailureOr<Residence> Residence::analyze(ModuleOp module,
 }
 
 Device Residence::get(Operation *op) const {
-  bool isOnAccelerator = llvm::any_of(op->getResults(), [&](Value result) {
-    return onAccelerator.contains(result);
-  });
-  return isOnAccelerator ? accelerator : host;
+  for (Value result : op->getResults())
+    if (homes.contains(result))
+      return get(result);
+  return host;
 }
 
-bool Residence::returnsOnAccelerator(func::FuncOp function,
-                                     unsigned result) const {
+Device Residence::getResult(func::FuncOp function, unsigned result) const {
   // An argument that is written to stays where it is.
   if (auto target =
           function.getResultAttrOfType<IntegerAttr>(result, kMutatesAttr))
-    return onAccelerator.contains(function.getArgument(target.getInt()));
-  return resultsOnAccelerator.contains({function, result});
+    return get(function.getArgument(target.getInt()));
+  return results.lookup_or({function, result}, host);
 }
 
 void Residence::routeOperands(ModuleOp module) {
   SymbolTable symbols(module);
-  auto route = [&](OpOperand &operand, bool toAccelerator) {
-    if (toAccelerator)
-      sentToAccelerator.insert(&operand);
+  auto route = [&](OpOperand &operand, Device device) {
+    if (device != host)
+      destinations.try_emplace(&operand, device);
   };
   auto routeTo = [&](OpOperand &operand, Value receiver) {
-    route(operand, onAccelerator.contains(receiver));
+    route(operand, get(receiver));
   };
   module.walk([&](Operation *op) {
     forEachEdge(op, routeTo);
     if (isa<func::ReturnOp>(op))
       for (OpOperand &operand : op->getOpOperands())
-        route(operand, returnsOnAccelerator(op->getParentOfType<func::FuncOp>(),
-                                            operand.getOperandNumber()));
+        route(operand, getResult(op->getParentOfType<func::FuncOp>(),
+                                 operand.getOperandNumber()));
     auto call = dyn_cast<func::CallOp>(op);
     if (!call)
       return;
@@ -130,28 +137,35 @@ void Residence::routeOperands(ModuleOp module) {
          llvm::zip(op->getOpOperands(), callee.getArguments()))
       routeTo(operand, argument);
     for (OpResult result : op->getResults())
-      if (returnsOnAccelerator(callee, result.getResultNumber()))
-        onAccelerator.insert(result);
+      if (Device device = getResult(callee, result.getResultNumber());
+          device != host)
+        homes[result] = device;
   });
 }
 
 void Residence::describe(func::FuncOp function) const {
   SmallVector<int8_t> list;
-  auto add = [&](bool isOnAccelerator, Attribute stated) {
+  SmallVector<int64_t> gpus;
+  auto add = [&](Device device, Attribute stated) {
     using enum runtime::Residence;
-    list.push_back(int8_t(!isOnAccelerator                          ? Host
+    gpus.push_back(device == host ? runtime::kFirstGpu
+                                  : indices.lookup(device.name));
+    list.push_back(int8_t(device == host                            ? Host
                           : isAccelerator(DeviceAttr::read(stated)) ? Gpu
                                                                     : Staged));
   };
   for (BlockArgument argument : function.getArguments())
-    add(onAccelerator.contains(argument),
+    add(get(argument),
         function.getArgAttr(argument.getArgNumber(), kDeviceAttr));
   for (unsigned index = 0; index < function.getNumResults(); ++index)
     if (!function.getResultAttr(index, kMutatesAttr))
-      add(returnsOnAccelerator(function, index),
+      add(getResult(function, index),
           function.getResultAttr(index, kDeviceAttr));
   function->setAttr(kResidenceAttr,
                     Builder(function).getDenseI8ArrayAttr(list));
+  if (indices.size() > 1)
+    function->setAttr(kDeviceIndicesAttr,
+                      Builder(function).getDenseI64ArrayAttr(gpus));
 }
 
 } // namespace tenon::fusion

@@ -65,7 +65,8 @@ LazyTensor Tracer::get(Value tensor) {
       found != tensors.end() ? found->second : tensors[tensor] = import(tensor);
   if (residence.get(tensor) == memory.getDevice())
     return lazy;
-  if (auto copy = moved.find(tensor); copy != moved.end())
+  if (auto copy = moved.find({tensor, memory.getDevice().name});
+      copy != moved.end())
     return copy->second;
   // A formula that reads no memory is computed where it is needed.
   return getLoads(lazy.value).empty()
@@ -75,7 +76,8 @@ LazyTensor Tracer::get(Value tensor) {
 
 LazyTensor Tracer::set(Value tensor, LazyTensor lazy) {
   bool isHome = residence.get(tensor) == memory.getDevice();
-  return (isHome ? tensors : moved)[tensor] = std::move(lazy);
+  return (isHome ? tensors[tensor] : moved[{tensor, memory.getDevice().name}]) =
+             std::move(lazy);
 }
 
 const Expr *Tracer::read(Value tensor, ArrayRef<const Expr *> indices,

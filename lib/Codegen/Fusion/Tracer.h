@@ -82,7 +82,9 @@ private:
   const Residence &residence;
   std::function<LazyTensor(mlir::Value)> import;
   /// Each tensor on its own device, and some on the other.
-  llvm::DenseMap<mlir::Value, LazyTensor> tensors, moved;
+  llvm::DenseMap<mlir::Value, LazyTensor> tensors;
+  /// Copies of tensors, by the name of the device that has them.
+  llvm::DenseMap<std::pair<mlir::Value, mlir::Attribute>, LazyTensor> moved;
 };
 
 } // namespace tenon::fusion

@@ -88,20 +88,25 @@ static bool isViewOf(Value operand, size_t rank, Type element) {
          getElementTypeOrSelf(view.getBuffer()) == element;
 }
 
+/// The element type that the query, the key and the value must have.
+static Type getOperandElement(auto op) {
+  auto view = op.getQuery().template getDefiningOp<ViewOp>();
+  Type computed = op.getScale().getType();
+  Type given = view ? getElementTypeOrSelf(view.getBuffer()) : computed;
+  return computed.isF32() && (given.isF16() || given.isBF16()) ? given
+                                                               : computed;
+}
+
 LogicalResult AttentionOp::verify() {
   if (getSizes().size() < 4)
     return emitOpError("needs at least the four sizes L, S, E and V");
   size_t rank = getSizes().size() - 2;
-  Builder b(getContext());
-  Type computed = getScale().getType(), given = computed;
-  for (Type narrow : std::array<Type, 2>{b.getF16Type(), b.getBF16Type()})
-    if (computed.isF32() && isViewOf(getQuery(), rank, narrow))
-      given = narrow;
+  Type computed = getScale().getType(), given = getOperandElement(*this);
   for (auto [operand, element] :
        llvm::zip(llvm::concat<Value>(getOutputs(), getInputs()),
                  std::array{computed, given, given, given, computed}))
     if (!isViewOf(operand, rank, element))
-      return emitOpError() << "needs views of its scale's type, with " << rank
+      return emitOpError() << "needs a view of " << element << " with " << rank
                            << " strides";
   return success();
 }
@@ -109,10 +114,20 @@ LogicalResult AttentionOp::verify() {
 LogicalResult AttentionGradOp::verify() {
   for (auto [operand, rank] :
        llvm::zip(llvm::concat<Value>(getOutputs(), getInputs()),
-                 std::array{5, 4, 4, 5, 5, 4, 4, 5}))
-    if (!isViewOf(operand, rank, getScale().getType()))
-      return emitOpError("needs views of its scale's type, with 4 strides for "
-                         "keys and values, and 5 for the others");
+                 std::array{5, 4, 4, 5, 5, 4, 4, 5})) {
+    Type element =
+        operand == getMask() ? getScale().getType() : getOperandElement(*this);
+    if (!isViewOf(operand, rank, element))
+      return emitOpError() << "needs a view of " << element << " with " << rank
+                           << " strides";
+  }
+  return success();
+}
+
+LogicalResult TransferOp::verify() {
+  if (getToHost() && getPeer())
+    return emitOpError("copies to the host from its kernel's own device, so it "
+                       "cannot name another");
   return success();
 }
 

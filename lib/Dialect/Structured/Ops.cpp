@@ -187,9 +187,14 @@ LogicalResult AttentionGradOp::verify() {
        {getKey(), {b, h, s, e}},
        {getValue(), {b, h, s, v}},
        {getMask(), {b, h, g, l, s}}}};
+  Type computed = getScale().getType(),
+       given = getElementTypeOrSelf(getQuery());
+  if (!computed.isF32() || !(given.isF16() || given.isBF16()))
+    given = computed;
   for (const auto &[tensor, shape] : shapes)
     if (tensor && (failed(verifyCompatibleShape(getShape(tensor), shape)) ||
-                   getElementTypeOrSelf(tensor) != getScale().getType()))
+                   getElementTypeOrSelf(tensor) !=
+                       (tensor == getMask() ? computed : given)))
       return emitOpError() << "has a " << tensor.getType()
                            << ", which does not fit its sizes and its scale";
   return success();

@@ -18,7 +18,9 @@ static std::string load(Driver &driver) {
   const char *missing = nullptr;
   auto find = [&]<typename Function>(Function &function, const char *name) {
     function = reinterpret_cast<Function>(dlsym(library, name));
-    missing = function ? missing : name;
+    if (!function &&
+        !std::is_same_v<Function, decltype(driver.encodeTensorMap)>)
+      missing = name;
   };
 #define TENON_FIND(member, symbol, parameters) find(driver.member, #symbol);
   TENON_CUDA_FUNCTIONS(TENON_FIND)

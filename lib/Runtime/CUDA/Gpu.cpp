@@ -4,11 +4,12 @@
 
 #include <atomic>
 #include <bit>
+#include <optional>
 #include <unordered_map>
 
 namespace tenon::runtime::cuda {
 
-/// Freed blocks hold on to at most this part of a GPU, since PyTorch's own pool
+/// Freed blocks hold on to at most this part of a GPU, since other allocators
 /// cannot ask for them.
 static constexpr int64_t kCachedPart = 8;
 
@@ -17,6 +18,8 @@ struct Block {
   Gpu *gpu;
   int64_t bytes;
   Handle stream;
+  /// Whose allocator it is from, unless it is the pool's.
+  std::optional<TenonGpuResources> lender;
 };
 
 struct Registry {
@@ -42,9 +45,17 @@ static int64_t roundToSizeClass(int64_t bytes) {
   return std::max((bytes + step - 1) / step * step, step);
 }
 
-std::string Gpu::open(int index) {
-  int count = 0, device = 0;
-  size_t total = 0;
+static std::string describeOpening(const Driver &driver, int index,
+                                   Status status) {
+  return status == kSuccess ? ""
+                            : "cannot open cuda:" + std::to_string(index) +
+                                  ": " + driver.describe(status);
+}
+
+std::string GpuProperties::read(const Driver &driver, int index) {
+  if (!driver.error.empty())
+    return driver.error;
+  int count = 0;
   Status status = driver.getDeviceCount(&count);
   if (status == kSuccess && (index < 0 || index >= count))
     return "there is no device cuda:" + std::to_string(index) +
@@ -55,15 +66,19 @@ std::string Gpu::open(int index) {
                                          device)) &&
       succeeds(driver.getDeviceAttribute(&capabilityMinor, kCapabilityMinor,
                                          device)) &&
-      succeeds(driver.getDeviceAttribute(&maxSharedBytes, kMaxSharedBytes,
-                                         device)) &&
-      succeeds(driver.getTotalMemory(&total, device)) &&
-      succeeds(driver.retainPrimaryContext(&context, device))) {
-    maxCached = int64_t(total) / kCachedPart;
-    return {};
-  }
-  return "cannot open cuda:" + std::to_string(index) + ": " +
-         driver.describe(status);
+      succeeds(
+          driver.getDeviceAttribute(&maxSharedBytes, kMaxSharedBytes, device)))
+    status = driver.getTotalMemory(&bytes, device);
+  return describeOpening(driver, index, status);
+}
+
+std::string Gpu::open() {
+  GpuProperties properties;
+  if (std::string error = properties.read(driver, index); !error.empty())
+    return error;
+  maxCached = int64_t(properties.bytes) / kCachedPart;
+  return describeOpening(
+      driver, index, driver.retainPrimaryContext(&context, properties.device));
 }
 
 Gpu *Gpu::get(const Driver &driver, int index, std::string &error) {
@@ -72,8 +87,8 @@ Gpu *Gpu::get(const Driver &driver, int index, std::string &error) {
   Gpu *&known = registry.gpus[{&driver, index}];
   if (known)
     return known;
-  std::unique_ptr<Gpu> gpu(new Gpu(driver));
-  error = driver.error.empty() ? gpu->open(index) : driver.error;
+  std::unique_ptr<Gpu> gpu(new Gpu(driver, index));
+  error = gpu->open();
   if (!error.empty())
     return nullptr;
   hasGpu = true;
@@ -120,7 +135,23 @@ Status Gpu::allocate(int64_t bytes, Handle stream, void *&memory) {
       return status;
     memory = std::bit_cast<void *>(address);
   }
-  registry.blocks[memory] = {this, bytes, stream};
+  registry.blocks[memory] = {this, bytes, stream, std::nullopt};
+  registry.inUse += bytes;
+  return kSuccess;
+}
+
+Status Gpu::borrow(const TenonGpuResources &resources, int64_t bytes,
+                   void *&memory) {
+  if (bytes < 0 || bytes > kMaxBlockBytes)
+    return kOutOfMemory;
+  // Each block needs an address of its own.
+  memory =
+      resources.allocate(resources.context, index, std::max<int64_t>(bytes, 1));
+  if (!memory)
+    return kOutOfMemory;
+  Registry &registry = getRegistry();
+  std::scoped_lock lock(registry.mutex);
+  registry.blocks[memory] = {this, bytes, nullptr, resources};
   registry.inUse += bytes;
   return kSuccess;
 }
@@ -129,12 +160,18 @@ bool Gpu::release(void *memory) {
   if (!hasGpu)
     return false;
   Registry &registry = getRegistry();
-  std::scoped_lock lock(registry.mutex);
+  std::unique_lock lock(registry.mutex);
   auto block = registry.blocks.extract(memory);
   if (!block)
     return false;
-  auto [gpu, bytes, stream] = block.mapped();
+  auto [gpu, bytes, stream, lender] = block.mapped();
   registry.inUse -= bytes;
+  if (lender) {
+    // The lender may take a lock of its own, as Python does.
+    lock.unlock();
+    lender->release(lender->context, memory);
+    return true;
+  }
   gpu->lists[{bytes, stream}].push_back(memory);
   gpu->cached += bytes;
   gpu->trim(gpu->maxCached);

@@ -56,13 +56,15 @@ bool Staging::stageArgument(const Parameter &parameter, const TenonValue &given,
   if (!isFromHost && !mustCopy && hasStrides(given, ready.strides) &&
       std::bit_cast<uintptr_t>(given.data) % kGpuAlignment == 0)
     return true;
+  if (!call.select(parameter.gpu))
+    return false;
   OwnedMemory memory(ready.data = call.allocate(getSpanBytes(ready)));
   if (!memory || !transfer(given, isFromHost, ready, /*isToHost=*/false,
                            /*keepsGaps=*/false))
     return false;
-  copies.push_back(
-      {std::move(memory), &given, ready, isFromHost, parameter.isMutated});
-  return true;
+  copies.push_back({std::move(memory), &given, ready, parameter.gpu, isFromHost,
+                    parameter.isMutated});
+  return call.select(kFirstGpu);
 }
 
 bool Staging::fetch(TenonValue &result) {
@@ -78,16 +80,17 @@ bool Staging::finish(std::span<const Parameter> parameters,
   for (size_t index = 0; index < results.size(); ++index)
     if (parameters[index].residence != Residence::Host &&
         !isCallersOnGpu(parameters[index]))
-      succeeded = succeeded && fetch(results[index]);
+      succeeded = succeeded && call.select(parameters[index].gpu) &&
+                  fetch(results[index]);
   for (const Copy &copy : copies)
     if (copy.isMutated)
-      succeeded = succeeded &&
+      succeeded = succeeded && call.select(copy.gpu) &&
                   transfer(copy.staged, /*isFromHost=*/false, *copy.original,
                            copy.isFromHost, /*keepsGaps=*/true);
   for (TenonValue &result : results)
     if (!succeeded && result.rank != TenonNumberRank)
       release(std::exchange(result.data, nullptr));
-  return succeeded;
+  return succeeded && call.select(kFirstGpu);
 }
 
 } // namespace tenon::runtime::cuda

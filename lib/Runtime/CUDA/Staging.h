@@ -33,6 +33,7 @@ private:
     OwnedMemory memory;
     const TenonValue *original;
     TenonValue staged;
+    int64_t gpu;
     bool isFromHost, isMutated;
   };
 

@@ -6,9 +6,9 @@
 #include "Patch.h"
 #include "Schedules.h"
 #include "TileMatmul.h"
+#include "WarpgroupMatmul.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tenon/Support/Term.h"
 
 using namespace mlir;
@@ -16,6 +16,9 @@ using namespace mlir;
 namespace tenon::cuda {
 
 static constexpr int64_t kSmallTile = 64, kLargeTile = 128;
+/// A matmul with at most so many rows is bound by reading its right operand. It
+/// gets tiles this high, with long steps that keep many bytes in flight.
+static constexpr int64_t kFlatTile = 16;
 /// Large tiles are used if there are about enough for each multiprocessor.
 static constexpr int64_t kMinLargeTiles = 96;
 static constexpr int64_t kBandTiles = 8;
@@ -44,9 +47,17 @@ public:
   void emit();
 
 private:
-  Value packRhs();
+  ArrayRef<Index> getBatchSizes() const {
+    return ArrayRef(stage.sizes).take_front(firstRowLoop);
+  }
+  void chooseTiles();
+  void packRhs();
   Values multiply(const OperandTile &left, const OperandTile &right,
                   const TileMatmul &matmul);
+  /// Has the threads that hold accumulators `store` them in shared memory, and
+  /// run the epilogue on them.
+  void finishTile(const Indices &batch, Index firstRow, Index firstColumn,
+                  function_ref<void(const Memory &, int64_t)> store);
   void emitEpilogue(const Memory &results, int64_t pitch, const Indices &batch,
                     Index firstRow, Index firstColumn);
 
@@ -55,9 +66,9 @@ private:
   const Stage &stage;
   unsigned firstRowLoop, columnLoop;
   Matrix lhs, rhs;
-  bool usesTensorCores;
-  int64_t side;
-  Pipeline pipeline;
+  bool usesTensorCores, usesWarpgroups = false;
+  int64_t height = kSmallTile, width = kSmallTile;
+  Pipeline pipeline{};
 };
 } // namespace
 
@@ -75,42 +86,65 @@ ContractionSchedule::ContractionSchedule(Emitter &b, ArrayRef<Stage> stages)
                       (stage.contraction == kernel::Contraction::Convolution
                            ? b.tf32.convolutions
                            : b.tf32.matmuls)));
+  chooseTiles();
+}
+
+void ContractionSchedule::chooseTiles() {
   // A dynamic size of a matmul is more often large than one elsewhere.
   auto guess = [](ArrayRef<Index> sizes) {
     return product(sizes).getConstant().value_or(16 * kTypicalSize);
   };
   int64_t rows = guess(lhs.lineSizes), columns = guess(rhs.lineSizes);
   bool isLarge =
-      b.chip.isAmpereOrNewer() && accumulator.isF32() &&
+      b.chip.isAmpereOrNewer() && stage.getOutput().getElementType().isF32() &&
       std::min(rows, columns) > kSmallTile &&
-      double(estimate(ArrayRef(stage.sizes).take_front(firstRowLoop))) *
-              double(rows) * double(columns) >=
+      double(estimate(getBatchSizes())) * double(rows) * double(columns) >=
           kMinLargeTiles * kLargeTile * kLargeTile;
-  side = isLarge ? kLargeTile : kSmallTile;
+  usesWarpgroups = b.chip.hasWarpgroups() && usesTensorCores && isLarge &&
+                   columns > kLargeTile &&
+                   WarpgroupMatmul::canRead(lhs, getBatchSizes()) &&
+                   WarpgroupMatmul::canRead(rhs, getBatchSizes());
+  if (usesWarpgroups) {
+    height = WarpgroupMatmul::kRows;
+    width = WarpgroupMatmul::kColumns;
+    pipeline.threads = WarpgroupMatmul::kConsumers;
+    return;
+  }
+  pipeline.threads =
+      usesTensorCores ? MmaMatmul::kThreads : FmaMatmul::kThreads;
+  auto [narrowest, widest] =
+      std::minmax({getByteSize(lhs.view.getElementType()),
+                   getByteSize(rhs.view.getElementType())});
+  if (rows <= kFlatTile) {
+    height = kFlatTile;
+    bool hasLongSteps =
+        b.chip.isAmpereOrNewer() && estimate(lhs.reductionSizes) * widest > 128;
+    pipeline.stepLength = (hasLongSteps ? 256 : 128) / widest;
+    pipeline.stages = 4;
+    return;
+  }
+  if (isLarge)
+    height = width = kLargeTile;
   // Two blocks fit on a multiprocessor of an A100, and of an H100.
   bool hasLongSteps = isLarge && b.chip.sharedBytes > 128 << 10;
-  int64_t bytes =
-      std::min(getByteSize(element), getByteSize(rhs.view.getElementType()));
-  pipeline = {usesTensorCores ? MmaMatmul::kThreads : FmaMatmul::kThreads,
-              (hasLongSteps ? 128 : 64) / bytes, hasLongSteps ? 3 : 4};
+  pipeline.stepLength = (hasLongSteps ? 128 : 64) / narrowest;
+  pipeline.stages = hasLongSteps ? 3 : 4;
   if (!usesTensorCores)
     pipeline.stepLength =
         std::min<int64_t>(pipeline.stepLength, hasLongSteps ? 32 : 16);
 }
 
 /// Copies an operand with no adjacent elements, such as a convolution's weight,
-/// to a buffer that has them. Returns that, or null.
-Value ContractionSchedule::packRhs() {
-  if (!rhs.getAlignmentTerms().empty() || estimate(lhs.lineSizes) <= side ||
+/// to a buffer that has them.
+void ContractionSchedule::packRhs() {
+  if (!rhs.getAlignmentTerms().empty() || estimate(lhs.lineSizes) <= height ||
       !llvm::all_of(ArrayRef(rhs.view.strides).drop_back(),
                     [](Index stride) { return stride.is(0); }))
-    return {};
+    return;
   Indices sizes = rhs.lineSizes, strides = rhs.lineStrides;
   sizes.append(rhs.reductionSizes);
   strides.append(rhs.reductionStrides);
-  auto buffer = kernel::BufferOp::create(b, rhs.view.getElementType(),
-                                         product(sizes).fold(b));
-  b.placeInGlobalMemory(buffer);
+  Value buffer = b.allocateGlobal(rhs.view.getElementType(), product(sizes));
   Indices dense = getDenseStrides(sizes);
   emitGroups(b,
              Stage::copy(sizes, {rhs.view.buffer, rhs.view.offset, strides},
@@ -120,7 +154,6 @@ Value ContractionSchedule::packRhs() {
   rhs.view.offset = 0;
   rhs.view.strides.back() = rhs.lineStrides.back() = dense.front();
   rhs.reductionStrides.assign(dense.begin() + 1, dense.end());
-  return buffer;
 }
 
 Values ContractionSchedule::multiply(const OperandTile &left,
@@ -138,7 +171,7 @@ Values ContractionSchedule::multiply(const OperandTile &left,
   };
   int64_t ahead = pipeline.stages - 1;
   b.loop(ahead, fetch);
-  Values zeros(side * side / pipeline.threads,
+  Values zeros(height * width / pipeline.threads,
                makeConstant(b, stage.getOutput().getElementType(), 0));
   return b.loop(0, steps, 1, zeros, [&](Index step, ValueRange accumulators) {
     if (b.chip.isAmpereOrNewer())
@@ -154,34 +187,50 @@ void ContractionSchedule::emitEpilogue(const Memory &results, int64_t pitch,
                                        const Indices &batch, Index firstRow,
                                        Index firstColumn) {
   int64_t length = std::min<int64_t>(chooseLength(stages, columnLoop), 8),
-          across = side / length;
-  int64_t width = std::min(length, results.getVectorWidth());
+          across = width / length;
+  int64_t run = std::min(length, results.getVectorWidth());
   Index thread = b.getThread(), column = thread % across * length;
-  Index rows = Emitter::getExtent(product(lhs.lineSizes), side, firstRow);
-  Index columns = Emitter::getExtent(rhs.lineSizes.back(), side, firstColumn);
-  b.branch(columns.is(side) ? b.getTrue() : b.isLess(column, columns), [&] {
-    b.loop(thread / across, rows, pipeline.threads / across, {},
-           [&](Index row, ValueRange) {
-             Indices point = batch;
-             point.append(delinearize(firstRow + row, lhs.lineSizes));
-             point.push_back(firstColumn + column);
-             Registers registers;
-             for (const Stage &each : stages) {
-               b.setLoc(each.body->getParentOp()->getLoc());
-               Patch patch(b, each, point, {{columnLoop, length}});
-               Values values =
-                   &each == &stage ? Values() : patch.evaluate(registers);
-               while (int64_t(values.size()) < length)
-                 values.append(b.load(
-                     results, row * pitch + column + int64_t(values.size()),
-                     width));
-               if (!isLocal(each.getOutput()))
-                 patch.store(each.getOutput(), values);
-               registers[each.getOutput().buffer] = values;
-             }
-             return Values();
-           });
+  Index rows = Emitter::getExtent(product(lhs.lineSizes), height, firstRow);
+  Index columns = Emitter::getExtent(rhs.lineSizes.back(), width, firstColumn);
+  b.branch(columns.is(width) ? b.getTrue() : b.isLess(column, columns), [&] {
+    b.loop(
+        thread / across, rows, pipeline.threads / across, {},
+        [&](Index row, ValueRange) {
+          Indices point = batch;
+          point.append(delinearize(firstRow + row, lhs.lineSizes));
+          point.push_back(firstColumn + column);
+          Registers registers;
+          for (const Stage &each : stages) {
+            b.setLoc(each.body->getParentOp()->getLoc());
+            Patch patch(b, each, point, {{columnLoop, length}});
+            Values values =
+                &each == &stage ? Values() : patch.evaluate(registers);
+            while (int64_t(values.size()) < length)
+              values.append(b.load(
+                  results, row * pitch + column + int64_t(values.size()), run));
+            if (!isLocal(each.getOutput()))
+              patch.store(each.getOutput(), values);
+            registers[each.getOutput().buffer] = values;
+          }
+          return Values();
+        });
   });
+}
+
+void ContractionSchedule::finishTile(
+    const Indices &batch, Index firstRow, Index firstColumn,
+    function_ref<void(const Memory &, int64_t)> store) {
+  Value hasResults =
+      usesWarpgroups ? b.isLess(b.getThread(), pipeline.threads) : b.getTrue();
+  b.barrier();
+  b.freeShared();
+  int64_t pitch = width + 8;
+  Memory results =
+      b.allocateShared(stage.getOutput().getElementType(), height * pitch);
+  b.branch(hasResults, [&] { store(results, pitch); });
+  b.barrier();
+  b.branch(hasResults,
+           [&] { emitEpilogue(results, pitch, batch, firstRow, firstColumn); });
 }
 
 /// The row and the column of a tile. Tiles go down each band of rows before
@@ -196,35 +245,37 @@ static std::pair<Index, Index> locateTile(Index number, Index rows,
 }
 
 void ContractionSchedule::emit() {
-  Value packed = packRhs();
-  Indices counts(ArrayRef(stage.sizes).take_front(firstRowLoop));
-  Index rowTiles = ceilDiv(product(lhs.lineSizes), side),
-        columnTiles = ceilDiv(rhs.lineSizes.back(), side);
+  packRhs();
+  std::optional<WarpgroupMatmul> warpgroups;
+  if (usesWarpgroups)
+    warpgroups.emplace(b, lhs, rhs, getBatchSizes());
+  Indices counts(getBatchSizes());
+  Index rowTiles = ceilDiv(product(lhs.lineSizes), height),
+        columnTiles = ceilDiv(rhs.lineSizes.back(), width);
   counts.push_back(rowTiles * columnTiles);
-  b.launch(product(counts), pipeline.threads, isNarrow(stages), [&] {
+  int64_t threads = warpgroups ? WarpgroupMatmul::kThreads : pipeline.threads;
+  b.launch(product(counts), threads, isNarrow(stages), [&] {
     Indices batch = delinearize(b.getBlock(), counts);
     auto [row, column] =
         locateTile(batch.pop_back_val(), rowTiles, columnTiles);
-    Index firstRow = row * side, firstColumn = column * side;
-    OperandTile left(b, lhs, batch, firstRow, side, pipeline),
-        right(b, rhs, batch, firstColumn, side, pipeline);
+    Index firstRow = row * height, firstColumn = column * width;
+    auto finish = [&](auto &matmul, const Values &accumulators) {
+      finishTile(batch, firstRow, firstColumn,
+                 [&](const Memory &tile, int64_t pitch) {
+                   matmul.store(accumulators, tile, pitch);
+                 });
+    };
+    if (warpgroups)
+      return finish(*warpgroups,
+                    warpgroups->multiply(batch, firstRow, firstColumn));
+    OperandTile left(b, lhs, batch, firstRow, height, pipeline),
+        right(b, rhs, batch, firstColumn, width, pipeline);
     FmaMatmul fma(b, left, right, pipeline);
     MmaMatmul mma(b, left, right, pipeline);
     const TileMatmul &matmul =
         usesTensorCores ? static_cast<TileMatmul &>(mma) : fma;
-    Values accumulators = multiply(left, right, matmul);
-
-    b.barrier();
-    b.freeShared();
-    int64_t pitch = side + 8;
-    Memory results =
-        b.allocateShared(stage.getOutput().getElementType(), side * pitch);
-    matmul.store(accumulators, results, pitch);
-    b.barrier();
-    emitEpilogue(results, pitch, batch, firstRow, firstColumn);
+    finish(matmul, multiply(left, right, matmul));
   });
-  if (packed)
-    memref::DeallocOp::create(b, packed);
 }
 
 void emitContraction(Emitter &b, ArrayRef<Stage> stages) {

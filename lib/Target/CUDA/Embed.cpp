@@ -1,5 +1,6 @@
 // The host's side of the kernels: their image, and the calls to the runtime.
 
+#include "GpuSelection.h"
 #include "Image.h"
 
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
@@ -36,6 +37,9 @@ public:
 
 private:
   void lowerLaunch(gpu::LaunchFuncOp op);
+  /// Calls a function of the runtime that gives `op` memory of the GPU `on`.
+  Value getMemory(Operation *op, StringAttr on, StringRef function,
+                  ValueRange operands);
   Value getBytes(MemRefType type, Index count) {
     return (count * getByteSize(type.getElementType())).get(b);
   }
@@ -50,13 +54,21 @@ private:
 
 void HostLowering::lowerLaunch(gpu::LaunchFuncOp op) {
   Type word = b.getI64Type();
-  Index count = op.getNumKernelOperands();
-  Value words = LLVM::AllocaOp::create(
-      b, pointer, word, makeConstant(b, word, op.getNumKernelOperands()));
+  Value count = makeConstant(b, word, op.getNumKernelOperands());
+  Value words = LLVM::AllocaOp::create(b, pointer, word, count),
+        addresses = LLVM::AllocaOp::create(b, pointer, pointer, count);
   for (auto [index, operand] : llvm::enumerate(op.getKernelOperands())) {
-    Value slot = LLVM::GEPOp::create(b, pointer, word, words,
-                                     ArrayRef<LLVM::GEPArg>(int32_t(index)));
-    Value bits = operand;
+    auto getSlot = [&, position = int32_t(index)](Value array) -> Value {
+      return LLVM::GEPOp::create(b, pointer, word, array,
+                                 ArrayRef<LLVM::GEPArg>(position));
+    };
+    // The kernel gets a copy of what is on the host's stack.
+    if (operand.getDefiningOp<LLVM::AllocaOp>()) {
+      LLVM::StoreOp::create(b, operand, getSlot(addresses));
+      continue;
+    }
+    Value slot = getSlot(words), bits = operand;
+    LLVM::StoreOp::create(b, slot, getSlot(addresses));
     if (bits.getType().isIndex())
       bits = arith::IndexCastOp::create(b, word, bits);
     else if (bits.getType().isBF16())
@@ -70,8 +82,17 @@ void HostLowering::lowerLaunch(gpu::LaunchFuncOp op) {
   Value shared = b.createOrFold<arith::IndexCastOp>(
       b.getIndexType(), op.getDynamicSharedMemorySize());
   callRuntime(b, symbols, "tenonCudaLaunch",
-              {text, op.getGridSizeX(), op.getBlockSizeX(), shared, words,
-               count.get(b)});
+              {text, op.getGridSizeX(), op.getBlockSizeX(), shared, addresses});
+}
+
+Value HostLowering::getMemory(Operation *op, StringAttr on, StringRef function,
+                              ValueRange operands) {
+  Value memory;
+  // A kernel's host code has selected its GPU already.
+  cuda::withGpu(
+      b, symbols, op->getParentOfType<kernel::FuncOp>() ? StringAttr() : on,
+      [&] { memory = callRuntime(b, symbols, function, operands, pointer); });
+  return memory;
 }
 
 /// A row-major memref over the GPU's memory, which the host only passes on.
@@ -103,17 +124,17 @@ void HostLowering::lower(Operation *op) {
   } else if (auto buffer = dyn_cast<kernel::BufferOp>(op);
              buffer && buffer.getDevice()) {
     Index count(b, buffer.getCount());
-    Value memory = callRuntime(b, symbols, "tenonCudaAllocate",
-                               getBytes(buffer.getType(), count), pointer);
+    Value memory = getMemory(op, buffer.getDeviceAttr(), "tenonCudaAllocate",
+                             getBytes(buffer.getType(), count));
     buffer.replaceAllUsesWith(wrap(memory, buffer.getType(), count));
     op->erase();
   } else if (auto constant = dyn_cast<kernel::UploadConstantOp>(op)) {
     Indices sizes(constant.getType().getShape());
     auto address =
         memref::ExtractAlignedPointerAsIndexOp::create(b, constant.getSource());
-    Value memory = callRuntime(
-        b, symbols, "tenonCudaGetConstant",
-        {address, getBytes(constant.getType(), product(sizes))}, pointer);
+    Value memory =
+        getMemory(op, constant.getDeviceAttr(), "tenonCudaGetConstant",
+                  {address, getBytes(constant.getType(), product(sizes))});
     constant.replaceAllUsesWith(wrap(memory, constant.getType(), sizes));
     op->erase();
   }

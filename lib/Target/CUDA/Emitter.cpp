@@ -1,5 +1,6 @@
 #include "Emitter.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -12,22 +13,24 @@ namespace tenon::cuda {
 
 static constexpr StringLiteral kSharedSymbol = "shared_memory";
 static constexpr auto kSharedSpace = unsigned(NVVM::NVVMMemorySpace::Shared);
-/// The oldest version of PTX that has sm_90.
-static constexpr StringLiteral kFeatures = "+ptx78";
+/// The oldest versions of PTX that have sm_90 and sm_90a.
+static constexpr StringLiteral kFeatures = "+ptx78",
+                               kWarpgroupFeatures = "+ptx80";
 
 Emitter::Emitter(ModuleOp module, Chip chip, Tf32 tf32)
     : LoopBuilder(module.getLoc(), module.getContext()), chip(chip), tf32(tf32),
       symbols(module) {
   module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(), getUnitAttr());
   Attribute target = NVVM::NVVMTargetAttr::get(
-      context, /*optLevel=*/3, "nvptx64-nvidia-cuda", chip.name, kFeatures);
+      context, /*optLevel=*/3, "nvptx64-nvidia-cuda", chip.name,
+      chip.hasWarpgroups() ? kWarpgroupFeatures : kFeatures);
   kernels = gpu::GPUModuleOp::create(*this, "kernels", ArrayRef(target));
   symbols.insert(kernels);
   setInsertionPointToStart(kernels.getBody());
-  LLVM::GlobalOp::create(*this, LLVM::LLVMArrayType::get(getI8Type(), 0),
-                         /*isConstant=*/false, LLVM::Linkage::External,
-                         kSharedSymbol, Attribute(), kVectorBytes,
-                         kSharedSpace);
+  LLVM::GlobalOp::create(
+      *this, LLVM::LLVMArrayType::get(getI8Type(), 0),
+      /*isConstant=*/false, LLVM::Linkage::External, kSharedSymbol, Attribute(),
+      chip.hasWarpgroups() ? kSwizzleBytes : kVectorBytes, kSharedSpace);
 }
 
 void Emitter::finish() {
@@ -66,12 +69,20 @@ static SmallVector<Value> capture(gpu::GPUFuncOp kernel) {
   }
   kernel.setFunctionType(
       b.getFunctionType(kernel.front().getArgumentTypes(), {}));
-  // LLVM would move the accesses of a written `noalias` buffer across barriers.
-  for (BlockArgument argument : kernel.getArguments())
-    if (isa<LLVM::LLVMPointerType>(argument.getType()) && !isWritten(argument))
-      kernel.setArgAttr(argument.getArgNumber(),
-                        LLVM::LLVMDialect::getNoAliasAttrName(),
-                        b.getUnitAttr());
+  for (auto [argument, operand] : llvm::zip(kernel.getArguments(), operands)) {
+    auto set = [&, number = argument.getArgNumber()](StringRef name,
+                                                     Attribute value) {
+      kernel.setArgAttr(number, name, value);
+    };
+    if (auto local = operand.getDefiningOp<LLVM::AllocaOp>()) {
+      set(LLVM::LLVMDialect::getByValAttrName(), local.getElemTypeAttr());
+      set(LLVM::LLVMDialect::getAlignAttrName(), local.getAlignmentAttr());
+    } else if (isa<LLVM::LLVMPointerType>(argument.getType()) &&
+               !isWritten(argument)) {
+      // LLVM would move the accesses of a written one across barriers.
+      set(LLVM::LLVMDialect::getNoAliasAttrName(), b.getUnitAttr());
+    }
+  }
   return operands;
 }
 
@@ -80,8 +91,10 @@ void Emitter::launch(Index blocks, int64_t threads, bool isNarrow,
   memories.clear();
   status = checksCount = {};
   sharedInUse = sharedBytes = 0;
-  auto host = cast<kernel::FuncOp>(getInsertionBlock()->getParentOp());
-  size_t earlier = llvm::range_size(host.getOps<gpu::LaunchFuncOp>());
+  auto host =
+      getInsertionBlock()->getParent()->getParentOfType<kernel::FuncOp>();
+  size_t earlier = 0;
+  host.walk([&](gpu::LaunchFuncOp) { ++earlier; });
   std::string name =
       (host.getSymName() + (earlier ? "_" + Twine(earlier) : "")).str();
   kernel = gpu::GPUFuncOp::create(*this, name, getFunctionType({}, {}));
@@ -164,6 +177,9 @@ void Emitter::check(CheckOp op, ValueRange operands) {
     Value outcome = LLVM::AtomicCmpXchgOp::create(
         *this, status, zero, zero.likeBits(number),
         LLVM::AtomicOrdering::monotonic, LLVM::AtomicOrdering::monotonic);
+    Term before(*this, LLVM::ExtractValueOp::create(*this, outcome, 0));
+    cf::AssertOp::create(*this, before.ne(int32_t(runtime::kUnwatchedStatus)),
+                         op.getMessage());
     // The first thread to fail fills in the rest of the `GpuStatus`.
     branch(LLVM::ExtractValueOp::create(*this, outcome, 1), [&] {
       for (auto [index, value] : llvm::enumerate(operands.drop_front()))
@@ -188,6 +204,12 @@ Memory Emitter::getMemory(Value buffer) {
     memory = {getPointer(buffer), getElementTypeOrSelf(buffer)};
   }
   return memory;
+}
+
+Value Emitter::allocateGlobal(Type element, Index count) {
+  auto buffer = kernel::BufferOp::create(*this, element, count.fold(*this));
+  placeInGlobalMemory(buffer);
+  return buffer;
 }
 
 Memory Emitter::allocateShared(Type element, int64_t count) {

@@ -14,6 +14,8 @@
 namespace tenon::cuda {
 
 inline constexpr int64_t kWarpSize = 32;
+/// The period of TMA's widest swizzle, to which shared memory is aligned.
+inline constexpr int64_t kSwizzleBytes = 1024;
 /// The widest access of one thread.
 inline constexpr int64_t kVectorBytes = runtime::kGpuAlignment;
 
@@ -39,7 +41,8 @@ public:
   void finish();
 
   /// Launches a new kernel, in which each thread runs `body`. What that uses of
-  /// the host's values becomes a parameter.
+  /// the host's values becomes a parameter. An `llvm.alloca` is passed by
+  /// value.
   void launch(Index blocks, int64_t threads, bool isNarrow,
               llvm::function_ref<void()> body);
   Index getThread();
@@ -63,8 +66,12 @@ public:
   /// In the host's code: puts a buffer of the kernel in the GPU's global
   /// memory.
   void placeInGlobalMemory(kernel::BufferOp buffer) {
-    buffer.setDevice(kTargetName);
+    buffer.setDeviceAttr(
+        buffer->getParentOfType<kernel::FuncOp>().getDeviceAttr());
   }
+  /// In the host's code: a new such buffer, which lasts for the kernel's
+  /// launches.
+  mlir::Value allocateGlobal(mlir::Type element, Index count);
   Memory allocateShared(mlir::Type element, int64_t count);
   int64_t getSharedInUse() const { return sharedInUse; }
   /// Lets later allocations of shared memory reuse that of the earlier ones.

@@ -10,7 +10,10 @@ namespace tenon::cuda {
 static constexpr int64_t kUnrolling = 4;
 
 static int64_t getWidth(const OperandTile &tile) {
-  return std::min(tile.shared.getVectorWidth(), kUnrolling);
+  int64_t most = tile.isKMajor
+                     ? kUnrolling
+                     : std::min(kUnrolling, tile.lines / FmaMatmul::kSide);
+  return std::min(tile.shared.getVectorWidth(), most);
 }
 
 /// One of this thread's lines. Neighbours read neighbouring vectors, or

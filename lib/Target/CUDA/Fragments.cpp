@@ -86,4 +86,17 @@ void multiplyFragments(Emitter &b, Type element, ValueRange rows,
   }
 }
 
+void storeFragments(Emitter &b, ValueRange accumulators, int64_t columns,
+                    const Memory &tile, int64_t pitch, Index corner) {
+  Index lane = b.getThread() % kWarpSize;
+  Index first = corner + lane / 4 * pitch + lane % 4 * 2;
+  int64_t across = columns / kFragmentColumns;
+  for (int64_t pair = 0; 2 * pair < int64_t(accumulators.size()); ++pair) {
+    int64_t fragment = pair / 2,
+            row = fragment / across * kFragmentRows + pair % 2 * 8;
+    b.store(tile, first + (row * pitch + fragment % across * kFragmentColumns),
+            accumulators.slice(2 * pair, 2));
+  }
+}
+
 } // namespace tenon::cuda

@@ -32,6 +32,11 @@ void multiplyFragments(Emitter &b, mlir::Type element, mlir::ValueRange rows,
                        mlir::ValueRange columns,
                        llvm::MutableArrayRef<mlir::Value> accumulators);
 
+/// Writes a warp's accumulators, which are row after row of fragments that span
+/// `columns`, to a row-major tile from `corner` on.
+void storeFragments(Emitter &b, mlir::ValueRange accumulators, int64_t columns,
+                    const Memory &tile, int64_t pitch, Index corner);
+
 } // namespace tenon::cuda
 
 #endif // TENON_LIB_TARGET_CUDA_FRAGMENTS_H

@@ -5,9 +5,15 @@ using namespace mlir;
 
 namespace tenon::cuda {
 
+int64_t MmaMatmul::countLines(const OperandTile &tile) const {
+  int64_t down = lhs.lines > kFragmentRows ? 2 : 1;
+  return tile.lines / (&tile == &lhs ? down : kThreads / kWarpSize / down);
+}
+
 Index MmaMatmul::getFirstLine(const OperandTile &tile) const {
   Index warp = b.getThread() / kWarpSize;
-  return (&tile == &lhs ? warp / 2 : warp % 2) * (tile.lines / 2);
+  int64_t across = rhs.lines / countLines(rhs);
+  return (&tile == &lhs ? warp / across : warp % across) * countLines(tile);
 }
 
 Values MmaMatmul::multiply(Index step, ValueRange accumulators) const {
@@ -17,7 +23,7 @@ Values MmaMatmul::multiply(Index step, ValueRange accumulators) const {
     auto loadAll = [&](const OperandTile &tile) {
       SmallVector<Values> fragments;
       Index first = getFirstLine(tile);
-      for (int64_t line = 0; line < tile.lines / 2; line += kFragmentRows)
+      for (int64_t line = 0; line < countLines(tile); line += kFragmentRows)
         fragments.push_back(loadFragment(b, tile, step, first + line, k));
       return fragments;
     };
@@ -35,16 +41,8 @@ Values MmaMatmul::multiply(Index step, ValueRange accumulators) const {
 
 void MmaMatmul::store(ValueRange accumulators, const Memory &tile,
                       int64_t pitch) const {
-  Index lane = b.getThread() % kWarpSize;
-  Index first =
-      (getFirstLine(lhs) + lane / 4) * pitch + getFirstLine(rhs) + lane % 4 * 2;
-  int64_t across = rhs.lines / 2 / kFragmentColumns;
-  for (int64_t pair = 0; 2 * pair < int64_t(accumulators.size()); ++pair) {
-    int64_t fragment = pair / 2,
-            row = fragment / across * kFragmentRows + pair % 2 * 8;
-    b.store(tile, first + (row * pitch + fragment % across * kFragmentColumns),
-            accumulators.slice(2 * pair, 2));
-  }
+  storeFragments(b, accumulators, countLines(rhs), tile, pitch,
+                 getFirstLine(lhs) * pitch + getFirstLine(rhs));
 }
 
 } // namespace tenon::cuda

@@ -1,11 +1,14 @@
+#include "GpuSelection.h"
 #include "Schedules.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "tenon/Codegen/Passes.h"
 #include "tenon/Support/PassInput.h"
 #include "tenon/Target/CUDA/Passes.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace tenon::cuda;
@@ -48,44 +51,55 @@ static void emitTransfer(Emitter &b, kernel::TransferOp op) {
   Value from = b.getAddress({b.getPointer(op.getSource()), element},
                             {b, op.getOffset()});
   Value to = b.getPointer(op.getTarget());
-  callRuntime(
-      b, b.symbols, op.getToHost() ? "tenonCudaDownload" : "tenonCudaUpload",
-      {to, from, (Index(b, op.getCount()) * getByteSize(element)).get(b)});
+  Value bytes = (Index(b, op.getCount()) * getByteSize(element)).get(b);
+  if (std::optional<int64_t> peer = getGpu(op.getPeerAttr()))
+    callRuntime(b, b.symbols, "tenonCudaCopyFromPeer",
+                {to, from, bytes, Index(*peer).get(b)});
+  else
+    callRuntime(b, b.symbols,
+                op.getToHost() ? "tenonCudaDownload" : "tenonCudaUpload",
+                {to, from, bytes});
+}
+
+static void emitWork(Emitter &b, ArrayRef<Operation *> ops, unsigned shared) {
+  SmallVector<Stage, 0> stages;
+  for (Operation *any : ops)
+    TypeSwitch<Operation *>(any)
+        .Case([&](kernel::StageOp op) { stages.push_back(Stage::read(b, op)); })
+        .Case([&](kernel::TransferOp op) { emitTransfer(b, op); })
+        .Case([&](kernel::AttentionOp op) { emitAttention(b, op); })
+        .Case([&](kernel::AttentionGradOp op) { emitAttentionGrad(b, op); })
+        .Case([&](kernel::SortOp op) { emitSort(b, op); })
+        .Case([&](kernel::SerialOp op) {
+          emitSerialLoop(b, cast<scf::ForOp>(op.getBody()->front()));
+        });
+  if (stages.empty())
+    return;
+  if (stages.front().isScan)
+    emitScan(b, stages.front());
+  else if (suitsTiles(stages, shared))
+    emitContraction(b, stages);
+  else
+    emitGroups(b, stages, shared);
 }
 
 static void schedule(Emitter &b, kernel::FuncOp kernel) {
   Block &body = kernel.front();
-  auto original = llvm::filter_to_vector(
-      llvm::make_pointer_range(body),
-      llvm::IsaPred<kernel::AttentionOp, kernel::StageOp, kernel::SerialOp,
-                    kernel::TransferOp, kernel::ViewOp, kernel::IndexOp>);
-  auto locals = llvm::to_vector(body.getOps<kernel::BufferOp>());
+  auto original =
+      llvm::filter_to_vector(llvm::make_pointer_range(body), [](Operation *op) {
+        return kernel::isWork(*op) || isa<kernel::ViewOp, kernel::IndexOp>(op);
+      });
   b.setLoc(kernel.getLoc());
   b.setInsertionPointToEnd(&body);
-  SmallVector<Stage, 0> stages;
-  for (auto op : body.getOps<kernel::StageOp>())
-    stages.push_back(Stage::read(b, op));
-
-  for (Operation *op : original) {
-    if (auto transfer = dyn_cast<kernel::TransferOp>(op))
-      emitTransfer(b, transfer);
-    if (auto attention = dyn_cast<kernel::AttentionOp>(op))
-      emitAttention(b, attention);
-    if (auto serial = dyn_cast<kernel::SerialOp>(op))
-      emitSerialLoop(b, cast<scf::ForOp>(serial.getBody()->front()));
-  }
-  if (!stages.empty() && stages.front().isScan)
-    emitScan(b, stages.front());
-  else if (!stages.empty() && suitsTiles(stages, kernel.getShared()))
-    emitContraction(b, stages);
-  else if (!stages.empty())
-    emitGroups(b, stages, kernel.getShared());
+  withGpu(b, b.symbols, kernel.getDeviceAttr(),
+          [&] { emitWork(b, original, kernel.getShared()); });
 
   for (Operation *op : llvm::reverse(original))
     op->erase();
   // The others found room in registers or shared memory.
   b.setInsertionPointToEnd(&body);
-  for (kernel::BufferOp local : locals) {
+  for (kernel::BufferOp local :
+       llvm::to_vector(body.getOps<kernel::BufferOp>())) {
     if (local.getDevice())
       memref::DeallocOp::create(b, local);
     else
@@ -108,17 +122,16 @@ struct CUDASchedulePass : impl::CUDASchedulePassBase<CUDASchedulePass> {
     if (failed(requireOutlined(*this, module)))
       return signalPassFailure();
     auto needsExpansion = [&](Operation *op) {
-      auto attention = dyn_cast<kernel::AttentionOp>(op);
-      return (isa<kernel::AttentionGradOp, kernel::SortOp>(op) ||
-              (attention && !suitsTensorCores(attention, *known))) &&
-             cast<kernel::FuncOp>(op->getParentOp()).getDevice() == kTargetName;
+      return isa<kernel::AttentionOp, kernel::AttentionGradOp>(op) &&
+             !suitsTensorCores(op, *known) &&
+             getGpu(cast<kernel::FuncOp>(op->getParentOp()).getDeviceAttr());
     };
     if (failed(requireEarlierPass(*this, module, "tenon-expand-structured",
                                   needsExpansion)))
       return signalPassFailure();
     Emitter b(module, *known, {tf32 || tf32Matmuls, tf32 || tf32Convolutions});
     for (auto kernel : llvm::to_vector(module.getOps<kernel::FuncOp>()))
-      if (kernel.getDevice() == kTargetName && !kernel.isScheduled())
+      if (getGpu(kernel.getDeviceAttr()) && !kernel.isScheduled())
         schedule(b, kernel);
     module.walk([&](kernel::AwaitChecksOp barrier) {
       b.setInsertionPoint(barrier);

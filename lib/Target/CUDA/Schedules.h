@@ -18,8 +18,11 @@ bool suitsTiles(llvm::ArrayRef<Stage> stages, unsigned sharedCount);
 /// Gives each block a tile of the matmul and of its epilogue.
 void emitContraction(Emitter &b, llvm::ArrayRef<Stage> stages);
 
-bool suitsTensorCores(kernel::AttentionOp op, const Chip &chip);
+/// Whether a `kernel.attention` or a `kernel.attention_grad` has a schedule.
+bool suitsTensorCores(mlir::Operation *op, const Chip &chip);
 void emitAttention(Emitter &b, kernel::AttentionOp op);
+void emitAttentionGrad(Emitter &b, kernel::AttentionGradOp op);
+void emitSort(Emitter &b, kernel::SortOp op);
 void emitScan(Emitter &b, const Stage &stage);
 /// Gives a thread each iteration of the outer loops that need no order.
 void emitSerialLoop(Emitter &b, mlir::scf::ForOp loop);

@@ -44,7 +44,8 @@ private:
                                  mlir::Type type) const;
 };
 
-/// Two by two warps on tensor cores, for f16, bf16, and f32 as TF32.
+/// Four warps on tensor cores, for f16, bf16, and f32 as TF32. They are two by
+/// two, or side by side if the tile has only one fragment's rows.
 class MmaMatmul : public TileMatmul {
 public:
   static constexpr int64_t kThreads = 4 * kWarpSize;
@@ -55,6 +56,8 @@ public:
              int64_t pitch) const override;
 
 private:
+  /// How many lines of a tile each warp has, and the first of this warp's.
+  int64_t countLines(const OperandTile &tile) const;
   Index getFirstLine(const OperandTile &tile) const;
 };
 

@@ -7,6 +7,7 @@
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -71,11 +72,28 @@ static LogicalResult convert(ArrayRef<Operation *> kernels,
   populateComplexToLLVMConversionPatterns(converter, patterns,
                                           complex::ComplexRangeFlags::improved);
   populateMathToLLVMConversionPatterns(converter, patterns);
+  populateNVVMToLLVMConversionPatterns(patterns);
   LLVMConversionTarget target(*context);
   target.addLegalDialect<NVVM::NVVMDialect>();
+  // LLVM has no intrinsic for it, so it becomes inline PTX.
+  target.addIllegalOp<NVVM::WgmmaMmaAsyncOp>();
   ConversionConfig config;
   config.foldingMode = DialectConversionFoldingMode::Never;
   return applyFullConversion(kernels, target, std::move(patterns), config);
+}
+
+/// Upstream's conversion drops `byval`. TMA reads such a parameter where the
+/// launch has put it, so the kernel must not make a copy.
+static void restoreByValue(LLVM::LLVMFuncOp kernel, ArrayAttr arguments) {
+  StringRef name = LLVM::LLVMDialect::getByValAttrName();
+  for (auto [index, attributes] :
+       llvm::enumerate(arguments.getAsRange<DictionaryAttr>())) {
+    if (Attribute type = attributes.get(name)) {
+      kernel.setArgAttr(index, name, type);
+      kernel.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(),
+                        UnitAttr::get(kernel.getContext()));
+    }
+  }
 }
 
 namespace {
@@ -85,10 +103,16 @@ struct CUDAToNVVMPass : impl::CUDAToNVVMPassBase<CUDAToNVVMPass> {
     if (failed(expandOps(module)))
       return signalPassFailure();
     SmallVector<Operation *> narrow, wide;
-    for (auto kernel : module.getOps<gpu::GPUFuncOp>())
+    DenseMap<StringAttr, ArrayAttr> arguments;
+    for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
       (kernel->removeAttr(kNarrowAttr) ? narrow : wide).push_back(kernel);
+      arguments[kernel.getNameAttr()] = kernel.getArgAttrsAttr();
+    }
     if (failed(convert(narrow, 32)) || failed(convert(wide, 64)))
       return signalPassFailure();
+    for (auto kernel : module.getOps<LLVM::LLVMFuncOp>())
+      if (ArrayAttr attributes = arguments.lookup(kernel.getNameAttr()))
+        restoreByValue(kernel, attributes);
     SmallVector<UnrealizedConversionCastOp> casts;
     module.walk(
         [&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });

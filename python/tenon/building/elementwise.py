@@ -42,7 +42,7 @@ class Elementwise(Emitter):
     bitwise_and, bitwise_or, bitwise_xor = map(
         _binary, ("bitwise_and", "bitwise_or", "bitwise_xor")
     )
-    shift_left, shift_right = map(_binary, ("shift_left", "shift_right"))
+    shift_left, shift_right, philox = map(_binary, ("shift_left", "shift_right", "philox"))
     complex, inplace, type_as = map(_binary, ("complex", "inplace", "type_as"))
     reshape_as, view_as, expand_as = map(_binary, ("reshape_as", "view_as", "expand_as"))
 

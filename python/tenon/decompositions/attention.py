@@ -1,10 +1,12 @@
 """What PyTorch's attention ops give besides their result, and their gradients.
 
 Tenon's gradients compute the weights again, so a forward pass need keep nothing but its operands.
-The log-sum-exp then has no user, and costs nothing.
+The log-sum-exp then has no user, and costs nothing. With dropout, both passes are formulas, and
+the seed goes from one to the other in the place of PyTorch's own.
 """
 
 import contextvars
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -14,10 +16,12 @@ from torch import Tensor
 from torch._ops import OpOverload
 
 from tenon import attention_formulas as formulas
-from tenon.decompositions.fidelity import lay_out, layouts_from_meta
+from tenon.decompositions.dropout import get_dropout_scale
+from tenon.decompositions.fidelity import lay_out, layouts_from_meta, layouts_of
 from tenon.decompositions.table import decomposes
 from tenon.importer.layout import same
 from tenon.importer.registry import aten
+from tenon.random_bits import draw_mask, draw_seed
 
 _FLASH = (
     aten._scaled_dot_product_flash_attention.default,
@@ -53,19 +57,35 @@ def _scoring(op: OpOverload, given: dict[str, Any]) -> tuple[Tensor | None, bool
     return given.get("attn_bias", given.get("attn_mask")), bool(given["is_causal"]), given["scale"]
 
 
+def _dropout_factors(given: dict[str, Any], seed: Tensor) -> Tensor:
+    query, p = given["query"], given["dropout_p"]
+    mask = draw_mask(seed, [*query.shape[:3], given["key"].size(2)], p)
+    return mask.to(torch._prims_common.get_computation_dtype(query.dtype)) * get_dropout_scale(p)
+
+
 def _forward(op: OpOverload) -> Callable[..., Any]:
+    names = [result.name for result in op._schema.returns]
+    seed_position = names.index("rng_state" if "rng_state" in names else "philox_seed")
+
     def decompose(*args: Any, **kwargs: Any) -> Any:
         if _is_traced_whole.get():
             return NotImplemented
+        given = _by_name(op, args, kwargs)
+        # An op with dropout would stay in the graph, even with no user.
+        position = list(given).index("dropout_p")
+        plain = [0.0 if index == position else each for index, each in enumerate(args)]
         token = _is_traced_whole.set(True)
         try:
-            result, traced, *rest = op(*args, **kwargs)
+            results = list(op(*plain, **kwargs))
         finally:
             _is_traced_whole.reset(token)
-        given = _by_name(op, args, kwargs)
+        scores = formulas.scores(given["query"], given["key"], *_scoring(op, given))
         if given["dropout_p"]:
-            return result, traced, *rest
-        total = formulas.scores(given["query"], given["key"], *_scoring(op, given)).logsumexp(-1)
+            seed = results[seed_position] = draw_seed(scores.device)
+            mixed = formulas.mix_values(scores, given["value"], _dropout_factors(given, seed))
+            results[0] = lay_out(mixed, layouts_of(results[0]))
+        result, traced, *rest = results
+        total = scores.logsumexp(-1)
         total = total.where(total != -math.inf, _OF_NO_KEYS[op]).to(traced.dtype)
         # The efficient op pads it, or leaves it empty.
         total = torch.constant_pad_nd(total, [0, traced.size(2) - total.size(2)], math.inf)
@@ -77,17 +97,19 @@ def _forward(op: OpOverload) -> Callable[..., Any]:
 def _backward(op: OpOverload) -> Callable[..., Any]:
     def decompose(*args: Any, **kwargs: Any) -> Any:
         given = _by_name(op, args, kwargs)
-        if given["dropout_p"]:
+        operands, scoring = args[:4], _scoring(op, given)
+        has_dropout = bool(given["dropout_p"])
+        if has_dropout and "philox_seed" not in given:
             return NotImplemented
-        grad, query, key, value = args[:4]
-        scoring = _scoring(op, given)
-        results = list(formulas.GRADIENTS(grad, query, key, value, *scoring))
+        dropout = _dropout_factors(given, given["philox_seed"]) if has_dropout else 1
+        spelled_out = functools.cache(lambda: formulas.gradients(*operands, *scoring, dropout))
+        results = list(
+            spelled_out()[:3] if has_dropout else formulas.GRADIENTS(*operands, *scoring)
+        )
         if wanted := given.get("grad_input_mask"):
             bias, of_bias = scoring[0], None
             if bias is not None and wanted[3]:
-                scores = formulas.scores(query, key, *scoring)
-                of_scores = formulas.weights_and_score_gradient(grad, value, scores)[1]
-                of_bias = of_scores.sum_to_size(bias.shape).to(bias.dtype)
+                of_bias = spelled_out()[3].sum_to_size(bias.shape).to(bias.dtype)
             results.append(of_bias)
         return lay_out(tuple(results), layouts_from_meta(op, args, kwargs))
 

@@ -9,6 +9,7 @@ from tenon._native import CompileError
 from tenon.errors import InvalidProgramError, UnsupportedError
 from tenon.importer.builder import Builder, Number, Operand, Tensor
 from tenon.importer.registry import Importer, aten, imports
+from tenon.random_bits import PHILOX
 
 _SAME_NAME = """
     abs acos asin atan atan2 bitwise_and bitwise_not bitwise_or bitwise_xor ceil copysign cos cosh
@@ -23,6 +24,7 @@ _RENAMED: dict[Any, str] = {
     aten.__rshift__: "shift_right",
     aten.round.default: "round",
     aten.where.self: "where",
+    PHILOX: "philox",
 }
 _DIVISIONS = {None: "div", "floor": "floor_div", "trunc": "trunc_div"}
 

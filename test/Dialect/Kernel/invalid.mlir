@@ -440,6 +440,14 @@ kernel.func @transfer_on_the_host(%x: !b, %y: !b, %z: !b, %n: index) shared 0 {
 // -----
 
 !b = memref<?xf32>
+kernel.func @download_from_a_peer(%x: !b, %y: !b, %n: index) on "cuda" {
+  // expected-error @below {{copies to the host from its kernel's own device}}
+  kernel.transfer %n of %x[%n] to %y to_host from "cuda:1" : !b
+}
+
+// -----
+
+!b = memref<?xf32>
 kernel.func @serial_without_a_loop(%x: !b, %y: !b, %z: !b, %n: index) shared 0 {
   // expected-error @below {{must hold one scf.for, and nothing else}}
   kernel.serial {
@@ -562,7 +570,7 @@ func.func @scan_in_company(%x: memref<?xf32>, %y: memref<?xf32>, %z: memref<?xf3
 func.func @attention_on_flat_views(%x: memref<?xf32>, %n: index, %scale: f32) {
   kernel.region {
     %v = kernel.view %x[0] strides [1] : memref<?xf32>
-    // expected-error @below {{needs views of its scale's type, with 4 strides for keys and values}}
+    // expected-error @below {{needs a view of 'f32' with 5 strides}}
     kernel.attention_grad sizes [%n, %n, %n, %n, %n, %n, %n] ins(%v, %v, %v, %v) outs(%v, %v, %v) scale %scale : f32
   }
   return
@@ -573,7 +581,7 @@ func.func @attention_on_flat_views(%x: memref<?xf32>, %n: index, %scale: f32) {
 func.func @attention_without_batch_strides(%x: memref<?xf32>, %n: index, %scale: f32) {
   kernel.region {
     %v = kernel.view %x[0] strides [8, 1] : memref<?xf32>
-    // expected-error @below {{needs views of its scale's type, with 3 strides}}
+    // expected-error @below {{needs a view of 'f32' with 3 strides}}
     kernel.attention sizes [%n, %n, %n, %n, %n] ins(%v, %v, %v) outs(%v) scale %scale : f32
   }
   return

@@ -1,6 +1,7 @@
 // Compiles only if Tenon declares the driver's functions and constants as
 // cuda.h does.
 
+#include "tenon/Runtime/ABI.h"
 #include "tenon/Runtime/CUDA/Driver.h"
 
 #if __has_include(<cuda.h>)
@@ -41,6 +42,7 @@ static_assert(kSuccess == CUDA_SUCCESS &&
               kInvalidContext == CUDA_ERROR_INVALID_CONTEXT &&
               kNotFound == CUDA_ERROR_NOT_FOUND &&
               kIllegalAddress == CUDA_ERROR_ILLEGAL_ADDRESS &&
+              kAssertionFailed == CUDA_ERROR_ASSERT &&
               kMisalignedAddress == CUDA_ERROR_MISALIGNED_ADDRESS &&
               kLaunchFailed == CUDA_ERROR_LAUNCH_FAILED);
 static_assert(
@@ -49,5 +51,12 @@ static_assert(
     kMaxSharedBytes == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN &&
     kMaxDynamicSharedBytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
     kErrorLog == CU_JIT_ERROR_LOG_BUFFER &&
-    kErrorLogBytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+    kErrorLogBytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES &&
+    kEventWithoutTiming == CU_EVENT_DISABLE_TIMING);
+static_assert(kMapOf16BitWords == CU_TENSOR_MAP_DATA_TYPE_UINT16 &&
+              kMapNotInterleaved == CU_TENSOR_MAP_INTERLEAVE_NONE &&
+              kMapSwizzle128 == CU_TENSOR_MAP_SWIZZLE_128B &&
+              kMapPromotion128 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B &&
+              kMapFillsWithZeros == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE &&
+              tenon::runtime::kTensorMapBytes == sizeof(CUtensorMap));
 #endif

@@ -12,14 +12,6 @@ module {
 
 // -----
 
-func.func @two_gpus(%x: tensor<4xf32> {tenon.device = #tenon.device<cuda:0>}) -> tensor<4xf32> {
-  // expected-error @below {{the target lacks the device cuda:1; a program has one GPU, and this one has cuda:0}}
-  %0 = tenon.to_device %x to <cuda:1> : tensor<4xf32> -> tensor<4xf32>
-  return %0 : tensor<4xf32>
-}
-
-// -----
-
 func.func @run_time_index(%x: tensor<4xf32>, %index: i64) -> tensor<4xf32> {
   // expected-error @below {{the target lacks the device whose index is known only at run time}}
   %0 = tenon.to_device %x to <cuda> index %index : tensor<4xf32> -> tensor<4xf32>

@@ -318,17 +318,22 @@ def Kernel_TransferOp : Kernel_Op<"transfer", [
     Kernel_InKernel, AllTypesMatch<["source", "target"]>]> {
   let summary = "Copies adjacent elements from the host to the kernel's device, or back";
   let description = [{
-    It is the only work of its kernel.
+    It is the only work of its kernel. With `from`, the source is on another device of
+    the same kind, and not on the host.
 
     ```mlir
     kernel.transfer %count of %source[%offset] to %target to_host : memref<?xf32>
+    kernel.transfer %count of %source[%offset] to %target from "cuda:1" : memref<?xf32>
     ```
   }];
   let arguments = (ins Index:$count, Arg<Kernel_Buffer, "", [MemRead]>:$source, Index:$offset,
-                       Arg<Kernel_Buffer, "", [MemWrite]>:$target, UnitAttr:$to_host);
+                       Arg<Kernel_Buffer, "", [MemWrite]>:$target, UnitAttr:$to_host,
+                       OptionalAttr<StrAttr>:$peer);
   let assemblyFormat = [{
-    $count `of` $source `[` $offset `]` `to` $target (`to_host` $to_host^)? attr-dict `:` type($source)
+    $count `of` $source `[` $offset `]` `to` $target (`to_host` $to_host^)? (`from` $peer^)?
+    attr-dict `:` type($source)
   }];
+  let hasVerifier = 1;
 }
 
 //===----------------------------------------------------------------------===//

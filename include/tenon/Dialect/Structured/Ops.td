@@ -139,7 +139,8 @@ def Structured_AttentionGradOp : Structured_Op<"attention_grad", [
   let description = [{
     `sizes` are `[B, H, G, L, S, E, V]`, for a gradient of `[B, H, G, L, V]`, a query
     of `[B, H, G, L, E]`, a key of `[B, H, S, E]`, a value of `[B, H, S, V]` and a mask
-    of `[B, H, G, L, S]`. Nothing broadcasts, and all have the scale's type.
+    of `[B, H, G, L, S]`. Nothing broadcasts. The mask has the scale's type. The others
+    share that type, or a 16-bit float if the scale is f32.
   }];
   let arguments = !con(
     (ins Structured_FloatTensor:$grad, Structured_FloatTensor:$query, Structured_FloatTensor:$key,

@@ -12,19 +12,25 @@ namespace tenon::runtime::cuda {
 
 using Status = int;
 using Address = unsigned long long;
-/// A context, a module, a function or a stream.
+/// A context, a module, a function, a stream or an event.
 using Handle = void *;
 
 inline constexpr Status kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2,
                         kNoDevice = 100, kInvalidDevice = 101,
                         kInvalidImage = 200, kInvalidContext = 201,
                         kNotFound = 500, kIllegalAddress = 700,
-                        kMisalignedAddress = 716, kLaunchFailed = 719;
+                        kAssertionFailed = 710, kMisalignedAddress = 716,
+                        kLaunchFailed = 719;
 /// Attributes of a device, of a function, and of loading a module.
 inline constexpr int kCapabilityMajor = 75, kCapabilityMinor = 76,
                      kMaxSharedBytes = 97;
 inline constexpr int kMaxDynamicSharedBytes = 8;
 inline constexpr int kErrorLog = 5, kErrorLogBytes = 6;
+inline constexpr unsigned kEventWithoutTiming = 2;
+/// The settings of a tensor map.
+inline constexpr int kMapOf16BitWords = 1, kMapNotInterleaved = 0,
+                     kMapSwizzle128 = 3, kMapPromotion128 = 2,
+                     kMapFillsWithZeros = 0;
 
 /// A kernel that needs more shared memory must ask for it.
 inline constexpr int64_t kDefaultSharedBytes = 48 << 10;
@@ -55,6 +61,16 @@ inline constexpr int64_t kDefaultSharedBytes = 48 << 10;
   X(download, cuMemcpyDtoHAsync_v2, (void *, Address, size_t, Handle))         \
   X(copy, cuMemcpyDtoDAsync_v2, (Address, Address, size_t, Handle))            \
   X(setWords, cuMemsetD32Async, (Address, unsigned, size_t, Handle))           \
+  X(copyPeer, cuMemcpyPeerAsync,                                               \
+    (Address, Handle, Address, Handle, size_t, Handle))                        \
+  X(encodeTensorMap, cuTensorMapEncodeTiled,                                   \
+    (void *, int, unsigned, void *, const uint64_t *, const uint64_t *,        \
+     const unsigned *, const unsigned *, int, int, int, int))                  \
+  X(createEvent, cuEventCreate, (Handle *, unsigned))                          \
+  X(recordEvent, cuEventRecord, (Handle, Handle))                              \
+  X(destroyEvent, cuEventDestroy_v2, (Handle))                                 \
+  X(awaitEvent, cuStreamWaitEvent, (Handle, Handle, unsigned))                 \
+  X(isCapturing, cuStreamIsCapturing, (Handle, int *))                         \
   X(synchronize, cuStreamSynchronize, (Handle))
 
 struct Driver {
@@ -64,7 +80,8 @@ struct Driver {
   // NOLINTEND(bugprone-macro-parentheses)
   TENON_CUDA_FUNCTIONS(TENON_DECLARE)
 #undef TENON_DECLARE
-  /// Why none of them may be called, if that is so.
+  /// Why none of them may be called, if that is so. Otherwise only
+  /// `encodeTensorMap` may be null, since drivers before CUDA 12 lack it.
   std::string error;
 
   /// NVIDIA's, which is loaded and started on the first call.

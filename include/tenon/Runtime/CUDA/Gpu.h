@@ -2,12 +2,23 @@
 #define TENON_RUNTIME_CUDA_GPU_H
 
 #include "tenon/Runtime/CUDA/Driver.h"
+#include "tenon/Runtime/GpuResources.h"
 
 #include <map>
 #include <mutex>
 #include <vector>
 
 namespace tenon::runtime::cuda {
+
+/// What the driver tells of a device before it has a context, which would take
+/// some of its memory.
+struct GpuProperties {
+  int device = 0, capabilityMajor = 0, capabilityMinor = 0, maxSharedBytes = 0;
+  size_t bytes = 0;
+
+  /// Those of `cuda:index`. Returns an error, or an empty string.
+  std::string read(const Driver &driver, int index);
+};
 
 /// A device, its primary context, which PyTorch uses too, and a pool of its
 /// memory.
@@ -19,19 +30,22 @@ public:
   /// The context must be current. A freed block waits for the next allocation
   /// on its stream, whose work cannot overtake the block's last use.
   Status allocate(int64_t bytes, Handle stream, void *&memory);
-  /// Returns false for memory that no GPU's pool has handed out.
+  /// From the caller's allocator, to which `release` gives it back.
+  Status borrow(const TenonGpuResources &resources, int64_t bytes,
+                void *&memory);
+  /// Returns false for memory that no GPU has handed out.
   static bool release(void *memory);
   static int64_t getBytesInUse();
   /// Gives every freed block back to its driver.
   static void trimAll();
 
   const Driver &driver;
+  const int index;
   Handle context = nullptr;
-  int capabilityMajor = 0, capabilityMinor = 0, maxSharedBytes = 0;
 
 private:
-  explicit Gpu(const Driver &driver) : driver(driver) {}
-  std::string open(int index);
+  Gpu(const Driver &driver, int index) : driver(driver), index(index) {}
+  std::string open();
   void trim(int64_t most);
 
   int64_t cached = 0, maxCached = 0;

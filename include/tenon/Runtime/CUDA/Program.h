@@ -13,10 +13,12 @@ namespace tenon::runtime::cuda {
 /// them.
 class Program {
 public:
-  /// `image` and `messages` are the globals that `ABI.h` names.
+  /// `image` and `messages` are the globals that `ABI.h` names. The GPUs are as
+  /// in `Manifest`.
   Program(const Driver &driver, const char *image, const char *messages,
-          std::optional<int> gpuIndex)
-      : driver(driver), image(image), messages(messages), gpuIndex(gpuIndex) {}
+          std::optional<int> gpuIndex, std::vector<int64_t> otherGpus = {})
+      : driver(driver), image(image), messages(messages), gpuIndex(gpuIndex),
+        otherGpus(std::move(otherGpus)) {}
   Program(const Program &) = delete;
   Program &operator=(const Program &) = delete;
   ~Program();
@@ -27,6 +29,8 @@ private:
   /// Both maps are keyed by addresses in the host's code.
   struct Loaded {
     Handle module = nullptr;
+    /// Whether a CUDA graph may refer to the kernels and the constants.
+    bool isCaptured = false;
     std::unordered_map<const char *, Handle> kernels;
     std::unordered_map<const void *, OwnedMemory> constants;
   };
@@ -34,6 +38,7 @@ private:
   const Driver &driver;
   const char *image, *messages;
   std::optional<int> gpuIndex;
+  std::vector<int64_t> otherGpus;
   std::mutex mutex;
   std::map<Gpu *, Loaded> loaded;
 };

@@ -6,11 +6,12 @@
 
 namespace tenon::cuda {
 
-/// What the kernels and buffers of this target are `on`.
+/// What the kernels and buffers of this target are `on`. For each GPU but a
+/// program's first, an index follows, as in "cuda:1".
 inline constexpr llvm::StringLiteral kTargetName = "cuda";
 
 /// What schedules need to know of a GPU. The driver compiles PTX for any newer
-/// one.
+/// one, unless the name ends in "a".
 struct Chip {
   llvm::StringLiteral name;
   /// The number in its name.
@@ -20,6 +21,9 @@ struct Chip {
 
   /// Whether it has `cp.async`, and the shapes of `mma.sync` that Tenon uses.
   bool isAmpereOrNewer() const { return capability >= 80; }
+
+  /// Whether matmuls may use `wgmma` and TMA.
+  bool hasWarpgroups() const { return name == "sm_90a"; }
 
   /// With no name: that of the GPU that is present, or else sm_80.
   static llvm::Expected<Chip> get(llvm::StringRef name);

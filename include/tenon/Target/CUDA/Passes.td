@@ -12,15 +12,15 @@ def CUDASchedulePass : Pass<"tenon-cuda-schedule", "::mlir::ModuleOp"> {
     the runtime.
   }];
   let options = [
-    Option<"chip", "chip", "std::string", "", "sm_75, sm_80 or sm_90 (default: the GPU that is present, or else sm_80)">,
+    Option<"chip", "chip", "std::string", "", "sm_75, sm_80, sm_90 or sm_90a (default: the GPU that is present, or else sm_80)">,
     Option<"tf32", "tf32", "bool", "false", "Let f32 matmuls and convolutions round their operands to TF32">,
     Option<"tf32Matmuls", "tf32_matmuls", "bool", "false", "As `tf32`, for matmuls alone">,
     Option<"tf32Convolutions", "tf32_convolutions", "bool", "false", "As `tf32`, for convolutions alone">,
   ];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect", "::mlir::arith::ArithDialect",
-    "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect", "::tenon::TenonDialect"
+    "::mlir::cf::ControlFlowDialect", "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::tenon::TenonDialect"
   ];
 }
 

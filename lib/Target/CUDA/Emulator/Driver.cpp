@@ -1,7 +1,8 @@
-// The driver API on one emulated H100. A stream's work is done at once, and a
+// The driver API on four emulated H100s. A stream's work is done at once, and a
 // kernel's fault spoils only its own launch.
 
 #include "Grid.h"
+#include "Hopper.h"
 #include "Translate.h"
 
 #include "tenon/Target/CUDA/Emulator/Driver.h"
@@ -19,19 +20,28 @@ namespace tenon::cuda::emulator {
 static constexpr unsigned kMaxThreads = 1024, kMaxParameterBytes = 4096;
 static constexpr int kSharedBytes = 227 << 10;
 
+static constexpr int kDeviceCount = 4;
+/// CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+static constexpr Status kCaptureUnsupported = 900;
+
 namespace {
+/// A context points to one.
 struct Device {
+  explicit Device(int index) : index(index), memory(index) {}
+
+  int index;
   std::mutex mutex;
   GlobalMemory memory;
 };
 } // namespace
 
-static thread_local int contextDepth = 0;
+static thread_local std::vector<Device *> contexts;
 static thread_local const char *lastCause = nullptr;
 
-static Device &getDevice() {
-  static Device &device = *new Device;
-  return device;
+static Device &getDevice(int index) {
+  static auto &devices = *new std::array<Device, kDeviceCount>{
+      Device(0), Device(1), Device(2), Device(3)};
+  return devices[index];
 }
 
 static llvm::StringRef getSetting(const char *name) {
@@ -46,12 +56,30 @@ static Status refuse(Status status, const char *cause) {
 /// Runs a call that needs the context, and that `TENON_EMULATOR_TRACE` shows.
 static Status perform(const llvm::Twine &call,
                       llvm::function_ref<Status(GlobalMemory &)> body) {
-  if (contextDepth == 0)
+  if (contexts.empty())
     return refuse(kInvalidContext, "no context is current");
-  std::scoped_lock lock(getDevice().mutex);
+  Device &device = *contexts.back();
+  std::scoped_lock lock(device.mutex);
   if (!getSetting("TENON_EMULATOR_TRACE").empty())
-    llvm::errs() << "emulator: " << call << "\n";
-  return body(getDevice().memory);
+    llvm::errs() << "emulator: "
+                 << (device.index
+                         ? "on cuda:" + llvm::Twine(device.index) + ", "
+                         : "")
+                 << call << "\n";
+  return body(device.memory);
+}
+
+static bool isCapturing() {
+  return !getSetting("TENON_EMULATOR_CAPTURE").empty();
+}
+
+/// The same for a call that a CUDA graph cannot record, or could not replay.
+static Status
+performUncaptured(const llvm::Twine &call,
+                  llvm::function_ref<Status(GlobalMemory &)> body) {
+  return isCapturing() ? refuse(kCaptureUnsupported,
+                                "a stream that is captured does not allow that")
+                       : perform(call, body);
 }
 
 static Status move(void *target, const void *source, size_t bytes) {
@@ -124,9 +152,12 @@ static void addDevice(Driver &driver) {
   driver.getErrorString = [](Status, const char **text) {
     return *text = lastCause, kSuccess;
   };
-  driver.getDeviceCount = [](int *count) { return *count = 1, kSuccess; };
+  driver.getDeviceCount = [](int *count) {
+    return *count = kDeviceCount, kSuccess;
+  };
   driver.getDevice = [](int *device, int index) {
-    return *device = index, index == 0 ? kSuccess : kInvalidDevice;
+    return *device = index,
+           index >= 0 && index < kDeviceCount ? kSuccess : kInvalidDevice;
   };
   driver.getDeviceAttribute = [](int *value, int attribute, int) {
     return *value = attribute == kCapabilityMajor   ? 9
@@ -137,18 +168,67 @@ static void addDevice(Driver &driver) {
   driver.getTotalMemory = [](size_t *bytes, int) {
     return *bytes = GlobalMemory::kCapacity, kSuccess;
   };
-  driver.retainPrimaryContext = [](Handle *context, int) {
-    return *context = &getDevice(), kSuccess;
+  driver.retainPrimaryContext = [](Handle *context, int device) {
+    return *context = &getDevice(device), kSuccess;
   };
-  driver.pushContext = [](Handle) { return ++contextDepth, kSuccess; };
-  driver.popContext = [](Handle *) { return --contextDepth, kSuccess; };
+  driver.pushContext = [](Handle context) {
+    return contexts.push_back(static_cast<Device *>(context)), kSuccess;
+  };
+  driver.popContext = [](Handle *) { return contexts.pop_back(), kSuccess; };
+}
+
+static void addStreams(Driver &driver) {
+  static constexpr auto succeed = [](GlobalMemory &) { return kSuccess; };
   driver.synchronizeContext = [] { return kSuccess; };
   driver.synchronize = [](Handle) {
-    return perform("synchronize", [](GlobalMemory &) { return kSuccess; });
+    return performUncaptured("synchronize", succeed);
+  };
+  driver.isCapturing = [](Handle, int *status) {
+    return *status = isCapturing(), kSuccess;
+  };
+  // An event is the device whose context made it.
+  driver.createEvent = [](Handle *event, unsigned) {
+    return *event = contexts.back(), kSuccess;
+  };
+  driver.destroyEvent = [](Handle) { return kSuccess; };
+  driver.recordEvent = [](Handle event, Handle) {
+    return event == contexts.back()
+               ? kSuccess
+               : refuse(kInvalidValue, "the event is of another context");
+  };
+  driver.awaitEvent = [](Handle, Handle event, unsigned) {
+    return perform("wait for cuda:" +
+                       llvm::Twine(static_cast<Device *>(event)->index),
+                   succeed);
   };
 }
 
+static Status encodeTensorMap(void *encoded, int, unsigned rank, void *data,
+                              const uint64_t *sizes, const uint64_t *strides,
+                              const unsigned *, const unsigned *, int, int, int,
+                              int) {
+  TensorMap map{std::bit_cast<Address>(data), rank, {}, {sizeof(uint16_t)}};
+  bool isValid =
+      rank >= 2 && rank <= map.sizes.size() && map.data % 16 == 0 &&
+      std::bit_cast<uintptr_t>(encoded) % runtime::kTensorMapAlignment == 0;
+  for (unsigned dim = 0; isValid && dim < rank; ++dim) {
+    map.sizes[dim] = sizes[dim];
+    isValid = sizes[dim] > 0 && sizes[dim] <= uint64_t(1) << 32;
+    if (dim > 0) {
+      map.strides[dim] = strides[dim - 1];
+      isValid &= map.strides[dim] % 16 == 0 && map.strides[dim] < uint64_t(1)
+                                                                      << 40;
+    }
+  }
+  if (!isValid)
+    return refuse(kInvalidValue,
+                  "a tensor map is misaligned, empty or too large");
+  std::memcpy(encoded, &map, sizeof(map));
+  return kSuccess;
+}
+
 static void addKernels(Driver &driver) {
+  driver.encodeTensorMap = encodeTensorMap;
   driver.loadModule = loadModule;
   driver.unloadModule = [](Handle module) {
     return delete static_cast<Module *>(module), kSuccess;
@@ -171,31 +251,48 @@ static void addKernels(Driver &driver) {
 static void addMemory(Driver &driver) {
   using llvm::Twine;
   driver.allocate = [](Address *address, size_t bytes) {
-    return perform("allocate " + Twine(bytes), [&](GlobalMemory &memory) {
-      *address = memory.allocate(int64_t(bytes));
-      return *address ? kSuccess : refuse(kOutOfMemory, "out of memory");
-    });
+    return performUncaptured(
+        "allocate " + Twine(bytes), [&](GlobalMemory &memory) {
+          *address = memory.allocate(int64_t(bytes));
+          return *address ? kSuccess : refuse(kOutOfMemory, "out of memory");
+        });
   };
   driver.free = [](Address address) {
-    return perform("free", [&](GlobalMemory &memory) {
+    return performUncaptured("free", [&](GlobalMemory &memory) {
       return memory.free(address) ? kSuccess : kInvalidValue;
     });
   };
   driver.upload = [](Address target, const void *source, size_t bytes, Handle) {
-    return perform("upload " + Twine(bytes), [&](GlobalMemory &memory) {
-      return move(memory.find(target, bytes), source, bytes);
-    });
+    return performUncaptured(
+        "upload " + Twine(bytes), [&](GlobalMemory &memory) {
+          return move(memory.find(target, bytes), source, bytes);
+        });
   };
   driver.download = [](void *target, Address source, size_t bytes, Handle) {
-    return perform("download " + Twine(bytes), [&](GlobalMemory &memory) {
-      return move(target, memory.find(source, bytes), bytes);
-    });
+    return performUncaptured(
+        "download " + Twine(bytes), [&](GlobalMemory &memory) {
+          return move(target, memory.find(source, bytes), bytes);
+        });
   };
   driver.copy = [](Address target, Address source, size_t bytes, Handle) {
     return perform("copy " + Twine(bytes), [&](GlobalMemory &memory) {
       return move(memory.find(target, bytes), memory.find(source, bytes),
                   bytes);
     });
+  };
+  driver.copyPeer = [](Address target, Handle to, Address source, Handle from,
+                       size_t bytes, Handle) {
+    Device &peer = *static_cast<Device *>(from);
+    std::unique_lock lock(peer.mutex);
+    const char *found = peer.memory.find(source, bytes);
+    lock.unlock();
+    return perform("copy " + Twine(bytes) + " from cuda:" + Twine(peer.index),
+                   [&](GlobalMemory &memory) {
+                     return move(to == contexts.back()
+                                     ? memory.find(target, bytes)
+                                     : nullptr,
+                                 found, bytes);
+                   });
   };
   driver.setWords = [](Address target, unsigned word, size_t count, Handle) {
     std::vector<unsigned> words(count, word);
@@ -211,8 +308,8 @@ static void addMemory(Driver &driver) {
 const Driver &tenon::cuda::getEmulator() {
   static const Driver &emulated = *[] {
     auto *driver = new Driver;
-    for (auto add :
-         {emulator::addDevice, emulator::addKernels, emulator::addMemory})
+    for (auto add : {emulator::addDevice, emulator::addStreams,
+                     emulator::addKernels, emulator::addMemory})
       add(*driver);
     return driver;
   }();

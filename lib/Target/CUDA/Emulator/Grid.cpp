@@ -1,5 +1,6 @@
 #include "Grid.h"
 
+#include "Hopper.h"
 #include "Warp.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -49,13 +50,17 @@ struct Block {
   /// What a bad access touches, since the thread cannot be stopped there.
   Line sink;
   std::mt19937 random;
+  std::optional<AsyncUnits> units;
 
   void fail(Status status, const char *cause) {
     if (!fault.cause)
       fault = {status, cause};
   }
   llvm::SmallVector<uint32_t> getOrder(uint32_t count);
+  /// Lets a warp go on, unless it waits at an mbarrier whose phase is not over.
+  bool release(llvm::MutableArrayRef<Thread> warp);
   void runWarp(llvm::MutableArrayRef<Thread> warp, bool starts);
+  void runToBarrier(bool starts);
   void run();
 };
 } // namespace
@@ -139,7 +144,15 @@ void execute(Operands *operands, uint32_t code, uint32_t site) {
       return isDue;
     });
     return;
+  case Instruction::FailAssertion:
+    return thread.block->fail(kAssertionFailed, "a kernel failed an assertion");
   default:
+    if (isAsync(instruction)) {
+      if (const char *cause =
+              thread.block->units->execute(instruction, thread, thread.index))
+        thread.block->fail(kLaunchFailed, cause);
+      return;
+    }
     thread.instruction = instruction;
     thread.site = site;
   }
@@ -154,7 +167,17 @@ llvm::SmallVector<uint32_t> Block::getOrder(uint32_t count) {
   return llvm::SmallVector<uint32_t>(order);
 }
 
-/// Until each lane has ended or waits at a barrier.
+bool Block::release(llvm::MutableArrayRef<Thread> warp) {
+  if (warp.front().instruction != Instruction::AwaitPhase)
+    return true;
+  if (!units->isComplete(warp.front()))
+    return false;
+  for (Thread &lane : warp)
+    lane.words[0] = true;
+  return true;
+}
+
+/// Until each lane has ended, or waits at a barrier or an mbarrier.
 void Block::runWarp(llvm::MutableArrayRef<Thread> warp, bool starts) {
   llvm::SmallVector<uint32_t> order = getOrder(warp.size());
   for (; !fault.cause; starts = false) {
@@ -171,8 +194,10 @@ void Block::runWarp(llvm::MutableArrayRef<Thread> warp, bool starts) {
         }))
       return fail(kLaunchFailed, "the lanes of a warp did not all come to an "
                                  "instruction that needs them");
-    if (warp.front().instruction <= Instruction::Barrier)
+    if (warp.front().instruction <= Instruction::Barrier || !release(warp))
       return;
+    if (warp.front().instruction == Instruction::AwaitPhase)
+      continue;
     Warp lanes;
     if (warp.size() < lanes.size())
       return fail(kLaunchFailed,
@@ -182,22 +207,40 @@ void Block::runWarp(llvm::MutableArrayRef<Thread> warp, bool starts) {
   }
 }
 
+void Block::runToBarrier(bool starts) {
+  size_t width = std::tuple_size_v<Warp>;
+  auto pending = getOrder(llvm::divideCeil(threads.size(), width));
+  for (bool advances = true; !pending.empty() && !fault.cause; starts = false) {
+    if (!std::exchange(advances, false))
+      return fail(kLaunchFailed,
+                  "warps wait at an mbarrier whose phase cannot end");
+    llvm::erase_if(pending, [&](uint32_t number) {
+      auto warp = llvm::MutableArrayRef(threads)
+                      .drop_front(number * width)
+                      .take_front(width);
+      if (!starts && !release(warp))
+        return false;
+      advances = true;
+      runWarp(warp, starts);
+      return warp.front().instruction != Instruction::AwaitPhase;
+    });
+  }
+}
+
 void Block::run() {
+  units.emplace(memory,
+                llvm::MutableArrayRef(reinterpret_cast<char *>(shared.data()),
+                                      launch.sharedBytes));
   std::memset(shared.data(), kPoison, shared.size() * sizeof(Line));
   for (Thread &thread : threads) {
     thread.copies.clear();
     thread.groups = 0;
   }
-  size_t width = std::tuple_size_v<Warp>;
   for (bool starts = true;
        !fault.cause &&
        (starts || threads.front().instruction != Instruction::Exit);
        starts = false) {
-    for (uint32_t warp : getOrder(llvm::divideCeil(threads.size(), width)))
-      runWarp(llvm::MutableArrayRef(threads)
-                  .drop_front(warp * width)
-                  .take_front(width),
-              starts);
+    runToBarrier(starts);
     if (llvm::any_of(threads, [&](const Thread &thread) {
           return thread.site != threads.front().site;
         }))
@@ -216,7 +259,8 @@ Fault runGrid(const Launch &launch, const GlobalMemory &memory) {
               std::vector<Thread>(launch.threads),
               {},
               {},
-              std::mt19937(seed)};
+              std::mt19937(seed),
+              {}};
   for (auto [index, thread] : llvm::enumerate(block.threads)) {
     thread.block = &block;
     thread.index = index;

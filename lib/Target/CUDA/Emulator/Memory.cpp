@@ -18,12 +18,12 @@ Address GlobalMemory::allocate(int64_t bytes) {
   uint64_t number = freeNumbers.back();
   freeNumbers.pop_back();
   blocks[number] = std::move(block);
-  return kTag | number << kOffsetBits;
+  return tag | number << kOffsetBits;
 }
 
 bool GlobalMemory::free(Address address) {
-  uint64_t number = (address ^ kTag) >> kOffsetBits;
-  if (!find(address, 0) || address != (kTag | number << kOffsetBits))
+  uint64_t number = (address ^ tag) >> kOffsetBits;
+  if (!find(address, 0) || address != (tag | number << kOffsetBits))
     return false;
   inUse -= int64_t(blocks[number]->getBufferSize());
   blocks[number].reset();

@@ -13,18 +13,20 @@ using runtime::cuda::Address;
 /// What memory holds until it is written: NaN as a float, and -1 as an integer.
 inline constexpr char kPoison = '\xff';
 
-/// The GPU's memory. An address names an allocation and an offset in it, and
-/// the host faults on it.
+/// A GPU's memory. An address names the GPU, an allocation and an offset in it.
+/// The host faults on it, and so do the other GPUs.
 class GlobalMemory {
 public:
   static constexpr int64_t kCapacity = int64_t(16) << 30;
+
+  explicit GlobalMemory(int gpu) : tag(kTag | Address(gpu) << kGpuShift) {}
 
   /// 0 if there is no room.
   Address allocate(int64_t bytes);
   bool free(Address address);
   /// Null unless all of the bytes are in one allocation.
   char *find(Address address, uint64_t bytes) const {
-    uint64_t number = (address ^ kTag) >> kOffsetBits,
+    uint64_t number = (address ^ tag) >> kOffsetBits,
              offset = address & ((Address(1) << kOffsetBits) - 1);
     llvm::WritableMemoryBuffer *block =
         number < blocks.size() ? blocks[number].get() : nullptr;
@@ -34,9 +36,10 @@ public:
   }
 
 private:
-  static constexpr int kOffsetBits = 36;
+  static constexpr int kOffsetBits = 36, kGpuShift = 59;
   static constexpr Address kTag = Address(1) << 62;
 
+  Address tag;
   std::vector<std::unique_ptr<llvm::WritableMemoryBuffer>> blocks;
   std::vector<uint64_t> freeNumbers;
   int64_t inUse = 0;

@@ -18,9 +18,21 @@ enum class Instruction : uint8_t {
   CopyAsync16,
   CommitCopies,
   WaitForCopies,
+  FailAssertion,
+  // These go to the block's `AsyncUnits`.
+  InitBarrier,
+  Arrive,
+  ExpectBytes,
+  CopyBox,
+  Fence,
+  WarpgroupMultiplyF16,
+  WarpgroupMultiplyBF16,
+  CommitMultiplies,
+  WaitForMultiplies,
   Exit,
   // The thread stops at these until its block, or its warp, has come too.
   Barrier,
+  AwaitPhase,
   Shuffle,
   LoadMatrices,
   LoadTransposedMatrices,
@@ -29,14 +41,22 @@ enum class Instruction : uint8_t {
   MultiplyTf32,
 };
 
+inline bool isAsync(Instruction instruction) {
+  return instruction >= Instruction::InitBarrier &&
+         instruction < Instruction::Exit;
+}
+
 inline bool waits(Instruction instruction) {
   return instruction >= Instruction::Barrier;
 }
 
+/// What each thread has of the results of a `wgmma`.
+inline constexpr uint64_t kWarpgroupAccumulators = 128;
+
 /// A word for each operand of an instruction, and afterwards for each result.
 /// An operand that it lacks is all ones.
 struct Operands {
-  std::array<uint64_t, 10> words;
+  std::array<uint64_t, kWarpgroupAccumulators + 8> words;
 };
 
 /// Runs a thread until it first waits, and returns its coroutine.

@@ -13,6 +13,7 @@
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
@@ -29,12 +30,34 @@ Module::Module() = default;
 Module::~Module() = default;
 
 static constexpr StringLiteral kResumeName = "emulator.resume";
+static constexpr StringLiteral kAssertName = "__assertfail";
 /// Only a copy has an operand that it may lack.
 static constexpr unsigned kCopyOperands = 3;
 
-static std::optional<Instruction> classify(Intrinsic::ID id) {
+/// The name of what is called, or its inline PTX.
+static StringRef getCalledText(const CallInst &call) {
+  const auto *text = dyn_cast<InlineAsm>(call.getCalledOperand());
+  return text ? text->getAsmString() : call.getCalledOperand()->getName();
+}
+
+/// Whether the host cannot make the call as it stands.
+static bool needsEmulation(const CallInst &call) {
+  return call.isInlineAsm() || call.getCalledFunction()->isTargetIntrinsic() ||
+         isa<MemIntrinsic>(call) ||
+         call.getIntrinsicID() == Intrinsic::masked_store ||
+         getCalledText(call) == kAssertName;
+}
+
+static std::optional<Instruction> classify(const CallInst &call) {
   using enum Instruction;
   using namespace Intrinsic;
+  StringRef text = getCalledText(call);
+  if (text == kAssertName)
+    return FailAssertion;
+  if (text.contains("wgmma.mma_async.sync.aligned.m64n256k16.f32.f16.f16"))
+    return WarpgroupMultiplyF16;
+  if (text.contains("wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16"))
+    return WarpgroupMultiplyBF16;
   static const DenseMap<ID, Instruction> table{
       {nvvm_read_ptx_sreg_tid_x, ThreadIndex},
       {nvvm_read_ptx_sreg_ctaid_x, BlockIndex},
@@ -47,6 +70,19 @@ static std::optional<Instruction> classify(Intrinsic::ID id) {
       {nvvm_cp_async_cg_shared_global_16_s, CopyAsync16},
       {nvvm_cp_async_commit_group, CommitCopies},
       {nvvm_cp_async_wait_group, WaitForCopies},
+      {nvvm_mbarrier_init_shared, InitBarrier},
+      {nvvm_mbarrier_arrive_shared, Arrive},
+      {nvvm_mbarrier_arrive_scope_cta_space_cta, Arrive},
+      {nvvm_mbarrier_arrive_expect_tx_scope_cta_space_cta, ExpectBytes},
+      {nvvm_mbarrier_try_wait_parity_scope_cta_space_cta, AwaitPhase},
+      {nvvm_cp_async_bulk_tensor_g2s_tile_2d, CopyBox},
+      {nvvm_cp_async_bulk_tensor_g2s_tile_3d, CopyBox},
+      {nvvm_cp_async_bulk_tensor_g2s_tile_4d, CopyBox},
+      {nvvm_cp_async_bulk_tensor_g2s_tile_5d, CopyBox},
+      {nvvm_fence_mbarrier_init_release_cluster, Fence},
+      {nvvm_wgmma_fence_sync_aligned, Fence},
+      {nvvm_wgmma_commit_group_sync_aligned, CommitMultiplies},
+      {nvvm_wgmma_wait_group_sync_aligned, WaitForMultiplies},
       {nvvm_barrier_cta_sync_aligned_all, Barrier},
       {nvvm_shfl_sync_bfly_i32, Shuffle},
       {nvvm_shfl_sync_bfly_i32p, Shuffle},
@@ -55,7 +91,7 @@ static std::optional<Instruction> classify(Intrinsic::ID id) {
       {nvvm_mma_m16n8k16_row_col_f32_f32, MultiplyF16},
       {nvvm_mma_m16n8k16_row_col_bf16, MultiplyBF16},
       {nvvm_mma_m16n8k8_row_col_tf32, MultiplyTf32}};
-  auto found = table.find(id);
+  auto found = table.find(call.getIntrinsicID());
   return found == table.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -105,7 +141,9 @@ Translation::Translation(Function &kernel)
     Value *place =
         b.CreateLoad(pointer, b.CreateConstGEP1_32(pointer, start->getArg(1),
                                                    parameter.getArgNo()));
-    parameter.replaceAllUsesWith(b.CreateLoad(parameter.getType(), place));
+    parameter.replaceAllUsesWith(
+        parameter.hasByValAttr() ? place
+                                 : b.CreateLoad(parameter.getType(), place));
   }
   b.CreateBr(&kernel.front());
   start->splice(start->end(), &kernel);
@@ -224,16 +262,12 @@ Error Translation::run(unsigned omittedBarrier) {
            {b.getInt32(uint32_t(Instruction::Exit)), b.getInt32(0)});
       b.CreateBr(leave);
       op->eraseFromParent();
-    } else if (auto *intrinsic = dyn_cast<IntrinsicInst>(op);
-               intrinsic &&
-               (intrinsic->getCalledFunction()->isTargetIntrinsic() ||
-                isa<MemIntrinsic>(op) ||
-                intrinsic->getIntrinsicID() == Intrinsic::masked_store)) {
-      std::optional<Instruction> instruction =
-          classify(intrinsic->getIntrinsicID());
+    } else if (auto *intrinsic = dyn_cast<CallInst>(op);
+               intrinsic && needsEmulation(*intrinsic)) {
+      std::optional<Instruction> instruction = classify(*intrinsic);
       if (!instruction)
         return createStringError("the emulator lacks " +
-                                 intrinsic->getCalledFunction()->getName());
+                                 getCalledText(*intrinsic));
       if (instruction != Instruction::Barrier || --omittedBarrier != 0)
         replace(*intrinsic, *instruction);
       op->eraseFromParent();
@@ -262,6 +296,7 @@ static float truncateToBf16(float value) {
 
 static Error retarget(llvm::Module &module, unsigned omittedBarrier,
                       StringMap<Kernel> &kernels) {
+  // The only other globals are the texts of assertions, which are never read.
   for (GlobalVariable &shared : make_early_inc_range(module.globals())) {
     shared.replaceAllUsesWith(ConstantExpr::getIntToPtr(
         ConstantInt::get(Type::getInt64Ty(module.getContext()), kSharedBase),
@@ -278,7 +313,10 @@ static Error retarget(llvm::Module &module, unsigned omittedBarrier,
         .getValueAsString()
         .split(',')
         .first.getAsInteger(10, kernel.maxThreads);
-    kernel.parameterBytes = function->arg_size() * sizeof(uint64_t);
+    for (Argument &parameter : function->args())
+      kernel.parameterBytes += std::max<uint64_t>(
+          parameter.getPassPointeeByValueCopySize(module.getDataLayout()),
+          sizeof(uint64_t));
     kernel.maxSharedBytes = runtime::cuda::kDefaultSharedBytes;
     if (Error error = Translation(*function).run(omittedBarrier))
       return error;

@@ -43,7 +43,7 @@ static void loadMatrices(const Warp &warp, bool transposes) {
   }
 }
 
-static float decodeHalf(uint32_t bits) {
+float decodeHalf(uint32_t bits) {
   uint32_t sign = (bits & 0x8000) << 16, rest = (bits & 0x7fff) << 13;
   bool isFinite = (bits & 0x7c00) != 0x7c00;
   float magnitude = isFinite ? std::bit_cast<float>(rest) * 0x1p112F

@@ -7,6 +7,9 @@ namespace tenon::cuda::emulator {
 
 using Warp = std::array<Operands *, 32>;
 
+/// The f16 in the low half of `bits`.
+float decodeHalf(uint32_t bits);
+
 /// Runs an instruction that all lanes of a warp wait at.
 void executeTogether(Instruction instruction, const Warp &warp);
 

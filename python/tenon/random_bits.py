@@ -1,0 +1,88 @@
+"""Random bits on a GPU: Philox, keyed by seeds from PyTorch's generator."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule
+
+aten = torch.ops.aten
+Call = Callable[[list[Any]], Any]
+
+#: A draw of one number in this range is a seed. PyTorch's passes know not to merge or repeat it.
+_SEED_RANGE = (-(2**63), 2**63 - 1)
+_WORD = 2**32 - 1
+
+
+def draw_seed(device: torch.device) -> Tensor:
+    seed: Tensor = aten.randint.low(*_SEED_RANGE, [], device=device)
+    return seed
+
+
+@torch.library.custom_op("tenon::philox", mutates_args=())
+def _philox(key: Tensor, counter: Tensor) -> Tensor:
+    """`tenon.philox` on int64. Eager runs this only if the rest of its graph falls back too."""
+    keys = [key & _WORD, key >> 32 & _WORD]
+    words = [counter & _WORD, counter >> 32 & _WORD, *[torch.zeros_like(counter)] * 2]
+    for _ in range(10):
+        first, second = words[0] * 0xD2511F53, words[2] * 0xCD9E8D57
+        mixed = second >> 32 ^ words[1] ^ keys[0], second, first >> 32 ^ words[3] ^ keys[1], first
+        words = [word & _WORD for word in mixed]
+        keys = [keys[0] + 0x9E3779B9, keys[1] + 0xBB67AE85]
+    return words[1] << 32 | words[0]
+
+
+_philox.register_fake(torch.bitwise_xor)
+PHILOX = torch.ops.tenon.philox.default
+
+
+def draw_mask(seed: Tensor, shape: Sequence[int], dropped: float) -> Tensor:
+    """Each element is false with the probability `dropped`. The same seed gives the same mask."""
+    counter = torch.zeros((), dtype=torch.long, device=seed.device)
+    for size in shape:
+        counter = counter[..., None] * size + torch.arange(size, device=seed.device)
+    mask: Tensor = PHILOX(seed, counter) & _WORD >= round(dropped * 2**32)
+    return mask
+
+
+def hoist_seeds(module: GraphModule) -> tuple[GraphModule, Callable[[Call], Call]]:
+    """A graph that takes its seeds as a last argument for each GPU, and what wraps a call of it.
+
+    PyTorch's generator lives on the host, so the wrapper draws all seeds of a call at once.
+    """
+    graph = copy.deepcopy(module.graph) if _find_seeds(module.graph) else None
+    if not graph:
+        return module, lambda call: call
+    counts = {}
+    for device, nodes in _find_seeds(graph).items():
+        counts[device] = len(nodes)
+        others = (node for node in graph.nodes if node.op != "placeholder")
+        with graph.inserting_before(next(others)):
+            seeds = graph.placeholder(f"seeds_{len(counts)}")
+        with nodes[0].meta["val"].fake_mode:
+            seeds.meta["val"] = nodes[0].meta["val"].new_empty(len(nodes))
+            for position, node in enumerate(nodes):
+                node.target, node.args, node.kwargs = aten.select.int, (seeds, 0, position), {}
+                node.meta["val"] = seeds.meta["val"][position]
+
+    def wrap(call: Call) -> Call:
+        def run(arguments: list[Any]) -> Any:
+            for device, count in counts.items():
+                arguments.append(torch.randint(*_SEED_RANGE, (count,), device=device))
+            return call(arguments)
+
+        run._boxed_call = True  # type: ignore[attr-defined]
+        return run
+
+    return GraphModule(module, graph), wrap
+
+
+def _find_seeds(graph: torch.fx.Graph) -> dict[torch.device, list[torch.fx.Node]]:
+    seeds: dict[torch.device, list[torch.fx.Node]] = {}
+    for node in graph.find_nodes(op="call_function", target=aten.randint.low):
+        traced = node.meta["val"]
+        if node.args == (*_SEED_RANGE, []) and traced.is_cuda and traced.dtype == torch.long:
+            seeds.setdefault(traced.device, []).append(node)
+    return seeds
