@@ -42,7 +42,7 @@ def scores(
 
 def mix_values(scores: Tensor, value: Tensor, dropout: Tensor) -> Tensor:
     """Attention's result, where `dropout` has a factor for each weight."""
-    weights: Tensor = torch.ops.aten._safe_softmax(scores, -1) * dropout
+    weights = torch.ops.aten._safe_softmax(scores, -1) * dropout
     return _multiply(weights, value).to(value.dtype)
 
 
@@ -63,7 +63,7 @@ def gradients(
     of_products = of_scores * _factor(query, scale)
 
     def finish(gradient: Tensor, like: Tensor) -> Tensor:
-        return gradient.unflatten(1, (like.size(1), -1)).sum(2).to(like.dtype)
+        return torch.unflatten(gradient, 1, (like.size(1), -1)).sum(2).to(like.dtype)
 
     return (
         finish(_multiply(of_products, key), query),

@@ -207,7 +207,7 @@ def test_a_training_step_with_dropout(architecture):
     assert result.equal(run_step(0)[0]) and not result.equal(run_step(1)[0])
     change = 1e-3 * gradient / gradient.norm()
     rise = ((run_step(0, change)[0] - run_step(0, -change)[0]) * grad).sum()
-    assert rise == pytest.approx(2e-3 * gradient.norm(), rel=1e-2)
+    assert rise.item() == pytest.approx(2e-3 * gradient.norm().item(), rel=1e-2)
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

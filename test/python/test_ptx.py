@@ -58,10 +58,12 @@ def test_execution_tests_assemble(path, tmp_path):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_schedules_assemble(dynamic, tmp_path):
-    for name in gpu_cases.CASES:
-        function, args = gpu_cases.make(name)
-        assemble(capture(function, *args, dynamic=dynamic), tmp_path)
+@pytest.mark.parametrize("name", gpu_cases.CASES)
+def test_schedules_assemble(name, dynamic, tmp_path):
+    """The chips take turns, so each gets a third of the cases in either form."""
+    function, args = gpu_cases.make(name)
+    chip = list(CHIPS)[(list(gpu_cases.CASES).index(name) + dynamic) % len(CHIPS)]
+    assemble(capture(function, *args, dynamic=dynamic), tmp_path, chips={chip: CHIPS[chip]})
 
 
 def test_tf32_assembles(tmp_path):

@@ -200,12 +200,14 @@ void AttentionGradSchedule::emit() {
     Indices head = delinearize(b.getBlock(), counts);
     // The last queries see the most keys, so they start first.
     Index first = (counts.back() - 1 - head.pop_back_val()) * kKeptRows;
+    b.preferRegisters();
     emitForQueries(head, first);
   });
   counts = {headCounts[0], headCounts[1], ceilDiv(key.count, kKeptRows)};
   b.launch(product(counts), kAttentionThreads, /*isNarrow=*/false, [&] {
     Indices head = delinearize(b.getBlock(), counts);
     Index first = head.pop_back_val() * kKeptRows;
+    b.preferRegisters();
     emitForKeys(head, first);
   });
 }

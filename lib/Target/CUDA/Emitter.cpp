@@ -117,6 +117,11 @@ void Emitter::launch(Index blocks, int64_t threads, bool isNarrow,
       makeConstant(*this, getI32Type(), double(sharedBytes)), operands);
 }
 
+void Emitter::preferRegisters() {
+  kernel->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                  getI32IntegerAttr(1));
+}
+
 Index Emitter::getThread() {
   return {*this, gpu::ThreadIdOp::create(*this, gpu::Dimension::x).getResult()};
 }

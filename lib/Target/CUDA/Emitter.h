@@ -45,6 +45,9 @@ public:
   /// value.
   void launch(Index blocks, int64_t threads, bool isNarrow,
               llvm::function_ref<void()> body);
+  /// In a kernel: tells the assembler not to spill registers so that more
+  /// blocks fit a multiprocessor.
+  void preferRegisters();
   Index getThread();
   Index getBlock();
   void barrier();

@@ -97,7 +97,8 @@ def _forward(op: OpOverload) -> Callable[..., Any]:
 def _backward(op: OpOverload) -> Callable[..., Any]:
     def decompose(*args: Any, **kwargs: Any) -> Any:
         given = _by_name(op, args, kwargs)
-        operands, scoring = args[:4], _scoring(op, given)
+        grad, query, key, value = args[:4]
+        operands, scoring = (grad, query, key, value), _scoring(op, given)
         has_dropout = bool(given["dropout_p"])
         if has_dropout and "philox_seed" not in given:
             return NotImplemented
