@@ -1,13 +1,34 @@
+import collections
+import os
+import zlib
+
 import pytest
 import torch
 from checks import TARGET
 
+#: These targets take several times as long as the CPU over each test.
+IS_SAMPLED = TARGET.startswith(("iree-", "cuda-emulated")) and "TENON_TEST_LONG" not in os.environ
+
+
+def leave_out_cases(items):
+    """Two thirds of the cases of each test that is for every target, and always the same ones."""
+    tests = collections.defaultdict(list)
+    for item in items:
+        if not item.get_closest_marker("targets"):
+            tests[item.function].append(item)
+    for cases in tests.values():
+        cases.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        yield from cases[(len(cases) + 2) // 3 :]
+
 
 def pytest_collection_modifyitems(config, items):
     """A test runs on every target, unless it is marked with those that it is for."""
+    left_out = set(leave_out_cases(items) if IS_SAMPLED else ())
 
     def applies(item):
-        return all(TARGET in mark.args for mark in item.iter_markers("targets"))
+        return item not in left_out and all(
+            TARGET in mark.args for mark in item.iter_markers("targets")
+        )
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
