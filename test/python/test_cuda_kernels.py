@@ -129,3 +129,16 @@ def test_each_barrier_is_missed(name, monkeypatch):
         return all(outcomes)
 
     assert [is_right(omitted) for omitted in range(barriers + 1)] == [True] + [False] * barriers
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (3, 0), (3, 1)])
+def test_sorts_of_next_to_nothing(shape):
+    check(lambda x: (gpu_cases.sorts(x), x.topk(0)), torch.randn(shape), strides=False)
+
+
+@pytest.mark.parametrize(("queries", "keys"), [(20, 0), (20, 1), (130, 17), (16, 200)])
+def test_attention_gradients_where_queries_see_few_keys(queries, keys):
+    shapes = gpu_cases.gradient_shapes(1, queries, keys, 16, 16)
+    *operands, bias = (torch.randn(shape).half() for shape in shapes)
+    bias[1], bias[2], bias[3, 1:] = -torch.inf, -1000, -torch.inf
+    check(gpu_cases.attention_gradients, *operands, bias, strides=False)
