@@ -16,6 +16,9 @@ static constexpr int64_t kStripLength = 128;
 /// lanes.
 static constexpr int64_t kMaxSide = 8;
 
+/// How many squares ahead along a row their cache lines are prefetched.
+static constexpr int64_t kSquaresAhead = 2;
+
 /// Each round swaps one bit of the row number with that bit of the lane.
 static void transpose(Emitter &b, MutableArrayRef<Value> rows) {
   auto side = int64_t(rows.size());
@@ -56,6 +59,22 @@ static void fillStrip(Emitter &b, const View &input, const View &strip,
   });
 }
 
+/// Each row of a square is a stream of its own in each operand, which makes
+/// more streams than the hardware prefetcher tracks.
+static void prefetchSquare(Emitter &b, const Stage &square, unsigned loop,
+                           unsigned across) {
+  int64_t side = b.getWidth();
+  for (const View &view :
+       llvm::concat<const View>(square.inputs, square.outputs)) {
+    Index pitch = view.strides[view.strides[loop].is(1) ? across : loop];
+    if (!isa<BlockArgument>(view.buffer) || pitch.is(0))
+      continue;
+    Index corner = view.offset + view.strides[loop] * (kSquaresAhead * side);
+    for (int64_t row = 0; row < side; ++row)
+      b.prefetch(view.buffer, corner + pitch * row);
+  }
+}
+
 void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
                         function_ref<void(const Stage &)> body) {
   int64_t side =
@@ -75,29 +94,46 @@ void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
                               side * stripLength),
             0, strides}});
 
+  // Squares follow the output's rows if those are long, which a packed panel's
+  // are not. Planes have a prefetch of their own.
+  const View &output = stage.getOutput();
+  bool followsRows =
+      plan.isSquare && !plan.planes && isa<BlockArgument>(output.buffer) &&
+      output.strides[across].getConstant().value_or(INT64_MAX) > kStripLength;
   b.loops(outer, [&](const Indices &point) {
     Stage plane = stage;
     for (auto [loop, index] : llvm::enumerate(point))
       if (loop != plan.loop && loop != across)
         plane = plane.slice(loop, index, 1);
+    auto emitBlock = [&](Index begin, Index length, Index first, Index rows) {
+      auto emit = [&](Index width, Index height) {
+        Stage part =
+            plane.slice(plan.loop, begin, width).slice(across, first, height);
+        if (followsRows && width.is(side) && height.is(side))
+          prefetchSquare(b, part, plan.loop, across);
+        for (const auto &[index, strip] : strips) {
+          fillStrip(b, part.inputs[index], strip, part, plan, across, side);
+          part.inputs[index] = strip;
+        }
+        body(part);
+      };
+      if (!plan.isSquare)
+        return emit(length, rows);
+      b.branch(
+          compare(b, arith::CmpIPredicate::eq, min(length, rows), side),
+          [&] { emit(side, side); }, [&] { emit(length, rows); });
+    };
+    if (followsRows)
+      return b.blocks(stage.sizes[across], side, [&](Index first, Index rows) {
+        b.blocks(stage.sizes[plan.loop], stripLength,
+                 [&](Index begin, Index length) {
+                   emitBlock(begin, length, first, rows);
+                 });
+      });
     b.blocks(
         stage.sizes[plan.loop], stripLength, [&](Index begin, Index length) {
           b.blocks(stage.sizes[across], side, [&](Index first, Index rows) {
-            auto emit = [&](Index width, Index height) {
-              Stage part = plane.slice(plan.loop, begin, width)
-                               .slice(across, first, height);
-              for (const auto &[index, strip] : strips) {
-                fillStrip(b, part.inputs[index], strip, part, plan, across,
-                          side);
-                part.inputs[index] = strip;
-              }
-              body(part);
-            };
-            if (!plan.isSquare)
-              return emit(length, rows);
-            b.branch(
-                compare(b, arith::CmpIPredicate::eq, min(length, rows), side),
-                [&] { emit(side, side); }, [&] { emit(length, rows); });
+            emitBlock(begin, length, first, rows);
           });
         });
   });
