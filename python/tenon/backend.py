@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves
 
 from tenon import _native
 from tenon._native import CompileError
+from tenon.boxing import Call, boxed
 from tenon.capturing import Capture, Role
 from tenon.corrections import correct
 from tenon.decompositions import decompositions
@@ -34,7 +35,7 @@ from tenon.freezing import FrozenStates
 from tenon.importer import import_graph, lines
 from tenon.importer.boundary import Boundary
 from tenon.options import Options, spell
-from tenon.partition import Call, Partition
+from tenon.partition import Partition
 from tenon.random_bits import hoist_seeds
 from tenon.reproducing import save_reproducer
 
@@ -157,8 +158,7 @@ def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: O
             return variants(read_gpu_flags(gpu is not None))(arguments)
     else:
         call = build(())  # type: ignore[assignment]
-    call._boxed_call = True  # type: ignore[attr-defined]
-    return call
+    return boxed(call)
 
 
 def _first_op(module: GraphModule) -> Node:

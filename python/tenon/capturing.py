@@ -8,7 +8,8 @@ import torch
 from torch._ops import HigherOrderOperator
 from torch.fx import Graph, Node
 
-Call = Callable[[list[Any]], Any]
+from tenon.boxing import Call, boxed
+
 Role = Literal["inference", "forward", "backward"]
 
 
@@ -81,8 +82,7 @@ class Capture:
                 recordings[settings] = record(consume, arguments, static)
             return recordings[settings](arguments)
 
-        run._boxed_call = True  # type: ignore[attr-defined]
-        return run
+        return boxed(run)
 
 
 def _announce_backward(call: Call, gpu: int) -> Call:
@@ -94,5 +94,4 @@ def _announce_backward(call: Call, gpu: int) -> Call:
             manager.set_to_running_backward()
         return call(arguments)
 
-    run._boxed_call = True  # type: ignore[attr-defined]
-    return run
+    return boxed(run)

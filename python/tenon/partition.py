@@ -8,11 +8,11 @@ from typing import Any
 
 from torch.fx import Graph, GraphModule, Node
 
+from tenon.boxing import Call
 from tenon.errors import UnsupportedError
 from tenon.importer.boundary import viewed
 from tenon.importer.graph import find_missing, is_size
 
-Call = Callable[[list[Any]], list[Any]]
 #: Takes a graph, and the positions of its inputs that are weights.
 Compiler = Callable[[Graph, Sequence[int]], Call]
 

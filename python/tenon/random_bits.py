@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule
 
+from tenon.boxing import Call, boxed
+
 aten = torch.ops.aten
-Call = Callable[[list[Any]], Any]
 
 #: A draw of one number in this range is a seed. PyTorch's passes know not to merge or repeat it.
 _SEED_RANGE = (-(2**63), 2**63 - 1)
@@ -73,8 +74,7 @@ def hoist_seeds(module: GraphModule) -> tuple[GraphModule, Callable[[Call], Call
                 arguments.append(torch.randint(*_SEED_RANGE, (count,), device=device))
             return call(arguments)
 
-        run._boxed_call = True  # type: ignore[attr-defined]
-        return run
+        return boxed(run)
 
     return GraphModule(module, graph), wrap
 
