@@ -15,6 +15,7 @@ PASS_GROUPS = {
     "Conversion": "Tenon to linalg",
     "Codegen": "Kernels and buffers",
     "CPU": "The CPU target",
+    "Compiler": "Evaluation at compile time",
     "CUDA": "The CUDA target",
     "IREE": "The IREE targets",
 }

@@ -22,7 +22,7 @@ tenon_tablegen(Dialect/Kernel/Ops.td Dialect/Kernel/Enums.cpp.inc --gen-enum-def
 tenon_tablegen(Dialect/Kernel/Ops.td Dialect/Kernel/Types.h.inc --gen-typedef-decls)
 tenon_tablegen(Dialect/Kernel/Ops.td Dialect/Kernel/Types.cpp.inc --gen-typedef-defs)
 
-foreach(folder Transforms Conversion Codegen Target/CPU Target/CUDA Target/IREE)
+foreach(folder Transforms Conversion Codegen Compiler Target/CPU Target/CUDA Target/IREE)
   string(REPLACE "Target/" "" name ${folder})
   tenon_tablegen(${folder}/Passes.td ${folder}/Passes.h.inc --gen-pass-decls --name=${name})
   tenon_tablegen(${folder}/Passes.td docs/${name}.md --gen-pass-doc)

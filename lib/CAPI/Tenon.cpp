@@ -74,8 +74,8 @@ parse(MlirContext context,
               toString(buffer.takeError()));
     return {};
   }
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(std::move(*buffer), {});
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(std::move(*buffer), {});
   return wrap(parseSource(sources, unwrap(context)).release());
 }
 

@@ -9,6 +9,7 @@ void buildFormKernelsPipeline(mlir::OpPassManager &passes,
   passes.addPass(createSplitReductionsPass());
   // Before joining, which keeps frozen stages and the others apart.
   passes.addPass(createHoistFrozenPass());
+  passes.addPass(createCheckValueRangesPass());
   passes.addPass(createJoinKernelsPass());
   passes.addPass(createLocalizeBuffersPass());
   passes.addPass(createUpdateInPlacePass());

@@ -41,6 +41,8 @@ Stage Stage::read(ImplicitLocOpBuilder &b, kernel::StageOp op) {
               .isScan = op.getScan()};
   if (op.getCausal())
     stage.causal = readView(op.getCausal());
+  for (unsigned side = 0; side < 2 && stage.contraction; ++side)
+    stage.inputs[stage.getFactor(side)].isUnsigned = op.isFactorUnsigned(side);
   if (op.isReduction()) {
     stage.combiner = &op.getCombiner().front();
     llvm::append_range(stage.identities,
@@ -86,7 +88,8 @@ SmallVector<Value, 4> inlineBlock(OpBuilder &b, Block &block,
 View View::getMatrix(ArrayRef<Index> point) const {
   Indices corner(point);
   corner.resize(strides.size());
-  return {buffer, locate(corner), Indices(ArrayRef(strides).take_back(2))};
+  return {buffer, locate(corner), Indices(ArrayRef(strides).take_back(2)),
+          isUnsigned};
 }
 
 Indices getDenseStrides(ArrayRef<Index> sizes) {

@@ -111,6 +111,11 @@ static std::optional<Artifact> read(const std::string &path, StringRef key) {
 
 static void write(const std::string &path, StringRef key,
                   const Artifact &artifact, uint64_t capacity) {
+  uint64_t size = 0;
+  for (const auto &object : artifact.objects)
+    size += object->getBufferSize();
+  if (size > capacity / 2)
+    return;
   std::string contents;
   raw_string_ostream parts(contents);
   auto add = [&](StringRef part) {
@@ -120,8 +125,6 @@ static void write(const std::string &path, StringRef key,
   add(artifact.manifest.encode());
   for (const auto &object : artifact.objects)
     add(object->getBuffer());
-  if (contents.size() > capacity / 2)
-    return;
 
   // What a killed writer leaves has a name that is pruned like an entry's.
   Expected<sys::fs::TempFile> file = sys::fs::TempFile::create(

@@ -15,8 +15,10 @@ void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
   addLinalgLowering(
       passes, options,
       {.devices = {"cpu"},
-       .structuredOps = {"argsort", "attention", "attention_grad", "scan"},
-       .takesChecks = true});
+       .structuredOps = {"argsort", "attention", "attention_grad",
+                         "cached_attention", "quantized_matmul", "scan"},
+       .takesChecks = true,
+       .multipliesIntegers = true});
   buildFormKernelsPipeline(passes);
   addHostScheduling(passes, options);
   passes.addPass(createCPUToLLVMPass());

@@ -1,8 +1,8 @@
 #include "tenon/Compiler/NativeTarget.h"
 
-#include "tenon/Compiler/Artifact.h"
+#include "Object.h"
+
 #include "tenon/Runtime/CUDA/Program.h"
-#include "tenon/Support/NativeCode.h"
 #include "tenon/Target/CPU/Machine.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 
@@ -21,12 +21,8 @@ struct JitModule : LoadedModule {
 
 llvm::Error JitModule::load(Artifact artifact,
                             const runtime::cuda::Driver *driver) {
-#define TENON_PROVIDE(name) {#name, name},
-  if (llvm::Error error = loadObjects(artifact.objects,
-                                      {TENON_RUNTIME_FUNCTIONS(TENON_PROVIDE)})
-                              .moveInto(jit))
+  if (llvm::Error error = loadWithRuntime(artifact.objects).moveInto(jit))
     return error;
-#undef TENON_PROVIDE
   if (driver) {
     auto image = jit->lookup(runtime::kCudaImage);
     if (!image)

@@ -8,6 +8,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
@@ -137,6 +138,9 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
   auto target = cpu::createTargetMachine(cpu);
   if (!target)
     return target.takeError();
+  auto weights = extractWeights(source, (*target)->getTargetTriple());
+  if (!weights)
+    return weights.takeError();
   LLVMContext context;
   context.setDiscardValueNames(true);
   std::unique_ptr<Module> module =
@@ -173,7 +177,17 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
   if (Error error = compile(*module, cpu, CodeGenOptLevel::None)
                         .moveInto(objects->emplace_back()))
     return error;
+  if (*weights)
+    objects->push_back(std::move(*weights));
   return objects;
+}
+
+Expected<std::unique_ptr<orc::LLJIT>>
+loadWithRuntime(Objects &objects, SmallVector<Provided> provided) {
+#define TENON_PROVIDE(name) {#name, name},
+  provided.append({TENON_RUNTIME_FUNCTIONS(TENON_PROVIDE)});
+#undef TENON_PROVIDE
+  return loadObjects(objects, provided);
 }
 
 } // namespace tenon

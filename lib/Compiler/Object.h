@@ -2,12 +2,26 @@
 #define TENON_LIB_COMPILER_OBJECT_H
 
 #include "tenon/Compiler/Artifact.h"
+#include "tenon/Support/NativeCode.h"
+
+namespace llvm {
+class Triple;
+} // namespace llvm
 
 namespace tenon {
 
 /// Compiles a module in the LLVM dialect for `cpu`, to objects that link
-/// together.
+/// together. It takes the weights out of the module.
 llvm::Expected<Objects> emitObjects(mlir::ModuleOp module, llvm::StringRef cpu);
+
+/// Makes the globals that are resources external, and defines them in an object
+/// of their own, or gives null if there is none.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+extractWeights(mlir::ModuleOp module, const llvm::Triple &triple);
+
+/// Links `objects` with Tenon's runtime and with `provided`.
+llvm::Expected<std::unique_ptr<llvm::orc::LLJIT>>
+loadWithRuntime(Objects &objects, llvm::SmallVector<Provided> provided = {});
 
 } // namespace tenon
 

@@ -6,6 +6,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Compiler/Passes.h"
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Runtime/Memory.h"
 #include "tenon/Target/CPU/Passes.h"
@@ -28,6 +29,8 @@ void addLinalgLowering(OpPassManager &passes, const CompileOptions &options,
     functions.addPass(createFastMathPass());
   // Numbers become tensors after the identities, since that changes their tier.
   functions.addPass(createCanonicalizerPass());
+  if (requirements.multipliesIntegers)
+    functions.addPass(createRecognizeQuantizationPass());
   functions.addPass(createDecomposePass({requirements.hasF64}));
   functions.addPass(createExplicitPromotionPass());
   functions.addPass(createCanonicalizerPass());
@@ -47,6 +50,7 @@ void addHostScheduling(OpPassManager &passes, const CompileOptions &options) {
     passes.addPass(createReportKernelsPass());
   passes.addPass(createCPUSchedulePass(
       {options.tune.empty() ? options.cpu : options.tune, options.cpu}));
+  passes.addPass(createEvaluateFrozenPass({options.cpu}));
   passes.addPass(createPlanBuffersPass({runtime::usesGuardPages()}));
   passes.addPass(createLabelKernelsPass());
   passes.addPass(createCPUExpandMathPass());

@@ -28,6 +28,7 @@
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 #include "tenon/Codegen/Passes.h"
+#include "tenon/Compiler/Passes.h"
 #include "tenon/Compiler/Pipelines.h"
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Dialect/Dialect.h"
@@ -131,6 +132,7 @@ static void registerOnce() {
   tenon::registerTransformsPasses();
   tenon::registerConversionPasses();
   registerCodegenPasses();
+  registerCompilerPasses();
   registerCPUPasses();
   registerCUDAPasses();
   registerIREEPasses();

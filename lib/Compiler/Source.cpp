@@ -60,13 +60,15 @@ Error checkBytecode(MemoryBufferRef source,
   return checkRead(block, source.getBufferIdentifier());
 }
 
-mlir::OwningOpRef<mlir::ModuleOp> parseSource(const SourceMgr &sources,
-                                              mlir::MLIRContext *context) {
+/// `given` is `sources`, or a shared pointer to it.
+static mlir::OwningOpRef<mlir::ModuleOp>
+parseAndVerify(const auto &given, const SourceMgr &sources,
+               mlir::MLIRContext *context) {
   MemoryBufferRef source = *sources.getMemoryBuffer(sources.getMainFileID());
   auto block = std::make_unique<mlir::Block>();
   mlir::LocationAttr file;
   if (failed(mlir::parseSourceFile(
-          sources, block.get(), {context, /*verifyAfterParse=*/false}, &file)))
+          given, block.get(), {context, /*verifyAfterParse=*/false}, &file)))
     return nullptr;
   if (Error error = mlir::isBytecode(source)
                         ? checkRead(block, source.getBufferIdentifier())
@@ -81,6 +83,17 @@ mlir::OwningOpRef<mlir::ModuleOp> parseSource(const SourceMgr &sources,
     return nullptr;
   warnOfUnknownAttributes(*module, source);
   return module;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> parseSource(const SourceMgr &sources,
+                                              mlir::MLIRContext *context) {
+  return parseAndVerify(sources, sources, context);
+}
+
+mlir::OwningOpRef<mlir::ModuleOp>
+parseSource(const std::shared_ptr<SourceMgr> &sources,
+            mlir::MLIRContext *context) {
+  return parseAndVerify(sources, *sources, context);
 }
 
 static Expected<std::unique_ptr<MemoryBuffer>>

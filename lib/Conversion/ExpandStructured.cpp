@@ -1,9 +1,11 @@
 #include "Expansions.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tenon/Conversion/Passes.h"
+#include "tenon/Dialect/Dialect.h"
 #include "tenon/Support/NarrowAttention.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -16,7 +18,8 @@ namespace tenon {
 
 static constexpr int64_t kMinScheduledQueries = 16;
 
-static constexpr StringLiteral kNarrowAttention = "narrow_attention";
+static constexpr StringLiteral kNarrowAttention = "narrow_attention",
+                               kCachedAttention = "cached_attention";
 
 /// The name that keeps either attention op, which is empty if none does.
 static StringRef getKeptAttentionName(auto op) {
@@ -36,26 +39,62 @@ static StringRef getKeptAttentionName(auto op) {
              : StringRef();
 }
 
+/// Whether `tensor` starts from a constant or a frozen argument, as a view of a
+/// weight does.
+static bool comesFromWeight(Value tensor) {
+  Operation *source = tensor.getDefiningOp();
+  for (; source && source->getNumOperands() > 0;
+       source = tensor.getDefiningOp())
+    tensor = source->getOperand(0);
+  if (source)
+    return isa<arith::ConstantOp>(source);
+  auto function =
+      dyn_cast<func::FuncOp>(tensor.getParentBlock()->getParentOp());
+  return function && tensor.getParentBlock()->isEntryBlock() &&
+         function.getArgAttr(cast<BlockArgument>(tensor).getArgNumber(),
+                             kFrozenAttr);
+}
+
 /// The name that keeps `op`, which is empty if none does.
 static StringRef getKeptName(Operation *op) {
   if (auto attention = dyn_cast<structured::AttentionOp>(op))
     return attention.hasKernelForm() ? getKeptAttentionName(attention) : "";
   if (auto gradients = dyn_cast<structured::AttentionGradOp>(op))
     return getKeptAttentionName(gradients);
+  // A schedule packs the weight, which a few rows repay only if it is kept.
+  if (auto matmul = dyn_cast<structured::QuantizedMatmulOp>(op);
+      matmul && dequantizesInPlace(matmul) &&
+      !comesFromWeight(matmul.getWeight()))
+    return {};
   return op->getName().stripDialect();
+}
+
+static bool readsCache(structured::AttentionOp op) {
+  SmallVector<OpFoldResult> sizes = op.getSizes();
+  OpFoldResult queries = sizes.end()[-4], keys = sizes.end()[-3];
+  return op.hasKernelForm() && !isEqualConstantIntOrValue(queries, keys) &&
+         (op.getMask() || getConstantIntValue(queries).value_or(INT64_MAX) <
+                              kMinScheduledQueries);
+}
+
+static bool isKept(Operation *op, ArrayRef<std::string> kept) {
+  auto attention = dyn_cast<structured::AttentionOp>(op);
+  return llvm::is_contained(kept, getKeptName(op)) ||
+         (attention && readsCache(attention) &&
+          llvm::is_contained(kept, kCachedAttention));
 }
 
 void expandStructuredOps(Operation *root, ArrayRef<std::string> kept) {
   root->walk([&](structured::AttentionGradOp op) {
-    if (!llvm::is_contained(kept, getKeptName(op)))
+    if (!isKept(op, kept))
       widen(op);
   });
   root->walk([&](Operation *any) {
     TypeSwitch<Operation *>(any)
         .Case<structured::ArgsortOp, structured::AttentionOp,
-              structured::AttentionGradOp, structured::ScanOp,
-              structured::ScatterOp>([&](auto op) {
-          if (llvm::is_contained(kept, getKeptName(op)))
+              structured::AttentionGradOp, structured::QuantizedMatmulOp,
+              structured::ScanOp, structured::ScatterOp>([&](auto op) {
+          if (isKept(op, kept))
             return;
           Operation *before = op->getPrevNode();
           LinalgBuilder b(op.getLoc(), op);
@@ -76,7 +115,7 @@ struct ExpandStructuredPass
 
   void runOnOperation() override {
     for (const std::string &name : keep) {
-      if (name == kNarrowAttention ||
+      if (name == kNarrowAttention || name == kCachedAttention ||
           RegisteredOperationName::lookup("structured." + name, &getContext()))
         continue;
       emitError(getOperation()->getLoc())

@@ -16,6 +16,9 @@ llvm::SmallVector<mlir::Value> expand(LinalgBuilder &b,
 /// Replaces an op on 16-bit tensors by one on the scale's type, between casts.
 /// Only that form can be expanded.
 structured::AttentionGradOp widen(structured::AttentionGradOp op);
+mlir::Value expand(LinalgBuilder &b, structured::QuantizedMatmulOp op);
+/// Whether that expansion stores no dequantized weight.
+bool dequantizesInPlace(structured::QuantizedMatmulOp op);
 mlir::Value expand(LinalgBuilder &b, structured::ScanOp op);
 mlir::Value expand(LinalgBuilder &b, structured::ScatterOp op);
 

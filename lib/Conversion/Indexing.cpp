@@ -1,3 +1,4 @@
+#include "IndexRange.h"
 #include "Lowering.h"
 
 #include "tenon/Dialect/Structured/Ops.h"
@@ -27,12 +28,16 @@ struct Addressing {
   /// The loop of each other dimension.
   SmallVector<unsigned> loops;
   bool wraps = false;
+  /// Whether every index is known to be in range.
+  bool isSafe = false;
 
   /// The position along a dimension of `size` that an index tensor's `element`
   /// names. A bad one raises and becomes 0, so that a kernel may carry on.
   Index resolve(Lowering &b, Value element, Index size,
                 Value isUnused = {}) const {
     Index given = toIndex(b, element);
+    if (isSafe)
+      return given;
     Index index =
         wraps ? select(b, compare(b, slt, given, 0), given + size, given)
               : given;
@@ -61,10 +66,19 @@ struct Addressing {
 };
 } // namespace
 
+static bool areInRange(const Planes &input, ValueRange indices,
+                       ArrayRef<int64_t> dims) {
+  return llvm::equal(indices, dims, [&](Value index, int64_t dim) {
+    std::optional<int64_t> size = input.sizes[dim].getConstant();
+    return size && isAlwaysBelow(index, *size);
+  });
+}
+
 static Addressing addressElements(Lowering &b, const Planes &input, Value index,
                                   int64_t dim) {
   Planes planes = b.get(index);
   Addressing addressing{planes.sizes, {dim}, {planes}, 0, planes.getRank()};
+  addressing.isSafe = areInRange(input, index, dim);
   for (unsigned loop = 0; loop < input.getRank(); ++loop) {
     if (loop == dim)
       continue;
@@ -87,6 +101,7 @@ static Addressing addressSlices(Lowering &b, const Planes &input,
   addressing.firstLoop = getIndexedPosition(dims);
   addressing.loopCount = common.size();
   addressing.wraps = wraps;
+  addressing.isSafe = areInRange(input, indices, dims);
   for (auto [dim, size] : llvm::enumerate(input.sizes)) {
     if (llvm::is_contained(dims, int64_t(dim)))
       continue;

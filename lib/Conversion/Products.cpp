@@ -1,5 +1,7 @@
 #include "Lowering.h"
 
+#include "tenon/Dialect/Structured/Ops.h"
+
 using namespace mlir;
 
 namespace tenon {
@@ -58,6 +60,27 @@ static LogicalResult lowerMatmul(Lowering &b, MatmulOp op) {
   return b.replace(b.cast(result, getDtype(op.getResult())));
 }
 
-void addProductLowerings(LoweringSet &set) { set.add(lowerMatmul); }
+static LogicalResult lowerQuantizedMatmul(Lowering &b, QuantizedMatmulOp op) {
+  Planes input = b.get(op.getInput()), weight = b.get(op.getWeight());
+  if (op.getInputZeroPoint())
+    b.requireEqual(input.sizes[0], b.get(op.getInputZeroPoint()).sizes[0],
+                   "has other zero points than rows");
+  auto get = [&](Value operand) {
+    return operand ? b.get(operand).parts[0] : Value();
+  };
+  Indices sizes = weight.sizes;
+  sizes.insert(sizes.begin(), input.sizes[0]);
+  auto [known, dynamic] = decomposeMixedValues(foldAll(b, sizes));
+  Value result = structured::QuantizedMatmulOp::create(
+      b, RankedTensorType::get({known[0], known[1]}, b.getF32Type()),
+      input.parts[0], weight.parts[0], get(op.getScale()),
+      get(op.getZeroPoint()), get(op.getInputZeroPoint()), dynamic, known,
+      op.getNibbles(), isUnsigned(input.dtype), isUnsigned(weight.dtype));
+  return b.replace(Planes{{result}, {sizes[0], sizes[1]}, b.getF32Type()});
+}
+
+void addProductLowerings(LoweringSet &set) {
+  set.add(lowerMatmul).add(lowerQuantizedMatmul);
+}
 
 } // namespace tenon

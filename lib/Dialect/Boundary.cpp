@@ -58,6 +58,22 @@ static LogicalResult verifyOnValue(Operation *op, ShapedType type,
   return complain(op, attribute) << "is no attribute that Tenon knows here";
 }
 
+static LogicalResult verifyValueRange(FunctionOpInterface function,
+                                      unsigned index, ShapedType type,
+                                      NamedAttribute attribute) {
+  auto range = dyn_cast<DenseI64ArrayAttr>(attribute.getValue());
+  if (!range || range.size() != 2 || range[0] > range[1])
+    return complain(function, attribute)
+           << "must be an array<i64> with the least value and the greatest";
+  if (!function.isPublic() || !function.getArgAttr(index, kFrozenAttr) ||
+      function.getArgAttr(index, kStridesAttr) || !type.hasStaticShape() ||
+      !isa<IntegerType>(type.getElementType()))
+    return complain(function, attribute)
+           << "belongs on a public function's frozen argument of integers, "
+              "which is dense and has static sizes";
+  return success();
+}
+
 LogicalResult TenonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                      unsigned index,
                                                      NamedAttribute attribute) {
@@ -76,6 +92,8 @@ LogicalResult TenonDialect::verifyRegionArgAttribute(Operation *op, unsigned,
     return isa<UnitAttr>(attribute.getValue())
                ? success()
                : complain(op, attribute) << "takes no value";
+  if (attribute.getName() == kValueRangeAttr)
+    return verifyValueRange(function, index, type, attribute);
   if (attribute.getName() != kStridesAttr)
     return verifyOnValue(op, type, attribute);
 

@@ -79,6 +79,55 @@ LogicalResult BaddbmmOp::infer(Adaptor op, Inference &inference) {
   return inferAddProduct(op, 3, inference);
 }
 
+static LogicalResult checkQuantizedDtypes(QuantizedMatmulOp::Adaptor op,
+                                          Inference &inference) {
+  Type input = getDtype(op.getInput()), weight = getDtype(op.getWeight()),
+       scale = getDtype(op.getScale());
+  Type zero = op.getZeroPoint() ? getDtype(op.getZeroPoint()) : weight;
+  if (!weight.isInteger(8))
+    return inference.error() << "needs a weight of i8 or ui8";
+  if (input.isInteger(8))
+    return success(
+        succeeded(inference.require(
+            scale.isF32() && zero == weight,
+            "has an input of integers, so it needs a scale of f32 and a zero "
+            "point of the weight's dtype")) &&
+        succeeded(
+            inference.checkSameDtype({op.getInput(), op.getInputZeroPoint()})));
+  if (!input.isF32() && !input.isF16() && !input.isBF16())
+    return inference.error() << "needs an input of f32, f16, bf16, i8 or ui8";
+  return inference.require(
+      scale == input && (zero == weight || zero == scale) &&
+          !op.getInputZeroPoint(),
+      "has an input of floats, so it needs a scale of that dtype, a zero point "
+      "of that dtype or the weight's, and no zero point for the input");
+}
+
+LogicalResult QuantizedMatmulOp::infer(Adaptor op, Inference &inference) {
+  ArrayRef<int64_t> input = getShapeOf(op.getInput().getType()),
+                    weight = getShapeOf(op.getWeight().getType());
+  if (failed(checkQuantizedDtypes(op, inference)) ||
+      failed(inference.require(
+          input.size() == 2 && weight.size() == 3 &&
+              llvm::all_of(weight, [](int64_t size) { return size > 0; }),
+          "needs an input of rank 2, and a weight of rank 3 with static sizes "
+          "that is not empty")) ||
+      failed(inference.require(input[1] == weight[1] * weight[2],
+                               "needs an input with " +
+                                   Twine(weight[1] * weight[2]) + " columns")))
+    return failure();
+  for (Value parameter : {op.getScale(), op.getZeroPoint()})
+    if (parameter && getShapeOf(parameter.getType()) != weight.drop_back())
+      return inference.error() << "needs a scale and a zero point of shape "
+                               << formatShape(weight.drop_back());
+  if (op.getInputZeroPoint() &&
+      failed(inference.checkShape("an input zero point", op.getInputZeroPoint(),
+                                  input[0])))
+    return failure();
+  return inference.yield({input[0], weight[0]},
+                         Float32Type::get(op.getInput().getContext()));
+}
+
 static LogicalResult checkMask(Value mask, Type dtype, ArrayRef<int64_t> scores,
                                Inference &inference) {
   if (!mask)

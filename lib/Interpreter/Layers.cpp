@@ -54,6 +54,36 @@ static Tensor evaluate(Evaluation &e, MatmulOp op) {
   return result;
 }
 
+static Tensor evaluate(Evaluation &e, QuantizedMatmulOp op) {
+  const Tensor &input = e.get(op.getInput()), &weight = e.get(op.getWeight()),
+               &scale = e.get(op.getScale());
+  e.require(!op.getInputZeroPoint() ||
+                e.get(op.getInputZeroPoint()).shape[0] == input.shape[0],
+            "has other zero points than rows");
+  auto getZero = [&](Value zeros, Point point) {
+    return zeros ? e.get(zeros).at(point) : Element(0);
+  };
+  auto rule = [&](Point point) {
+    Element total(0.0);
+    for (int64_t k = 0; k < input.shape[1]; ++k) {
+      Shape group{point[1], k / weight.shape[2]};
+      int64_t stored = weight.at(join(group, k % weight.shape[2])).getInteger();
+      if (op.getNibbles())
+        stored = weight.dtype == TenonInt8 ? llvm::SignExtend64<4>(stored)
+                                           : stored & 15;
+      Element x = input.at({point[0], k}), step = scale.at(group);
+      if (x.isIntegral())
+        step = step.widen();
+      Element level =
+          step.like(stored) - step.like(getZero(op.getZeroPoint(), group));
+      x = total.like(x) - total.like(getZero(op.getInputZeroPoint(), point[0]));
+      total = total + x * (level * step).widen();
+    }
+    return total;
+  };
+  return e.generate({input.shape[0], weight.shape[0]}, rule);
+}
+
 static Tensor addProduct(Evaluation &e, auto op) {
   const Tensor &input = e.get(op.getInput()), &lhs = e.get(op.getLhs()),
                &rhs = e.get(op.getRhs());
@@ -299,8 +329,8 @@ bool evaluateLayer(Evaluation &e) {
   if (auto op = dyn_cast<AttentionGradOp>(e.op))
     return evaluateGradients(e, op), true;
   TypeSwitch<Operation *>(e.op)
-      .Case<MatmulOp, ConvolutionOp, MaxPoolOp, AvgPoolOp, GeluOp, AttentionOp>(
-          [&](auto op) { e.yield(evaluate(e, op)); })
+      .Case<MatmulOp, QuantizedMatmulOp, ConvolutionOp, MaxPoolOp, AvgPoolOp,
+            GeluOp, AttentionOp>([&](auto op) { e.yield(evaluate(e, op)); })
       .Case<AddmmOp, BaddbmmOp>([&](auto op) { e.yield(addProduct(e, op)); });
   return !e.results.empty();
 }

@@ -61,16 +61,17 @@ public:
     registerDialects(registry);
     context.appendDialectRegistry(registry);
     context.printOpOnDiagnostic(false);
-    sources.AddNewSourceBuffer(std::move(source), {});
+    sources->AddNewSourceBuffer(std::move(source), {});
     module = parseSource(sources, &context);
   }
   /// Null if it does not parse.
   mlir::ModuleOp get() const { return module.get(); }
 
 private:
-  llvm::SourceMgr sources;
+  std::shared_ptr<llvm::SourceMgr> sources =
+      std::make_shared<llvm::SourceMgr>();
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
-  mlir::SourceMgrDiagnosticHandler diagnostics{sources, &context};
+  mlir::SourceMgrDiagnosticHandler diagnostics{*sources, &context};
   mlir::OwningOpRef<mlir::ModuleOp> module;
 };
 

@@ -16,7 +16,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.utils._pytree import tree_leaves
 
-from tenon import _native
+from tenon import _native, value_ranges
 from tenon._native import CompileError
 from tenon.boxing import Call, boxed
 from tenon.capturing import Capture, Role
@@ -34,7 +34,7 @@ from tenon.errors import (
 from tenon.freezing import FrozenStates
 from tenon.importer import import_graph, lines
 from tenon.importer.boundary import Boundary
-from tenon.options import Options, spell
+from tenon.options import HOST_TARGET, Options, spell
 from tenon.partition import Partition
 from tenon.random_bits import hoist_seeds
 from tenon.reproducing import save_reproducer
@@ -131,11 +131,10 @@ def _compile_module(module: _native.Module, settings: dict[str, str]) -> _native
         raise
 
 
-def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: Observer) -> Call:
+def _compile_within(graph: Graph, boundary: Boundary, options: Options, observer: Observer) -> Call:
     gpu = _find_gpu(graph)
     options = _adapt(options, gpu)
     settings = options.for_compiler() | spell({"explain": observer.wants_remarks})
-    boundary = Boundary(graph, weights)
     module = import_graph(graph, boundary)
     finish = boundary.finish
 
@@ -156,8 +155,18 @@ def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: O
 
         def call(arguments: list[Any]) -> list[Any]:
             return variants(read_gpu_flags(gpu is not None))(arguments)
-    else:
-        call = build(())  # type: ignore[assignment]
+
+        return call
+    return build(())
+
+
+def _compile(graph: Graph, weights: Sequence[int], options: Options, observer: Observer) -> Call:
+    boundary = Boundary(graph, weights)
+    compile = functools.partial(_compile_within, graph, boundary, options, observer)
+    call = compile()
+    if ranges := boundary.value_ranges:
+        boundary.value_ranges = {}
+        call = value_ranges.guard(call, ranges, compile)
     return boxed(call)
 
 
@@ -237,11 +246,13 @@ def _compile_traced(
     options: Options,
     observer: Observer,
     capture: Capture,
+    annotate: Callable[[Graph], None],
 ) -> Any:
     """Compiles a graph of ATen ops from AOTAutograd."""
     if role != "inference":
         # Weights that get gradients are about to change.
         options = dataclasses.replace(options, freezing=False)
+    annotate(module.graph)
     seeded, supply_seeds = hoist_seeds(module)
     call, is_whole = _compile_or_fall_back(seeded, options, observer)
     call = supply_seeds(call)
@@ -262,8 +273,13 @@ def _correct(module: GraphModule) -> None:
 def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
     def trace(module: GraphModule, example_inputs: list[Any]) -> Any:
         capture = Capture(lambda: read_gpu_flags(has_gpu_tensors=True))
+        uses_ranges = options.freezing and options.target in ("", HOST_TARGET)
         compile = functools.partial(
-            _compile_traced, options=options, observer=observer, capture=capture
+            _compile_traced,
+            options=options,
+            observer=observer,
+            capture=capture,
+            annotate=value_ranges.survey(example_inputs if uses_ranges else ()),
         )
         return aot_autograd(
             fw_compiler=functools.partial(compile, role="forward"),

@@ -11,8 +11,8 @@ def FusePass : Pass<"tenon-fuse", "::mlir::ModuleOp"> {
     contraction, too costly to compute again, or needed outside the block. Each
     store becomes a `kernel.region` with one stage. An `scf.for` that only updates
     elements of tensors becomes a `kernel.serial`, and `cf.assert` a `tenon.check`.
-    It also takes `structured.scan`, `structured.argsort`, `structured.attention`
-    and `structured.attention_grad`, for a target that schedules them.
+    It also takes the ops of the `structured` dialect but `scatter`, for a target that
+    schedules them.
 
     A result that is written to an argument is computed in a buffer of its own, and
     copied to the argument after a `kernel.await_checks`.
@@ -46,6 +46,18 @@ def HoistFrozenPass : Pass<"tenon-hoist-frozen", "::mlir::ModuleOp"> {
     that has a `tenon.frozen` argument or a constant that is a resource, and only on
     static sizes. In a module with an accelerator, only its kernels are frozen.
   }];
+}
+
+def CheckValueRangesPass : Pass<"tenon-check-value-ranges", "::mlir::ModuleOp"> {
+  let summary = "Checks each argument against its `tenon.value_range`, in a frozen kernel";
+  let description = [{
+    Takes what `--tenon-fuse` leaves. The checks start the function. A module with an
+    accelerator relies on no range, and gets none.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect", "::tenon::TenonDialect",
+    "::tenon::kernel::KernelDialect"
+  ];
 }
 
 def JoinKernelsPass : Pass<"tenon-join-kernels", "::mlir::ModuleOp"> {

@@ -27,6 +27,8 @@ struct View {
   mlir::Value buffer;
   Index offset;
   Indices strides;
+  /// How a copy to a wider type reads its integers.
+  bool isUnsigned = false;
 
   static View read(mlir::ImplicitLocOpBuilder &b, mlir::Value view);
 
@@ -37,12 +39,14 @@ struct View {
   /// row too.
   View getMatrix(llvm::ArrayRef<Index> point) const;
   /// These take a view of two dimensions.
-  View transpose() const { return {buffer, offset, {strides[1], strides[0]}}; }
+  View transpose() const {
+    return {buffer, offset, {strides[1], strides[0]}, isUnsigned};
+  }
   View skipRows(Index count) const {
-    return {buffer, locate({count, 0}), strides};
+    return {buffer, locate({count, 0}), strides, isUnsigned};
   }
   View skipColumns(Index count) const {
-    return {buffer, locate({0, count}), strides};
+    return {buffer, locate({0, count}), strides, isUnsigned};
   }
 };
 

@@ -40,6 +40,8 @@ struct LinalgRequirements {
   bool takesChecks = false;
   /// Whether its scatters must keep the order of their updates.
   bool ordersScatters = false;
+  /// Whether it multiplies quantized tensors faster than dequantized ones.
+  bool multipliesIntegers = false;
 };
 /// From Tenon's dialect to linalg on tensors.
 void addLinalgLowering(mlir::OpPassManager &passes,

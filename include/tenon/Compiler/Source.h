@@ -40,6 +40,11 @@ llvm::Error checkBytecode(llvm::MemoryBufferRef source,
 /// diagnostics and returns null.
 mlir::OwningOpRef<mlir::ModuleOp> parseSource(const llvm::SourceMgr &sources,
                                               mlir::MLIRContext *context);
+/// The same, but the resources in bytecode stay where they are, so those of a
+/// mapped file are not read. The context keeps `sources` alive.
+mlir::OwningOpRef<mlir::ModuleOp>
+parseSource(const std::shared_ptr<llvm::SourceMgr> &sources,
+            mlir::MLIRContext *context);
 
 /// Warns of each attribute that a Tenon op does not have. `root` was parsed
 /// from `source`.

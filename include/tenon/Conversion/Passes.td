@@ -39,12 +39,15 @@ def ExpandStructuredPass : Pass<"tenon-expand-structured"> {
     f32 and f64. `narrow_attention` keeps both on 16-bit operands whose E and V are multiples
     of 16, up to 128. Any other `attention_grad` on such operands is widened to f32 first.
     With under 16 queries an op would waste most of a schedule's tile, so only a wide
-    `attention_grad` is then kept.
+    `attention_grad` is then kept. `cached_attention` keeps attention on a key-value cache, in any
+    of these types: it has other keys than queries, and a mask or under 16 queries.
+    A `quantized_matmul` of up to 8 rows is kept only if its weight is frozen or a constant.
 
     | op | becomes |
     |---|---|
     | `attention` | two matmuls and a softmax in linalg, marked `tenon.causal` if the op is |
     | `attention_grad` | five matmuls and a softmax in linalg |
+    | `quantized_matmul` | a matmul in linalg of the dequantized weight, or with up to 8 rows one `linalg.generic` |
     | `scan` | `scf.for` loops, of which the outer ones are `tenon.independent` |
     | `scatter` | `scf.for` loops that are `tenon.independent`, or else `tenon.unordered` unless the op is `ordered` |
     | `argsort` | a bitonic network, with a `linalg.generic` for each step |

@@ -21,6 +21,9 @@ inline constexpr llvm::StringLiteral kDimOrderAttr = "tenon.dim_order";
 inline constexpr llvm::StringLiteral kStridesAttr = "tenon.strides";
 /// On an argument: it keeps its value from call to call.
 inline constexpr llvm::StringLiteral kFrozenAttr = "tenon.frozen";
+/// On a frozen argument of integers: bounds on its elements. A target that
+/// relies on them checks them whenever the argument has changed.
+inline constexpr llvm::StringLiteral kValueRangeAttr = "tenon.value_range";
 /// On a result: the position of the argument that it is written to.
 inline constexpr llvm::StringLiteral kMutatesAttr = "tenon.mutates";
 /// On an argument or a result: the name that callers know it by.

@@ -90,6 +90,7 @@ def Tenon_AttentionOp : Tenon_InferredOp<"attention"> {
     $query `,` $key `,` $value (`mask` $mask^)? (`causal` $causal^)?
     attr-dict `:` functional-type(operands, results)
   }];
+  let hasCanonicalizeMethod = 1;
 }
 
 def Tenon_AttentionGradOp : Tenon_InferredOp<"attention_grad"> {

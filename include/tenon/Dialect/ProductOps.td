@@ -39,4 +39,34 @@ class Tenon_AddProductOp<string mnemonic, string text> : Tenon_InferredOp<mnemon
 def Tenon_AddmmOp : Tenon_AddProductOp<"addmm", "matrices">;
 def Tenon_BaddbmmOp : Tenon_AddProductOp<"baddbmm", "two batches of as many matrices">;
 
+def Tenon_QuantizedMatmulOp : Tenon_InferredOp<"quantized_matmul", [AttrSizedOperandSegments]> {
+  let summary = "`input @ dequantize(weight)^T`, for a weight that is quantized in groups";
+  let description = [{
+    `input` is `[M, G * J]`. `weight` is `[N, G, J]` of i8 or ui8, and `scale` and
+    `zero_point` are `[N, G]`. Only M may be dynamic. The result is `[M, N]` of f32.
+    With `nibbles`, only the low four bits of a weight count, and they are signed if its
+    dtype is.
+
+    A float `input` has the dtype of `scale`, in which `(weight - zero_point) * scale`
+    is computed. `zero_point` has that dtype too, or the weight's.
+
+    An `input` of i8 or ui8 may have an `input_zero_point` of its dtype for each row.
+    `scale` is then f32, and `zero_point` has the weight's dtype. Each product
+    `(input - input_zero_point) * (weight - zero_point)` is exact, and is scaled
+    alone or in an exact sum with others of its group.
+
+    ```mlir
+    %r = tenon.quantized_matmul %x, %w nibbles scale %s
+        : (tensor<1x64xf32>, tensor<96x2x32xi8>, tensor<96x2xf32>) -> tensor<1x96xf32>
+    ```
+  }];
+  let arguments = (ins Tenon_Tensor:$input, Tenon_Tensor:$weight, Tenon_Tensor:$scale,
+                       Optional<Tenon_Tensor>:$zero_point, Optional<Tenon_Tensor>:$input_zero_point,
+                       UnitAttr:$nibbles);
+  let assemblyFormat = [{
+    $input `,` $weight (`nibbles` $nibbles^)? `scale` $scale (`zero_point` $zero_point^)?
+    (`input_zero_point` $input_zero_point^)? attr-dict `:` functional-type(operands, results)
+  }];
+}
+
 #endif // TENON_DIALECT_PRODUCTOPS_TD

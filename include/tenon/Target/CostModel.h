@@ -38,6 +38,10 @@ public:
   virtual bool wantsChannelsLastFilters() const = 0;
   /// Whether one more pass over memory costs less than several more launches.
   virtual bool hasCostlyLaunches() const = 0;
+  /// Whether a tiled matmul can widen operands of 8-bit integers itself.
+  virtual bool tilesIntegers() const { return false; }
+  /// Whether attention stops at the last key that its mask leaves visible.
+  virtual bool skipsHiddenKeys() const { return false; }
 };
 
 } // namespace tenon

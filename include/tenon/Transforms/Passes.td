@@ -11,6 +11,24 @@ def FastMathPass : Pass<"tenon-fast-math", "::mlir::func::FuncOp"> {
   }];
 }
 
+def RecognizeQuantizationPass : Pass<"tenon-recognize-quantization", "::mlir::func::FuncOp"> {
+  let summary = "Multiplies quantized tensors without dequantizing them first";
+  let description = [{
+    Takes what `--canonicalize` leaves. It looks for `(cast(q) - zero_point) * scale`, with
+    `q` of i8 or ui8, as an operand of a matmul or a convolution, through reshapes and a
+    transposition. The zero point may be absent.
+
+    | operands | become |
+    |---|---|
+    | both dequantized to f32, each with one scale for all of K | a matmul or a convolution of i32, between casts from 8 bits and one multiplication by the scales |
+    | a weight with a scale for each group along K, or of 4 bits, or with a float input | `tenon.quantized_matmul` |
+
+    A constant's elements, or an argument's `tenon.value_range`, tell whether a weight has 4
+    bits and whether a zero point is 0.
+  }];
+  let dependentDialects = ["::tenon::TenonDialect"];
+}
+
 def DecomposePass : Pass<"tenon-decompose", "::mlir::func::FuncOp"> {
   let summary = "Rewrites composite ops as simpler ones";
   let description = [{

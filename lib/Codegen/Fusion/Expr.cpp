@@ -100,9 +100,7 @@ const Expr *ExprPool::offset(Size value, unsigned rank) {
 }
 
 const Expr *ExprPool::constant(TypedAttr value) {
-  return compute({arith::ConstantOp::getOperationName(), builder.getContext()},
-                 builder.getDictionaryAttr({{"value", value}}), value.getType(),
-                 {});
+  return compute<arith::ConstantOp>(value.getType(), {}, {{"value", value}});
 }
 
 const Expr *ExprPool::scalar(Value value, unsigned rank) {
@@ -148,8 +146,7 @@ const Expr *ExprPool::checked(const Expr *value,
 
 const Expr *ExprPool::add(const Expr *lhs, const Expr *rhs) {
   if (lhs->kind != Expr::Kind::Position || rhs->kind != Expr::Kind::Position)
-    return compute({arith::AddIOp::getOperationName(), builder.getContext()},
-                   builder.getDictionaryAttr({}), lhs->type, {lhs, rhs});
+    return compute<arith::AddIOp>(lhs->type, {lhs, rhs});
   Access sum = lhs->access;
   sum.offset = sizes.add(sum.offset, rhs->access.offset);
   for (auto [stride, other] : llvm::zip_equal(sum.strides, rhs->access.strides))
@@ -162,9 +159,7 @@ const Expr *ExprPool::multiply(const Expr *lhs, const Size &factor,
   if (factor.is(0) || factor.is(1))
     return factor.is(0) ? offset(0, rank) : lhs;
   if (lhs->kind != Expr::Kind::Position)
-    return compute({arith::MulIOp::getOperationName(), builder.getContext()},
-                   builder.getDictionaryAttr({}), lhs->type,
-                   {lhs, offset(factor, rank)});
+    return compute<arith::MulIOp>(lhs->type, {lhs, offset(factor, rank)});
   Access scaled = lhs->access;
   scaled.offset = scaled.offset * factor;
   for (Size &stride : scaled.strides)

@@ -42,6 +42,11 @@ struct Expr : llvm::FoldingSetNode {
     return kind == Kind::Load || kind == Kind::Position;
   }
   bool isView() const { return kind == Kind::Load && operands.empty(); }
+  /// Whether it converts an 8-bit integer to a wider type.
+  bool widensByte() const {
+    return name && kernel::widensInteger(*name) &&
+           operands[0]->type.isInteger(8);
+  }
   template <typename Op>
   bool is() const {
     return name && name->getTypeID() == mlir::TypeID::get<Op>();
@@ -88,6 +93,12 @@ public:
   /// Linear arithmetic on positions gives a position.
   const Expr *compute(mlir::OperationName name, mlir::DictionaryAttr attributes,
                       mlir::Type type, llvm::ArrayRef<const Expr *> operands);
+  template <typename Op>
+  const Expr *compute(mlir::Type type, llvm::ArrayRef<const Expr *> operands,
+                      llvm::ArrayRef<mlir::NamedAttribute> attributes = {}) {
+    return compute({Op::getOperationName(), builder.getContext()},
+                   builder.getDictionaryAttr(attributes), type, operands);
+  }
   const Expr *checked(const Expr *value, llvm::ArrayRef<const Expr *> operands,
                       mlir::DictionaryAttr check);
   const Expr *add(const Expr *lhs, const Expr *rhs);

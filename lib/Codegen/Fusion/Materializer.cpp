@@ -68,6 +68,16 @@ LazyTensor Materializer::materialize(const LazyTensor &tensor) {
   return {tensor.sizes, pool.load(access)};
 }
 
+LazyTensor Materializer::materializeNarrow(const LazyTensor &tensor) {
+  const Expr *cast = tensor.value;
+  if (!cast->widensByte() || !device.costs->tilesIntegers())
+    return materialize(tensor);
+  LazyTensor bytes =
+      materialize({tensor.sizes, cast->operands[0], tensor.causal});
+  return {tensor.sizes,
+          pool.compute(*cast->name, cast->attributes, cast->type, bytes.value)};
+}
+
 /// Whether `tensor` is a view with the strides of dense memory.
 static bool isDense(const LazyTensor &tensor, ArrayRef<int64_t> order) {
   if (!tensor.value->isView())
@@ -154,12 +164,15 @@ LazyTensor Materializer::sort(const LazyTensor &keys, const Size &begin,
 
 /// The two views that `value` is the product of, perhaps after widening them.
 static std::optional<std::array<Access, 2>> matchProduct(const Expr *value) {
-  if (!value->is<arith::MulFOp>())
+  bool isExact = value->is<arith::MulIOp>() &&
+                 llvm::all_of(value->operands, std::mem_fn(&Expr::widensByte));
+  if (!value->is<arith::MulFOp>() && !isExact)
     return std::nullopt;
   std::array<Access, 2> factors;
   for (auto [factor, operand] : llvm::zip(factors, value->operands)) {
-    const Expr *view =
-        operand->is<arith::ExtFOp>() ? operand->operands[0] : operand;
+    const Expr *view = operand->is<arith::ExtFOp>() || operand->widensByte()
+                           ? operand->operands[0]
+                           : operand;
     if (!view->isView())
       return std::nullopt;
     factor = view->access;
@@ -173,8 +186,11 @@ static bool orderAsContraction(Store &store, const CostModel &costs) {
   const Sizes &sizes = store.sizes;
   Type type = store.values.front()->type;
   auto factors = matchProduct(store.values.front());
-  if (!factors || !store.reducer->isFloatSum ||
-      !(type.isF32() || type.isF64()) || product(sizes).is(0))
+  if (!factors || !store.reducer->isSum ||
+      !(type.isF32() || type.isF64() || type.isInteger(32)) ||
+      product(sizes).is(0) ||
+      (!costs.tilesIntegers() && llvm::any_of(store.values.front()->operands,
+                                              std::mem_fn(&Expr::widensByte))))
     return false;
 
   enum Role : uint8_t { Batch, M, N };

@@ -40,6 +40,9 @@ public:
 
   /// In the layout that its loads suggest. A broadcast dimension takes no room.
   LazyTensor materialize(const LazyTensor &tensor);
+  /// The same, but a tensor that is widened from 8-bit integers is stored as
+  /// those, if the device's matmuls can take that.
+  LazyTensor materializeNarrow(const LazyTensor &tensor);
   /// Dense, with dimensions that nest in `order`.
   LazyTensor materializeDense(const LazyTensor &tensor, llvm::StringRef reason,
                               llvm::ArrayRef<int64_t> order = {});

@@ -14,7 +14,7 @@ struct Reducer {
   llvm::function_ref<llvm::SmallVector<mlir::Value, 4>(mlir::OpBuilder &,
                                                        mlir::ValueRange)>
       combine;
-  bool isFloatSum = false;
+  bool isSum = false;
 };
 
 /// Whether `region` has only elementwise ops on its arguments and on constants.

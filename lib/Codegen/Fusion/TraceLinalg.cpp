@@ -220,7 +220,8 @@ LogicalResult Tracer::traceReductions(linalg::LinalgOp op, Store store,
     };
     TypedAttr identity =
         arith::getNeutralElement(combiner).value_or(TypedAttr());
-    Reducer reducer{{identity}, combine, isa<arith::AddFOp>(combiner)};
+    Reducer reducer{
+        {identity}, combine, isa<arith::AddFOp, arith::AddIOp>(combiner)};
     store.reducer = &reducer;
     store.values = {
         values[combiner->getOperand(combiner->getOperand(0) == accumulator)]};

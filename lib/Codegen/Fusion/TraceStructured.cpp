@@ -38,9 +38,7 @@ LogicalResult Tracer::traceScan(structured::ScanOp op) {
   output.strides = moveLast(output.strides, op.getDim());
 
   if (Type wide = op.getIdentity().getType(); wide != rows.value->type)
-    rows.value =
-        pool.compute({arith::ExtFOp::getOperationName(), op.getContext()},
-                     DictionaryAttr::get(op.getContext()), wide, rows.value);
+    rows.value = pool.compute<arith::ExtFOp>(wide, rows.value);
   auto combine = [&](OpBuilder &b, ValueRange operands) {
     return inlineFormula(b, op.getCombiner(), operands);
   };
@@ -81,19 +79,61 @@ LazyTensor Tracer::traceArgsort(structured::ArgsortOp op) {
   return {moveLastBack(keys.sizes, dim), pool.load(order)};
 }
 
+LazyTensor Tracer::getStored(Value tensor) {
+  return set(tensor, memory.materialize(get(tensor)));
+}
+
+LazyTensor Tracer::findEnds(Value mask, const Size &keys) {
+  if (auto found = maskEnds.find(mask); found != maskEnds.end())
+    return found->second;
+  LazyTensor added = getStored(mask);
+  unsigned rank = added.getRank();
+  Builder b(mask.getContext());
+  Type position = b.getI64Type();
+  const Expr *hidden = pool.constant(b.getFloatAttr(
+      added.value->type, -std::numeric_limits<double>::infinity()));
+  const Expr *isVisible = pool.compute<arith::CmpFOp>(
+      b.getI1Type(), {added.value, hidden},
+      {{"predicate", arith::CmpFPredicateAttr::get(
+                         b.getContext(), arith::CmpFPredicate::UNE)}});
+  const Expr *after = pool.compute<arith::IndexCastOp>(
+      position, pool.add(pool.index(rank - 1, rank), pool.offset(1, rank)));
+  TypedAttr none = b.getZeroAttr(position);
+  auto combine = [&](OpBuilder &inner, ValueRange operands) {
+    return SmallVector<Value, 4>{
+        arith::MaxSIOp::create(inner, mask.getLoc(), operands[0], operands[1])};
+  };
+  Reducer reducer{{none}, combine};
+  Sizes shape = added.sizes;
+  shape.back() = keys;
+  Access ends =
+      memory
+          .reduce({.sizes = shape,
+                   .values = {pool.compute<arith::SelectOp>(
+                       position, {isVisible, after, pool.constant(none)})},
+                   .parallelCount = rank - 1,
+                   .reducer = &reducer},
+                  kernel::Contraction::Matmul)
+          .front()
+          ->access;
+  ends.strides.push_back(0);
+  return maskEnds[mask] = {shape, pool.load(ends)};
+}
+
 LazyTensor Tracer::traceAttention(structured::AttentionOp op) {
   Sizes all = sizes.get(op.getSizes());
   Sizes shape(ArrayRef(all).drop_back(3));
   shape.push_back(all.back());
   SmallVector<Access> inputs;
-  for (Value tensor : llvm::make_filter_range(op->getOperands(), isShaped)) {
-    LazyTensor stored = set(tensor, memory.materialize(get(tensor)));
+  auto addInput = [&](const LazyTensor &stored) {
     Access &access = inputs.emplace_back(stored.value->access);
     for (auto [size, stride] : llvm::zip(stored.sizes, access.strides))
       stride = size.is(1) ? 0 : stride;
     access.strides.insert(access.strides.begin(),
                           shape.size() - stored.getRank(), 0);
-  }
+  };
+  for (Value tensor : llvm::make_filter_range(op->getOperands(), isShaped))
+    addInput(getStored(tensor));
   // The heads go inside the rows if the query has them so, since the next
   // matmul then wants them so too.
   SmallVector<int64_t> order = getIdentityOrder(shape.size());
@@ -102,23 +142,57 @@ LazyTensor Tracer::traceAttention(structured::AttentionOp op) {
   if (product(shape).is(0))
     return result;
 
+  // One more pass over the mask pays if several heads share it.
+  Size keys = all.end()[-3];
+  if (op.getMask() && memory.getDevice().costs->skipsHiddenKeys() &&
+      !keys.is(0) && !inputs.back().strides.back().is(0) &&
+      product(get(op.getMask()).sizes) != product(ArrayRef(all).drop_back(2)))
+    addInput(findEnds(op.getMask(), keys));
+
   KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
   auto counts = llvm::map_to_vector(
       all, [&](const Size &size) { return b.get(size).get(b); });
   Value output = b.getView(result.value->access);
   auto views = llvm::map_to_vector(
       inputs, [&](const Access &access) { return b.getView(access); });
-  kernel::AttentionOp::create(
-      b, counts, op.getScale(), output, views[0], views[1], views[2],
-      op.getMask() ? views[3] : Value(), op.getCausal());
+  views.resize(5);
+  kernel::AttentionOp::create(b, counts, op.getScale(), output, views[0],
+                              views[1], views[2], views[3], views[4],
+                              op.getCausal());
+  return result;
+}
+
+LazyTensor Tracer::traceQuantizedMatmul(structured::QuantizedMatmulOp op) {
+  Sizes all = sizes.get(op.getSizes());
+  std::array<Value, 5> operands{op->getOperand(0), op->getOperand(1),
+                                op->getOperand(2)};
+  // An operand from another block may be a memref by now.
+  for (unsigned optional : {3, 4})
+    for (Value operand : op.getODSOperands(optional))
+      operands[optional] = operand;
+  auto inputs = llvm::map_to_vector(operands, [&](Value tensor) {
+    return tensor ? getStored(tensor).value : nullptr;
+  });
+  LazyTensor result =
+      memory.allocate(Float32Type::get(op.getContext()), {all[0], all[1]});
+  if (all[0].is(0))
+    return result;
+  KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
+  Value rows = b.get(all[0]).get(b), output = b.getView(result.value->access);
+  auto views = llvm::map_to_vector(inputs, [&](const Expr *input) {
+    return input ? b.getView(input->access) : Value();
+  });
+  kernel::QuantizedMatmulOp::create(
+      b, rows, output, views[0], views[1], views[2], views[3], views[4],
+      op.getStaticSizes().drop_front(), op.getNibbles(), op.getUnsignedInput(),
+      op.getUnsignedWeight());
   return result;
 }
 
 void Tracer::traceAttentionGrad(structured::AttentionGradOp op) {
   SmallVector<Access> inputs, outputs;
   for (Value tensor : llvm::make_filter_range(op->getOperands(), isShaped))
-    inputs.push_back(
-        set(tensor, memory.materialize(get(tensor))).value->access);
+    inputs.push_back(getStored(tensor).value->access);
   // Each gradient is laid out like its operand, whose heads are often inside
   // its rows.
   for (auto [result, operand] :

@@ -87,7 +87,7 @@ const Expr *Tracer::read(Value tensor, ArrayRef<const Expr *> indices,
   // A check holds for every element, read or not.
   if (use == Use::AsFactor || (use == Use::Partly && cost.raises) ||
       (use == Use::Repeatedly && (!cost.isCheap() || cost.loads > 1)))
-    lazy = set(tensor, memory.materialize(lazy));
+    lazy = set(tensor, memory.materializeNarrow(lazy));
   return pool.evaluateAt(lazy.value, indices, rank);
 }
 
@@ -98,7 +98,7 @@ void Tracer::define(Value result, LazyTensor lazy) {
   Cost cost(lazy);
   bool isShared = !result.use_empty() && !llvm::all_equal(result.getUsers());
   if (cost.parts > kMaxParts || (isShared && !cost.isCheap()))
-    lazy = memory.materialize(lazy);
+    lazy = memory.materializeNarrow(lazy);
   tensors[result] = std::move(lazy);
 }
 
@@ -222,14 +222,18 @@ LazyTensor Tracer::traceInsert(tensor::InsertSliceOp op) {
 }
 
 /// Whether `tensor` is, perhaps reshaped, an operand of a matmul or a
-/// convolution.
+/// convolution, or is bytes that are widened as such an operand is.
 static bool feedsContraction(Value tensor) {
   return llvm::any_of(tensor.getUsers(), [](Operation *user) {
     if (isa<tensor::ExpandShapeOp, tensor::ReshapeOp>(user))
       return feedsContraction(user->getResult(0));
     auto op = dyn_cast<linalg::LinalgOp>(user);
+    if (op && isa<arith::ExtUIOp>(op.getBlock()->front()) &&
+        getElementTypeOrSelf(op->getResult(0)).isInteger(32))
+      return true;
     return op && op.getNumReductionLoops() > 0 &&
-           !op.getBlock()->getOps<arith::MulFOp>().empty();
+           llvm::any_of(*op.getBlock(),
+                        llvm::IsaPred<arith::MulFOp, arith::MulIOp>);
   });
 }
 
@@ -328,8 +332,8 @@ bool Tracer::canTrace(Operation *op) {
       .Case<linalg::LinalgOp, tensor::EmptyOp, tensor::CastOp, tensor::ConcatOp,
             tensor::CollapseShapeOp, tensor::ExpandShapeOp,
             tensor::FromElementsOp, structured::AttentionGradOp,
-            structured::ScanOp, structured::ArgsortOp>(
-          [](auto) { return true; })
+            structured::ScanOp, structured::ArgsortOp,
+            structured::QuantizedMatmulOp>([](auto) { return true; })
       .Case([](structured::AttentionOp attention) {
         return attention.hasKernelForm();
       })
@@ -389,6 +393,9 @@ LogicalResult Tracer::trace(Operation *op) {
           .Case([&](structured::ArgsortOp sort) { return traceArgsort(sort); })
           .Case([&](structured::AttentionOp attention) {
             return traceAttention(attention);
+          })
+          .Case([&](structured::QuantizedMatmulOp matmul) {
+            return traceQuantizedMatmul(matmul);
           })
           .Default([&](Operation *) { return traceReshape(op); }));
   return success();

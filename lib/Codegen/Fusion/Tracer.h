@@ -73,7 +73,13 @@ private:
   LazyTensor readRows(mlir::Value tensor, unsigned dim);
   llvm::LogicalResult traceScan(structured::ScanOp op);
   LazyTensor traceArgsort(structured::ArgsortOp op);
+  /// A view of `tensor` in memory.
+  LazyTensor getStored(mlir::Value tensor);
+  /// For each row of a mask, the position after the last key that it leaves
+  /// visible.
+  LazyTensor findEnds(mlir::Value mask, const Size &keys);
   LazyTensor traceAttention(structured::AttentionOp op);
+  LazyTensor traceQuantizedMatmul(structured::QuantizedMatmulOp op);
   void traceAttentionGrad(structured::AttentionGradOp op);
 
   ExprPool &pool;
@@ -83,6 +89,8 @@ private:
   std::function<LazyTensor(mlir::Value)> import;
   /// Each tensor on its own device, and some on the other.
   llvm::DenseMap<mlir::Value, LazyTensor> tensors;
+  /// What `findEnds` has given for each mask, since layers share theirs.
+  llvm::DenseMap<mlir::Value, LazyTensor> maskEnds;
   /// Copies of tensors, by the name of the device that has them.
   llvm::DenseMap<std::pair<mlir::Value, mlir::Attribute>, LazyTensor> moved;
 };

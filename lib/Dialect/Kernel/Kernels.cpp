@@ -28,19 +28,18 @@ bool stepTogether(ViewOp lhs, ViewOp rhs, size_t count) {
 }
 
 bool isWork(Operation &op) {
-  return isa<AttentionOp, AttentionGradOp, SerialOp, SortOp, StageOp,
-             TransferOp>(op);
+  return isa<AttentionOp, AttentionGradOp, QuantizedMatmulOp, SerialOp, SortOp,
+             StageOp, TransferOp>(op);
 }
 
 BufferUses getBufferUses(Operation *root) {
   BufferUses uses;
-  auto addViews = [&](auto attention) {
+  auto addViews = [&](auto work) {
     auto getBuffer = [](Value view) {
       return getRootBuffer(view.getDefiningOp<ViewOp>().getBuffer());
     };
-    uses.reads.insert_range(llvm::map_range(attention.getInputs(), getBuffer));
-    uses.writes.insert_range(
-        llvm::map_range(attention.getOutputs(), getBuffer));
+    uses.reads.insert_range(llvm::map_range(work.getInputs(), getBuffer));
+    uses.writes.insert_range(llvm::map_range(work.getOutputs(), getBuffer));
   };
   root->walk([&](Operation *op) {
     if (auto stage = dyn_cast<StageOp>(op)) {
@@ -55,6 +54,8 @@ BufferUses getBufferUses(Operation *root) {
       addViews(attention);
     } else if (auto gradients = dyn_cast<AttentionGradOp>(op)) {
       addViews(gradients);
+    } else if (auto matmul = dyn_cast<QuantizedMatmulOp>(op)) {
+      addViews(matmul);
     } else if (auto sort = dyn_cast<SortOp>(op)) {
       uses.reads.insert(getRootBuffer(sort.getKeys()));
       uses.writes.insert(getRootBuffer(sort.getOrder()));
@@ -102,9 +103,12 @@ LogicalResult AttentionOp::verify() {
     return emitOpError("needs at least the four sizes L, S, E and V");
   size_t rank = getSizes().size() - 2;
   Type computed = getScale().getType(), given = getOperandElement(*this);
+  if (getEnds() && !getMask())
+    return emitOpError("has ends, so it needs a mask");
+  Type position = IntegerType::get(getContext(), 64);
   for (auto [operand, element] :
        llvm::zip(llvm::concat<Value>(getOutputs(), getInputs()),
-                 std::array{computed, given, given, given, computed}))
+                 std::array{computed, given, given, given, computed, position}))
     if (!isViewOf(operand, rank, element))
       return emitOpError() << "needs a view of " << element << " with " << rank
                            << " strides";
@@ -121,6 +125,31 @@ LogicalResult AttentionGradOp::verify() {
       return emitOpError() << "needs a view of " << element << " with " << rank
                            << " strides";
   }
+  return success();
+}
+
+LogicalResult QuantizedMatmulOp::verify() {
+  Builder b(getContext());
+  auto getElement = [](Value operand) {
+    auto view = operand ? operand.getDefiningOp<ViewOp>() : nullptr;
+    return view ? getElementTypeOrSelf(view.getBuffer()) : Type();
+  };
+  Type byte = b.getI8Type(), input = getElement(getInput());
+  if (input != byte && input != b.getF16Type() && input != b.getBF16Type())
+    input = b.getF32Type();
+  Type scale = input == byte ? b.getF32Type() : input;
+  Type zero = getElement(getZeroPoint()) == byte ? byte : input;
+  std::array<std::tuple<Value, size_t, Type>, 6> expected{
+      {{getOutput(), 2, b.getF32Type()},
+       {getInput(), 2, getInputZeroPoint() ? byte : input},
+       {getWeight(), 3, byte},
+       {getScale(), 2, scale},
+       {getZeroPoint(), 2, zero},
+       {getInputZeroPoint(), 1, byte}}};
+  for (auto [operand, rank, element] : expected)
+    if (operand && !isViewOf(operand, rank, element))
+      return emitOpError() << "needs a view of " << element << " with " << rank
+                           << " strides";
   return success();
 }
 

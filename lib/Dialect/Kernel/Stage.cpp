@@ -34,13 +34,31 @@ OperandRange StageOp::getValues() {
   return getBody()->getTerminator()->getOperands();
 }
 
+bool widensInteger(OperationName name) {
+  return llvm::is_contained(
+      {TypeID::get<arith::ExtSIOp>(), TypeID::get<arith::ExtUIOp>(),
+       TypeID::get<arith::SIToFPOp>(), TypeID::get<arith::UIToFPOp>()},
+      name.getTypeID());
+}
+
+bool StageOp::isFactorUnsigned(unsigned side) {
+  Value factor = getValues().front().getDefiningOp()->getOperand(side);
+  return isa_and_present<arith::ExtUIOp, arith::UIToFPOp>(
+      factor.getDefiningOp());
+}
+
 std::optional<unsigned> StageOp::getFactor(unsigned side) {
-  auto product = getValues().front().getDefiningOp<arith::MulFOp>();
-  if (!product)
+  Operation *product = getValues().front().getDefiningOp();
+  if (!isa_and_present<arith::MulFOp, arith::MulIOp>(product))
     return std::nullopt;
   Value factor = product->getOperand(side);
-  if (auto widened = factor.getDefiningOp<arith::ExtFOp>())
-    factor = widened.getIn();
+  if (Operation *cast = factor.getDefiningOp();
+      cast && (isa<arith::ExtFOp>(cast) ||
+               (widensInteger(cast->getName()) &&
+                cast->getOperand(0).getType().isInteger(8))))
+    factor = cast->getOperand(0);
+  else if (isa<arith::MulIOp>(product))
+    return std::nullopt;
   auto argument = dyn_cast<BlockArgument>(factor);
   if (!argument || argument.getOwner() != getBody() ||
       argument.getArgNumber() >= getInputs().size())
@@ -168,11 +186,11 @@ static LogicalResult verifyContraction(StageOp op) {
   std::optional<unsigned> lhs = op.getFactor(0), rhs = op.getFactor(1);
   Type sum = op.getValues().front().getType();
   if (!op.isReduction() ||
-      !isa_and_present<arith::AddFOp>(
+      !isa_and_present<arith::AddFOp, arith::AddIOp>(
           getCombiningOp(op.getCombiner().front())) ||
-      !lhs || !rhs || !(sum.isF32() || sum.isF64()))
+      !lhs || !rhs || !(sum.isF32() || sum.isF64() || sum.isInteger(32)))
     return op.emitOpError("is a contraction, so it must sum the product of two "
-                          "inputs in f32 or f64");
+                          "inputs in f32 or f64, or of two i8 in i32");
   unsigned count = op.getParallelCount();
   SmallVector<ViewOp> inputs = op.getInputViews();
   if (count < 2 || inputs[*lhs].getStaticStrides()[count - 1] != 0 ||

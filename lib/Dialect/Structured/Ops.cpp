@@ -200,4 +200,35 @@ LogicalResult AttentionGradOp::verify() {
   return success();
 }
 
+LogicalResult QuantizedMatmulOp::verify() {
+  if (failed(verifySizes(*this, 4)))
+    return failure();
+  std::array<int64_t, 4> sizes{};
+  llvm::copy(getStaticSizes(), sizes.begin());
+  auto [m, n, g, j] = sizes;
+  if (std::min({n, g, j}) <= 0)
+    return emitOpError("needs N, G and J to be static and positive");
+  std::array<std::pair<Value, SmallVector<int64_t>>, 6> shapes{
+      {{getInput(), {m, g * j}},
+       {getWeight(), {n, g, j}},
+       {getScale(), {n, g}},
+       {getZeroPoint(), {n, g}},
+       {getInputZeroPoint(), {m}},
+       {getResult(), {m, n}}}};
+  for (const auto &[tensor, shape] : shapes)
+    if (tensor && failed(verifyCompatibleShape(getShape(tensor), shape)))
+      return emitOpError() << "has a " << tensor.getType()
+                           << ", which does not fit its sizes";
+  Type input = getElementTypeOrSelf(getInput()),
+       scale = getElementTypeOrSelf(getScale());
+  Type zero = getElementTypeOrSelf(getZeroPoint() ? getZeroPoint()
+                                                  : Value(getWeight()));
+  if (input.isInteger(8)
+          ? scale.isF32() && zero.isInteger(8)
+          : input == scale && scale.getIntOrFloatBitWidth() <= 32 &&
+                (zero.isInteger(8) || zero == scale) && !getInputZeroPoint())
+    return success();
+  return emitOpError("has element types that tenon.quantized_matmul refuses");
+}
+
 } // namespace tenon::structured

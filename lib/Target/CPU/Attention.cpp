@@ -14,6 +14,7 @@
 #include "Tiling.h"
 #include "Vectorizer.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "tenon/Support/Term.h"
 
@@ -25,6 +26,8 @@ namespace tenon::cpu {
 /// of keys.
 static constexpr int64_t kMinTaskQueries = 128;
 static constexpr int64_t kMaxTaskQueries = 256;
+/// Fewer queries would leave most lanes of a panel empty.
+static constexpr int64_t kMinPanelQueries = 10;
 
 namespace {
 
@@ -71,6 +74,7 @@ private:
   Value hasVisibleKey(Index count);
   Row adjustScores(Row peak, Index count, Index diagonal);
   void takeKeys(const State &state, Index count, Index diagonal);
+  Index findEnd(const Box &box, Index begin, Index count);
   void emitTask(const Box &box);
 
   Emitter &b;
@@ -193,6 +197,33 @@ void AttentionSchedule::takeKeys(const State &state, Index count,
            /*adds=*/true);
 }
 
+Index countVisibleKeys(Emitter &b, kernel::AttentionOp op,
+                       ArrayRef<Index> point) {
+  Index count(b, op.getSizes().take_back(3)[0]);
+  if (op.getEnds()) {
+    View ends = View::read(b, op.getEnds()).getMatrix(point);
+    count = Index(b, Value(Term(b, memref::LoadOp::create(b, ends.buffer,
+                                                          ends.offset.get(b)))
+                               .convert<arith::IndexCastOp>(b.getIndexType())));
+  }
+  return op.getCausal() ? min(count, point.back() + 1) : count;
+}
+
+/// The most keys that one of `count` queries of a task sees, from `begin` on.
+Index AttentionSchedule::findEnd(const Box &box, Index begin, Index count) {
+  auto getEnd = [&](Index query) {
+    Indices point = box.begin;
+    point.back() = point.back() + begin + query;
+    return countVisibleKeys(b, op, point);
+  };
+  if (!op.getEnds())
+    return getEnd(count - 1);
+  return {b, b.loop(0, count, 1, Index(0).get(b),
+                    [&](Index query, ValueRange most) -> Values {
+                      return {max(Index(b, most[0]), getEnd(query)).get(b)};
+                    })[0]};
+}
+
 void AttentionSchedule::emitTask(const Box &box) {
   ArrayRef<Index> batch = ArrayRef(box.begin).drop_back();
   auto read = [&](Value view, ArrayRef<Index> point) {
@@ -236,14 +267,16 @@ void AttentionSchedule::emitTask(const Box &box) {
     fill(state.result, values, 0);
   });
 
-  Index end = op.getCausal() ? min(keys, box.begin.back() + queries) : keys;
+  Index end = findEnd(box, 0, queries);
   b.blocks(end, block, [&](Index first, Index blockKeys) {
     emitCopy(b, {blockKeys, features}, allKeys.skipRows(first), key);
     emitCopy(b, {blockKeys, values}, allValues.skipRows(first), value);
     forPanels([&](const State &state, Index begin, Index count) {
       Index diagonal = box.begin.back() + begin - first;
       Index seen =
-          op.getCausal() ? min(max(diagonal + count, 0), blockKeys) : blockKeys;
+          op.getCausal() || op.getEnds()
+              ? min(max(findEnd(box, begin, count) - first, 0), blockKeys)
+              : blockKeys;
       Value isNeeded = compare(b, arith::CmpIPredicate::ne, seen, 0);
       if (op.getMask()) {
         packTransposed(
@@ -276,7 +309,14 @@ void AttentionSchedule::run() {
 }
 
 void emitAttention(Emitter &b, kernel::AttentionOp op) {
-  AttentionSchedule(b, op).run();
+  Index queries(b, op.getSizes().take_back(4)[0]),
+      keys(b, op.getSizes().take_back(3)[0]);
+  auto inPanels = [&] { AttentionSchedule(b, op).run(); };
+  if (queries.is(keys))
+    return inPanels();
+  b.branch(
+      compare(b, arith::CmpIPredicate::slt, queries, kMinPanelQueries),
+      [&] { emitFewQueries(b, op); }, inPanels);
 }
 
 } // namespace tenon::cpu

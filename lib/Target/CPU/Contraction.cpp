@@ -25,6 +25,9 @@ static constexpr int64_t kMaxLhsStep = 32;
 /// so long that adding up the lanes of a dot product costs little.
 static constexpr int64_t kMaxDotRows = 24;
 static constexpr int64_t kMinDotLength = 256;
+/// Up to this many rows each widen a narrow panel as they read it. More share a
+/// widened copy.
+static constexpr int64_t kMaxWideningRows = 2 * kTileRows;
 
 namespace {
 /// The reduction loops as one operand sees them, with neighbours merged where
@@ -48,30 +51,43 @@ struct ReductionLoops {
 };
 } // namespace
 
+static Type chooseFactorType(const Machine &machine, const View &lhs,
+                             const View &rhs, Type sum) {
+  if (sum.isInteger()) {
+    bool takesBytes = machine.int8 == Machine::Int8::InTiles ||
+                      (machine.int8 == Machine::Int8::InQuads &&
+                       lhs.isUnsigned && !rhs.isUnsigned);
+    return IntegerType::get(sum.getContext(), takesBytes ? 8 : 16);
+  }
+  return machine.bf16 != Machine::Bf16::AsF32 && sum.isF32() &&
+                 lhs.getElementType().isBF16() && rhs.getElementType().isBF16()
+             ? lhs.getElementType()
+             : sum;
+}
+
 Contraction::Contraction(const Emitter &b, const Stage &stage)
     : lhs(stage.getFactor(0)), rhs(stage.getFactor(1)),
-      column(stage.parallelCount - 1),
-      packed(stage.getOutput().getElementType()) {
+      column(stage.parallelCount - 1) {
   firstRow =
       column -
       getRowLoopCount(
           ArrayRef(getRhs(stage).strides).take_front(stage.parallelCount));
   Type element = stage.getOutput().getElementType();
   panelWidth = choosePanelWidth(b, element, stage.sizes[column]);
-  if (b.machine.bf16 != Machine::Bf16::AsF32 && element.isF32() &&
-      stage.inputs[lhs].getElementType().isBF16() &&
-      getRhs(stage).getElementType().isBF16()) {
-    packed = getRhs(stage).getElementType();
-    paddingUnit = 2;
-    if (b.machine.bf16 == Machine::Bf16::InTiles)
-      panelWidth = paddingUnit = kMatrixBlock;
+  factor =
+      chooseFactorType(b.machine, stage.inputs[lhs], getRhs(stage), element);
+  packed = factor.isF64() ? factor : getRhs(stage).getElementType();
+  paddingUnit = getLaneGroup(factor);
+  if (multipliesInTiles(b.machine, factor)) {
+    panelWidth = kMatrixBlock;
+    paddingUnit = kCacheLine / getByteSize(factor);
   }
 
   // The microkernel walks two loops, the inner one through adjacent elements.
   const View &view = stage.inputs[lhs];
   ReductionLoops loops(stage, view);
   ArrayRef<Index> lengths = loops.sizes;
-  // AMX reads whole tiles, and a pair of bf16 must lie within a row.
+  // AMX reads whole tiles, and a lane group must lie within a row.
   bool needsPadding =
       usesMatrixTiles() ||
       (paddingUnit > 1 && (product(lengths).getConstant().value_or(0) == 0 ||
@@ -80,7 +96,7 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
       paddingUnit == 1 && lengths.size() == 1 &&
       uint64_t(view.strides.back().getConstant().value_or(-1)) <= kMaxLhsStep;
   packsLhs =
-      view.getElementType() != packed || needsPadding ||
+      view.getElementType() != factor || needsPadding ||
       !(view.strides.back().is(1) || isNearlyDense) ||
       (lengths.size() > 1 && !product(lengths.drop_back()).getConstant()) ||
       (lengths.size() > 2 && estimate(lengths.take_back(2)) < kMinRunLength);
@@ -112,7 +128,7 @@ Index Contraction::getPackedCount(const Stage &stage) const {
 /// first column of each panel.
 View Contraction::getPackedView(const Stage &stage, Value buffer) const {
   Indices sizes = getPackedSizes(stage);
-  View view{buffer, 0, getDenseStrides(sizes)};
+  View view{buffer, 0, getDenseStrides(sizes), getRhs(stage).isUnsigned};
   Index k = getPackedK(stage);
   for (auto [size, stride] : llvm::zip(sizes, view.strides))
     stride = size.is(1) ? 0 : stride * k;
@@ -135,15 +151,19 @@ static void storeZeros(Emitter &b, Value buffer, Index position,
 
 void Contraction::interleaveRows(Emitter &b, Value buffer, Index offset,
                                  Index rows) const {
-  b.loop(rows / 2, [&](Index pair) {
-    Index position = offset + pair * 2 * panelWidth;
-    auto load = [&](Index start) -> Value {
-      return vector::LoadOp::create(b, VectorType::get(panelWidth, packed),
-                                    buffer, start.get(b));
-    };
-    Value even = load(position), odd = load(position + panelWidth);
-    vector::StoreOp::create(b, vector::InterleaveOp::create(b, even, odd),
-                            buffer, position.get(b));
+  int64_t group = getLaneGroup(factor);
+  b.loop(rows / group, [&](Index number) {
+    Index position = offset + number * group * panelWidth;
+    Values parts;
+    for (int64_t row = 0; row < group; ++row)
+      parts.push_back(
+          vector::LoadOp::create(b, VectorType::get(panelWidth, packed), buffer,
+                                 (position + row * panelWidth).get(b)));
+    for (int64_t half = group / 2; half > 0; half /= 2)
+      for (int64_t row = 0; row < half; ++row)
+        parts[row] =
+            vector::InterleaveOp::create(b, parts[row], parts[row + half]);
+    vector::StoreOp::create(b, parts.front(), buffer, position.get(b));
   });
 }
 
@@ -166,7 +186,8 @@ void Contraction::packPanel(Emitter &b, const Stage &panel, Value buffer,
   sizes.back() = panel.sizes[column];
   const View &source = getRhs(panel);
   View from{source.buffer, source.offset,
-            Indices(llvm::drop_begin(source.strides, panel.parallelCount))};
+            Indices(llvm::drop_begin(source.strides, panel.parallelCount)),
+            source.isUnsigned};
   from.strides.push_back(source.strides[column]);
   emitCopy(b, sizes, from, to);
   if (paddingUnit > 1)
@@ -197,7 +218,7 @@ View Contraction::packRows(Emitter &b, const Stage &block) const {
   // sets.
   if (usesMatrixTiles())
     pitch = k / (2 * paddingUnit) * (2 * paddingUnit) + paddingUnit;
-  View rows{b.allocateScratch(packed, roundUp(count, getTileRows()) * pitch), 0,
+  View rows{b.allocateScratch(factor, roundUp(count, getTileRows()) * pitch), 0,
             getDenseStrides(ArrayRef(sizes).take_front(column + 1))};
   for (Index &stride : rows.strides)
     stride = stride * pitch;
@@ -208,6 +229,27 @@ View Contraction::packRows(Emitter &b, const Stage &block) const {
     });
   emitCopy(b, sizes, block.inputs[lhs], rows);
   return rows;
+}
+
+/// `longest` bounds the K of the call.
+void Contraction::callOnPanel(Emitter &b, MicrokernelCall call,
+                              Index longest) const {
+  if (!factor.isF32() || getElementTypeOrSelf(call.panel) == factor)
+    return call.emit(b);
+  auto widenFirst = [&] {
+    MicrokernelCall wide = call;
+    wide.source = call.panel;
+    wide.panel = b.allocateScratch(factor, longest * panelWidth);
+    wide.panelOffset = 0;
+    wide.isPanelUnsigned = false;
+    emitCopy(b, {call.runs * call.runLength * panelWidth},
+             {call.panel, call.panelOffset, {1}, call.isPanelUnsigned},
+             {wide.panel, 0, {1}});
+    wide.emit(b);
+  };
+  b.branch(
+      compare(b, arith::CmpIPredicate::sle, call.rows, kMaxWideningRows),
+      [&] { call.emit(b); }, widenFirst);
 }
 
 /// `block` has one point of the batch.
@@ -228,7 +270,8 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
       b, rowSizes, ArrayRef(left.strides).slice(firstRow, rowSizes.size()));
 
   Value panels = isPacked ? getRhs(block).buffer
-                          : b.allocateScratch(packed, k * panelWidth);
+                          : b.allocateScratch(paddingUnit > 1 ? packed : factor,
+                                              k * panelWidth);
   ArrayRef<Index> outer = ArrayRef(lengths).drop_back(2);
   Index runs = lengths[outer.size()], runLength = lengths.back();
   View outerView{
@@ -236,7 +279,7 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
   Index slice = runLength;
   Indices counts(outer);
   counts.push_back(1);
-  if (runs.is(1) && packed.isF32()) {
+  if (runs.is(1) && factor.isF32()) {
     // The nearest count, since each slice costs a pass over the results.
     slice = max(
         ceilDiv(runLength,
@@ -264,7 +307,7 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
       Index number = linearize(point, counts);
       Value isLast =
           compare(b, arith::CmpIPredicate::eq, number + 1, product(counts));
-      MicrokernelCall{
+      MicrokernelCall call{
           .lhs = left.buffer,
           .rowStarts = rowStarts,
           .lhsOffset =
@@ -284,8 +327,11 @@ void Contraction::emitBlock(Emitter &b, const Stage &block, Index adds) const {
           .resultStride =
               rowSizes.empty() ? 0 : panel.getOutput().strides[column - 1],
           .columns = columns,
-          .adds = adds + number}
-          .emit(b);
+          .adds = adds + number,
+          .isLhsUnsigned = factor.isInteger(8) && block.inputs[lhs].isUnsigned,
+          .isPanelUnsigned = getElementTypeOrSelf(panels).isInteger() &&
+                             getRhs(block).isUnsigned};
+      callOnPanel(b, call, runs * slice);
     });
   });
 }

@@ -16,8 +16,11 @@ public:
   unsigned getColumnLoop() const { return column; }
   int64_t getPanelWidth() const { return panelWidth; }
   int64_t getTileRows() const;
+  /// The type in which the microkernel takes the left operand.
+  mlir::Type getFactorType() const { return factor; }
+  /// That of a right operand that is packed ahead, which stays narrow.
   mlir::Type getPackedType() const { return packed; }
-  bool usesMatrixTiles() const { return paddingUnit == kMatrixBlock; }
+  bool usesMatrixTiles() const { return paddingUnit >= kMatrixBlock; }
   bool copiesLhs() const { return packsLhs; }
   const View &getRhs(const Stage &stage) const { return stage.inputs[rhs]; }
 
@@ -39,12 +42,13 @@ private:
   void interleaveRows(Emitter &b, mlir::Value buffer, Index offset,
                       Index rows) const;
   View packRows(Emitter &b, const Stage &block) const;
+  void callOnPanel(Emitter &b, MicrokernelCall call, Index longest) const;
   void emitBlock(Emitter &b, const Stage &block, Index adds) const;
   void emitPanels(Emitter &b, const Stage &stage) const;
   void emitDotProducts(Emitter &b, const Stage &stage) const;
 
   unsigned lhs, rhs, firstRow, column;
-  mlir::Type packed;
+  mlir::Type factor, packed;
   int64_t panelWidth;
   /// Both operands are padded with zeros so that K is a multiple of this.
   int64_t paddingUnit = 1;

@@ -34,6 +34,8 @@ public:
 
   bool wantsChannelsLastFilters() const override { return true; }
   bool hasCostlyLaunches() const override { return false; }
+  bool tilesIntegers() const override { return true; }
+  bool skipsHiddenKeys() const override { return true; }
 };
 } // namespace
 

@@ -70,7 +70,8 @@ std::string describeHost() {
   std::vector<std::string> parts{sys::getHostCPUName().str(),
                                  std::to_string(getHostL2Bytes())};
   for (const auto &[feature, isPresent] : sys::getHostCPUFeatures())
-    if (isPresent && (feature != "amx-bf16" || runtime::enableMatrixTiles()))
+    if (isPresent &&
+        (!feature.starts_with("amx") || runtime::enableMatrixTiles()))
       parts.push_back(feature.str());
   sort(parts);
   return join(parts, ",");
@@ -94,14 +95,31 @@ Expected<Machine> Machine::get(StringRef name, StringRef instructions) {
   const MCSubtargetInfo &shape = *(*target)->getMCSubtargetInfo(),
                         &usable = *(*runner)->getMCSubtargetInfo();
   if (!shape.checkFeatures("+avx512bw")) {
-    machine.vectorBytes = shape.checkFeatures("+avx2") ? 32 : 16;
+    bool isWide = shape.checkFeatures("+avx2");
+    machine.vectorBytes = isWide ? 32 : 16;
+    machine.hasWordDot = usable.checkFeatures(isWide ? "+avx2" : "+sse2");
+    machine.hasSaturatingByteDot =
+        usable.checkFeatures(isWide ? "+avx2" : "+ssse3");
+    if (shape.checkFeatures("+avxvnni")) {
+      machine.int8 = Int8::InQuads;
+      machine.hasByteDot = usable.checkFeatures("+avxvnni");
+    }
     return machine;
   }
   machine.vectorBytes = 64;
   machine.vectorRegisters = 32;
+  machine.hasWordDot = machine.hasSaturatingByteDot =
+      usable.checkFeatures("+avx512bw");
+  auto hasTiles = [&](StringRef feature) {
+    return shape.checkFeatures(feature) && usable.checkFeatures(feature) &&
+           (instructions != "host" || runtime::enableMatrixTiles());
+  };
+  if (shape.checkFeatures("+avx512vnni")) {
+    machine.int8 = hasTiles("+amx-int8") ? Int8::InTiles : Int8::InQuads;
+    machine.hasByteDot = usable.checkFeatures("+avx512vnni");
+  }
   machine.hasBf16Dot = usable.checkFeatures("+avx512bf16");
-  if (shape.checkFeatures("+amx-bf16") && usable.checkFeatures("+amx-bf16") &&
-      (instructions != "host" || runtime::enableMatrixTiles()))
+  if (hasTiles("+amx-bf16"))
     machine.bf16 = Bf16::InTiles;
   else if (shape.checkFeatures("+avx512bf16"))
     machine.bf16 = Bf16::InPairs;

@@ -19,40 +19,46 @@ static constexpr int64_t kHalf = kMatrixBlock / 2;
 /// panel at `panel`.
 static Values multiplyBlock(Emitter &b, const MicrokernelCall &call,
                             Index firstRow, Index panel) {
-  // A row of a panel is a cache line. Each block of rows prefetches a share of
-  // the next panel's.
+  Type factor = getElementTypeOrSelf(call.lhs);
+  int64_t group = getLaneGroup(factor), line = kHalf * group;
+  // A step reads `kMatrixBlock` cache lines of the panel. Each block of rows
+  // prefetches a share of those of the next panel.
   Index share = ceilDiv(kMatrixBlock, max(ceilDiv(call.rows, kMatrixBlock), 1));
-  Index ahead = call.runLength +
-                min(firstRow / kMatrixBlock * share, kMatrixBlock - share);
-  auto accumulatorType = amx::TileType::get({kHalf, kHalf}, b.getF32Type());
+  Index ahead =
+      call.runLength * kMatrixBlock +
+      min(firstRow / kMatrixBlock * share, kMatrixBlock - share) * line;
+  auto accumulatorType =
+      amx::TileType::get({kHalf, kHalf}, getElementTypeOrSelf(call.result));
   auto load = [&](Value buffer, Index position, Index stride) -> Value {
-    return amx::TileLoadOp::create(
-        b, amx::TileType::get({kHalf, kMatrixBlock}, b.getBF16Type()), buffer,
-        position.get(b), stride.get(b));
+    return amx::TileLoadOp::create(b, amx::TileType::get({kHalf, line}, factor),
+                                   buffer, position.get(b), stride.get(b));
+  };
+  auto multiply = [&](Value lhs, Value rhs, Value sum) -> Value {
+    if (factor.isBF16())
+      return amx::TileMulFOp::create(b, accumulatorType, lhs, rhs, sum);
+    return amx::TileMulIOp::create(b, accumulatorType, lhs, rhs, sum,
+                                   call.isLhsUnsigned, call.isPanelUnsigned);
   };
   Values zeros(4);
   for (Value &zero : zeros)
     zero = amx::TileZeroOp::create(b, accumulatorType);
-  return b.loop(
-      0, call.runLength, kMatrixBlock, zeros, [&](Index k, ValueRange sofar) {
-        b.loop(share, [&](Index line) {
-          b.prefetch(call.panel, panel + (ahead + k + line) * kMatrixBlock);
-        });
-        Values lhs, rhs, next;
-        for (int64_t half : {0, 1}) {
-          lhs.push_back(load(call.lhs,
-                             call.lhsOffset +
-                                 (firstRow + half * kHalf) * call.runStride + k,
-                             call.runStride));
-          rhs.push_back(load(call.panel,
-                             panel + k * kMatrixBlock + half * 2 * kHalf,
-                             2 * kMatrixBlock));
-        }
-        for (auto [tile, accumulator] : llvm::enumerate(sofar))
-          next.push_back(amx::TileMulFOp::create(
-              b, accumulatorType, lhs[tile / 2], rhs[tile % 2], accumulator));
-        return next;
-      });
+  return b.loop(0, call.runLength, line, zeros, [&](Index k, ValueRange sofar) {
+    Index step = panel + k * kMatrixBlock;
+    b.loop(share, [&](Index number) {
+      b.prefetch(call.panel, step + ahead + number * line);
+    });
+    Values lhs, rhs, next;
+    for (int64_t half : {0, 1}) {
+      lhs.push_back(
+          load(call.lhs,
+               call.lhsOffset + (firstRow + half * kHalf) * call.runStride + k,
+               call.runStride));
+      rhs.push_back(load(call.panel, step + half * line, 2 * line));
+    }
+    for (auto [tile, accumulator] : llvm::enumerate(sofar))
+      next.push_back(multiply(lhs[tile / 2], rhs[tile % 2], accumulator));
+    return next;
+  });
 }
 
 static void storeTiles(Emitter &b, ValueRange tiles, const View &block) {

@@ -1,5 +1,6 @@
 #include "Microkernel.h"
 
+#include "IntegerDot.h"
 #include "Vectorizer.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -19,6 +20,15 @@ int64_t choosePanelWidth(const Emitter &b, Type element, Index columns) {
   return std::min<int64_t>(
       width * (b.machine.vectorRegisters / 8),
       llvm::PowerOf2Ceil(std::max(estimate(columns), width)));
+}
+
+bool multipliesInTiles(const Machine &machine, Type lhsElement) {
+  return (lhsElement.isBF16() && machine.bf16 == Machine::Bf16::InTiles) ||
+         (lhsElement.isInteger(8) && machine.int8 == Machine::Int8::InTiles);
+}
+
+int64_t getLaneGroup(Type lhsElement) {
+  return std::max<int64_t>(4 / getByteSize(lhsElement), 1);
 }
 
 Value listRowStarts(Emitter &b, ArrayRef<Index> sizes,
@@ -53,7 +63,7 @@ public:
         element(getElementTypeOrSelf(call.result)),
         width(b.machine.vectorBytes / getByteSize(element)),
         vectors(call.panelWidth / width),
-        group(getElementTypeOrSelf(call.panel).isBF16() ? 2 : 1),
+        group(getLaneGroup(getElementTypeOrSelf(call.lhs))),
         type(VectorType::get(width, element)) {}
 
   /// Prefetches from `ahead` on, `pace` elements further at each step.
@@ -63,6 +73,7 @@ private:
   Values step(ArrayRef<Index> starts, Index index, Index k,
               ValueRange accumulators);
   Value load(Value buffer, Index position, int64_t lanes);
+  void prefetch(Index position);
   Value multiplyAdd(Value lhs, Value rhs, Value accumulator);
   void store(ValueRange accumulators, bool isPartial, bool adds);
 
@@ -78,20 +89,36 @@ private:
 };
 } // namespace
 
-/// A pair of bf16 is one i32.
+/// In the type of A. A lane group is one i32.
 Value Tile::load(Value buffer, Index position, int64_t lanes) {
-  Value loaded = vector::LoadOp::create(
-      b, VectorType::get(lanes * group, getElementTypeOrSelf(buffer)), buffer,
-      position.get(b));
-  if (group == 1)
-    return loaded;
-  return vector::BitCastOp::create(b, VectorType::get(lanes, b.getI32Type()),
-                                   loaded);
+  Type factor = getElementTypeOrSelf(call.lhs);
+  Value loaded =
+      factor.isBF16()
+          ? vector::LoadOp::create(b, VectorType::get(lanes * group, factor),
+                                   buffer, position.get(b))
+          : widenIntegers(b,
+                          loadVector(b, buffer, position, 1,
+                                     {lanes * group, lanes * group}),
+                          factor, call.isPanelUnsigned);
+  return group == 1 ? loaded : reinterpret(b, loaded, b.getI32Type());
+}
+
+/// A tile of few rows has no other tiles to share the next panel with.
+void Tile::prefetch(Index position) {
+  Value buffer = call.source ? call.source : call.panel;
+  int64_t line = kCacheLine / getByteSize(getElementTypeOrSelf(buffer));
+  int64_t count = rows < kTileRows - 1 ? call.panelWidth * group : 1;
+  for (int64_t offset = 0; offset < count; offset += line)
+    b.prefetch(buffer, position + offset);
 }
 
 Value Tile::multiplyAdd(Value lhs, Value rhs, Value accumulator) {
   if (group == 1)
     return vector::FMAOp::create(b, lhs, rhs, accumulator);
+  if (group == 4)
+    return addQuadProducts(b, accumulator, lhs, rhs);
+  if (element.isInteger())
+    return Term(b, accumulator) + multiplyPairs(b, lhs, rhs);
   if (b.machine.hasBf16Dot) {
     // `vector.bitcast` would not do: the lowering holds vectors of bf16 as i16.
     auto halves = [&](Value pairs) -> Value {
@@ -163,7 +190,7 @@ void Tile::emit(Index ahead, Index pace) {
         return b.loop(0, call.runLength, group, sofar,
                       [&](Index index, ValueRange now) {
                         Index k = first + index;
-                        b.prefetch(call.panel, ahead + k * pace);
+                        prefetch(ahead + k * pace);
                         return step(runStarts, index * call.step, k, now);
                       });
       });
@@ -208,16 +235,22 @@ void MicrokernelCall::emit(Emitter &b) const {
     operands.push_back(*buffer);
   for (const Index *index : getIndices(*this))
     operands.push_back(index->get(b));
-  bool usesTiles = getElementTypeOrSelf(panel).isBF16() &&
-                   b.machine.bf16 == Machine::Bf16::InTiles;
+  Type factor = getElementTypeOrSelf(lhs), stored = getElementTypeOrSelf(panel);
+  bool usesTiles = multipliesInTiles(b.machine, factor);
   if (usesTiles)
-    operands.push_back(
-        b.allocateScratch(b.getF32Type(), kMatrixBlock * kMatrixBlock));
+    operands.push_back(b.allocateScratch(getElementTypeOrSelf(result),
+                                         kMatrixBlock * kMatrixBlock));
+  if (source)
+    operands.push_back(source);
 
   bool isFull = columns.is(panelWidth);
   std::string name = llvm::formatv(
-      "microkernel_{0}x{1}{2}{3}", getElementTypeOrSelf(panel), panelWidth,
-      isFull ? "" : "_masked", step.is(1) ? "" : "_strided");
+      "microkernel_{0}{1}x{2}{3}{4}", isLhsUnsigned ? "u" : "", factor,
+      panelWidth, isFull ? "" : "_masked", step.is(1) ? "" : "_strided");
+  if (stored != factor || isPanelUnsigned)
+    name += llvm::formatv("_by_{0}{1}", isPanelUnsigned ? "u" : "", stored);
+  if (source)
+    name += llvm::formatv("_from_{0}", getElementTypeOrSelf(source));
   auto function = b.symbols.lookup<kernel::FuncOp>(name);
   if (!function) {
     OpBuilder::InsertionGuard guard(b);
@@ -228,6 +261,8 @@ void MicrokernelCall::emit(Emitter &b) const {
       *buffer = *argument++;
     for (Index *index : getIndices(inside))
       *index = Index(b, Value(*argument++));
+    if (source)
+      inside.source = function.getArguments().back();
     if (isFull)
       inside.columns = panelWidth;
     if (step.is(1))

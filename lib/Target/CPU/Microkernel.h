@@ -13,7 +13,8 @@ inline constexpr int64_t kTileRows = 6;
 /// That keeps the rounding error low, and the slice of the panel in the L1
 /// cache.
 inline constexpr int64_t kSliceLength = 256;
-/// The M, N and K that AMX's microkernel takes at a time.
+/// The M and N that AMX's microkernel takes at a time. Along K it takes a cache
+/// line.
 inline constexpr int64_t kMatrixBlock = 32;
 
 /// The columns of a register tile, for a result that has `columns` in all.
@@ -23,8 +24,20 @@ int64_t choosePanelWidth(const Emitter &b, mlir::Type element, Index columns);
 mlir::Value listRowStarts(Emitter &b, llvm::ArrayRef<Index> sizes,
                           llvm::ArrayRef<Index> strides);
 
-/// Multiplies some rows of A by one packed panel of B. If they are bf16, the
-/// panel has its rows interleaved in pairs.
+/// Whether the microkernel for A of this type is AMX's.
+bool multipliesInTiles(const Machine &machine, mlir::Type lhsElement);
+/// How many elements of A one lane multiplies at a time.
+int64_t getLaneGroup(mlir::Type lhsElement);
+
+/// Multiplies some rows of A by one packed panel of B, whose rows are
+/// interleaved in lane groups.
+///
+///   A          B                      result
+///   f32, f64   that, or a narrower    that
+///   bf16       bf16                   f32
+///   i16        i8                     i32
+///   i8         i8                     i32; only AMX takes any but an unsigned
+///                                     A and a signed B
 struct MicrokernelCall {
   /// A row starts at `lhsOffset + rowStarts[row]`. It is `runs` runs of
   /// `runLength` elements that are `step` apart. Runs start `runStride` apart.
@@ -39,6 +52,9 @@ struct MicrokernelCall {
   /// The first `columns` of each row are stored, or added if `adds` is not 0.
   mlir::Value result;
   Index resultOffset, resultStride, columns, adds;
+  bool isLhsUnsigned = false, isPanelUnsigned = false;
+  /// The buffer that `nextPanelOffset` is in, if `panel` is a widened copy.
+  mlir::Value source;
 
   /// Calls a function that all matmuls of this kind in the module share.
   void emit(Emitter &b) const;

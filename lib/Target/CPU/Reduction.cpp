@@ -83,6 +83,25 @@ static Values accumulateLoops(Emitter &b, const Stage &stage, Indices point,
              : accumulate(b, stage, stage.sizes[loop], identities, inner);
 }
 
+/// The rows of a GEMV's matrix are several streams that each end soon, which
+/// the hardware prefetcher follows poorly. This fetches those of a later group.
+static void prefetchRows(Emitter &b, const Stage &stage, ArrayRef<Index> point,
+                         unsigned loop, int64_t lanes) {
+  for (const View &input : stage.inputs) {
+    Index pitch = input.strides[stage.parallelCount - 1];
+    int64_t bytes = getByteSize(input.getElementType());
+    int64_t groupBytes =
+        pitch.getConstant().value_or(0) * bytes * kJammedPoints;
+    if (!isa<BlockArgument>(input.buffer) || !input.strides[loop].is(1) ||
+        groupBytes < kStreamDistance / 4)
+      continue;
+    Index ahead = pitch * kJammedPoints *
+                  llvm::divideCeilSigned(kStreamDistance, groupBytes);
+    for (int64_t lane = 0; lane < lanes; lane += kCacheLine / bytes)
+      b.prefetch(input.buffer, input.locate(point) + ahead + lane);
+  }
+}
+
 /// The accumulators, in `width` lanes, of `length` elements along `loop` from
 /// `point`, with each of `results` for its parallel part.
 static Values reduceRun(Emitter &b, const Stage &stage,
@@ -94,6 +113,10 @@ static Values reduceRun(Emitter &b, const Stage &stage,
     Values values;
     for (const Indices &result : results) {
       llvm::copy(result, point.begin());
+      if (results.size() > 1 && !lanes.mask &&
+          (stage.parallelCount == 1 ||
+           result.end()[-2].is(results.front().end()[-2])))
+        prefetchRows(b, stage, point, loop, lanes.width);
       Values own = evaluate(b, stage, point, loop, lanes);
       if (lanes.mask)
         for (auto [value, identity] :

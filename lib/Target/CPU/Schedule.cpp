@@ -1,3 +1,4 @@
+#include "PackAhead.h"
 #include "Tiling.h"
 #include "Triangle.h"
 
@@ -7,10 +8,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Dialect/X86Vector/X86VectorDialect.h"
-#include "mlir/IR/IRMapping.h"
 #include "tenon/Codegen/Passes.h"
-#include "tenon/Dialect/Dialect.h"
-#include "tenon/Support/Recompute.h"
 #include "tenon/Target/CPU/Passes.h"
 
 using namespace mlir;
@@ -24,92 +22,42 @@ namespace tenon {
 namespace {
 class KernelScheduler {
 public:
-  KernelScheduler(Emitter &b, kernel::FuncOp kernel,
-                  ArrayRef<kernel::LaunchOp> calls)
-      : b(b), kernel(kernel), calls(calls), sharedCount(kernel.getShared()) {}
+  KernelScheduler(Emitter &b, LaunchedKernel &launched)
+      : b(b), launched(launched), kernel(launched.function),
+        sharedCount(kernel.getShared()) {}
 
   void run();
 
 private:
-  bool isFrozen(Value buffer);
   PlannedStage plan(kernel::StageOp op);
   template <typename Plan>
   void packAhead(Stage &stage, Plan &contraction);
   void emitTile(const Box &box, ArrayRef<Index> tile);
 
   Emitter &b;
+  LaunchedKernel &launched;
   kernel::FuncOp kernel;
-  SmallVector<kernel::LaunchOp> calls;
   unsigned sharedCount;
   SmallVector<PlannedStage, 0> stages;
 };
 } // namespace
 
-bool KernelScheduler::isFrozen(Value buffer) {
-  auto argument = dyn_cast<BlockArgument>(buffer);
-  return argument && kernel.getArgAttr(argument.getArgNumber(), kFrozenAttr);
-}
-
-/// Moves the packing of a right operand to a kernel of its own, which runs
-/// before this one.
 template <typename Plan>
 void KernelScheduler::packAhead(Stage &stage, Plan &contraction) {
-  Index count = contraction.getPackedCount(stage);
   const View &source = contraction.getRhs(stage);
-  bool hoists = isFrozen(source.buffer) && count.getConstant() &&
-                source.offset.getConstant() &&
-                llvm::all_of(source.strides, std::mem_fn(&Index::getConstant));
-  MemRefType type = getBufferType(contraction.getPackedType());
-  unsigned position = kernel.getNumArguments();
-
-  // The packing kernel takes the operand, the sizes, and the packed buffer.
-  auto inputs =
-      llvm::filter_to_vector(kernel.getArguments(), [&](Value argument) {
-        return argument == source.buffer ||
-               (!hoists && argument.getType().isIndex());
-      });
-  SmallVector<Type> types{ValueRange(inputs).getTypes()};
-  types.push_back(type);
-  OpBuilder::InsertionGuard guard(b);
-  kernel::FuncOp packer =
-      b.beginFunction((kernel.getSymName() + "_pack").str(), types);
-  packer.setFrozen(hoists);
-  IRMapping inside;
-  inside.map(inputs, packer.getArguments());
-  auto move = [&](Index &index) {
-    if (!index.getConstant())
-      index = Index(b, recompute(b, index.get(b), kernel, inside));
-  };
-  View view = source;
-  view.buffer = inside.lookup(view.buffer);
-  Stage operand = stage;
+  Indices sizes = stage.sizes;
   for (unsigned loop = 0; loop < contraction.getColumnLoop(); ++loop)
-    if (view.strides[loop].is(0))
-      operand.sizes[loop] = 1;
-  move(view.offset);
-  llvm::for_each(view.strides, move);
-  llvm::for_each(operand.sizes, move);
-  llvm::fill(operand.inputs, view);
-  contraction.emitPacking(b, operand, packer.getArguments().back());
-
-  for (kernel::LaunchOp call : calls) {
-    b.setInsertionPoint(call);
-    IRMapping outside;
-    outside.map(kernel.getArguments(), call.getOperands());
-    auto packed = kernel::BufferOp::create(
-        b, contraction.getPackedType(),
-        count.getConstant() ? count.fold(b)
-                            : recompute(b, count.get(b), kernel, outside));
-    packed.setFrozen(hoists);
-    auto operands = llvm::map_to_vector(
-        inputs, [&](Value input) { return outside.lookup(input); });
-    operands.push_back(packed);
-    kernel::LaunchOp::create(b, packer.getSymName(), operands);
-    call.getArgumentsMutable().append(packed.getResult());
-  }
-  (void)kernel.insertArgument(position, type, {}, kernel.getLoc());
-  b.setInsertionPointToEnd(&kernel.front());
-  contraction.usePacked(stage, kernel.getArgument(position));
+    if (source.strides[loop].is(0))
+      sizes[loop] = 1;
+  auto pack = [&](ArrayRef<View> views, const Indices &inside, Value packed) {
+    Stage operand = stage;
+    operand.sizes = inside;
+    llvm::fill(operand.inputs, views.front());
+    contraction.emitPacking(b, operand, packed);
+  };
+  contraction.usePacked(
+      stage, launched.packAhead(b, {source}, sizes, contraction.getPackedType(),
+                                contraction.getPackedCount(stage), pack));
 }
 
 /// A local buffer shrinks to one tile of scratch memory.
@@ -163,7 +111,7 @@ PlannedStage KernelScheduler::plan(kernel::StageOp op) {
   if (std::optional<Winograd> winograd = Winograd::match(b, stage);
       winograd && stages.empty() && sharedCount == stage.parallelCount &&
       !stage.causal && !kernel.getFrozen() &&
-      isFrozen(winograd->getRhs(stage).buffer))
+      launched.isFrozen(winograd->getRhs(stage).buffer))
     return {stage, *winograd};
   return {stage, Contraction(b, stage)};
 }
@@ -196,7 +144,7 @@ void KernelScheduler::run() {
                         : sharedCount < planned.stage.parallelCount;
     Value operand = contraction->getRhs(planned.stage).buffer;
     if (isa<BlockArgument>(operand) && !kernel.getFrozen() &&
-        (isReused || isFrozen(operand)))
+        (isReused || launched.isFrozen(operand)))
       packAhead(planned.stage, *contraction);
   }
 
@@ -206,6 +154,26 @@ void KernelScheduler::run() {
   for (Operation *op : llvm::reverse(original))
     op->erase();
   kernel.setShared(0);
+}
+
+/// For a kernel whose one op takes the place of stages.
+static void scheduleWork(Emitter &b, LaunchedKernel &kernel, Operation *work) {
+  b.setLoc(work->getLoc());
+  b.setInsertionPoint(work);
+  if (auto sort = dyn_cast<kernel::SortOp>(work))
+    emitSort(b, sort);
+  else if (auto attention = dyn_cast<kernel::AttentionOp>(work))
+    emitAttention(b, attention);
+  else if (auto gradients = dyn_cast<kernel::AttentionGradOp>(work))
+    emitAttentionGrad(b, gradients);
+  else if (auto matmul = dyn_cast<kernel::QuantizedMatmulOp>(work))
+    emitQuantizedMatmul(b, kernel, matmul);
+  else
+    emitSerialLoop(b, cast<kernel::SerialOp>(work));
+  work->erase();
+  for (auto view :
+       llvm::make_early_inc_range(kernel.function.getOps<kernel::ViewOp>()))
+    view.erase();
 }
 
 namespace {
@@ -230,24 +198,14 @@ struct CPUSchedulePass : impl::CPUSchedulePassBase<CPUSchedulePass> {
       if (kernel.getDevice() || kernel.isScheduled())
         continue;
       Operation *work = &*llvm::find_if(kernel.front(), kernel::isWork);
-      if (isa<kernel::StageOp>(work)) {
-        KernelScheduler(b, kernel, calls[kernel.getSymName()]).run();
-        continue;
-      }
-      b.setLoc(work->getLoc());
-      b.setInsertionPoint(work);
-      if (auto sort = dyn_cast<kernel::SortOp>(work))
-        emitSort(b, sort);
-      else if (auto attention = dyn_cast<kernel::AttentionOp>(work))
-        emitAttention(b, attention);
-      else if (auto gradients = dyn_cast<kernel::AttentionGradOp>(work))
-        emitAttentionGrad(b, gradients);
+      LaunchedKernel launched{kernel, calls[kernel.getSymName()]};
+      unsigned given = kernel.getNumArguments();
+      if (isa<kernel::StageOp>(work))
+        KernelScheduler(b, launched).run();
       else
-        emitSerialLoop(b, cast<kernel::SerialOp>(work));
-      work->erase();
-      for (auto view :
-           llvm::make_early_inc_range(kernel.getOps<kernel::ViewOp>()))
-        view.erase();
+        scheduleWork(b, launched, work);
+      if (kernel.getNumArguments() != given)
+        launched.eraseUnusedBuffers();
     }
   }
 };

@@ -7,7 +7,11 @@
 
 namespace tenon::cpu {
 
+struct LaunchedKernel;
+
 inline constexpr int64_t kJammedPoints = 4;
+/// How far ahead of its reads a stream of weights is prefetched, in bytes.
+inline constexpr int64_t kStreamDistance = 4096;
 
 /// How the loops of a stage other than a contraction map to vector lanes.
 struct VectorPlan {
@@ -54,10 +58,21 @@ void emitSort(Emitter &b, kernel::SortOp op);
 /// The score of a key that a mask hides.
 inline constexpr double kHiddenScore = -std::numeric_limits<double>::infinity();
 void emitAttention(Emitter &b, kernel::AttentionOp op);
+/// The schedule for fewer queries than fill a vector, as in decoding.
+void emitFewQueries(Emitter &b, kernel::AttentionOp op);
+/// How many keys the query at `point` may see, by the op's `ends` and `causal`.
+Index countVisibleKeys(Emitter &b, kernel::AttentionOp op,
+                       llvm::ArrayRef<Index> point);
 void emitAttentionGrad(Emitter &b, kernel::AttentionGradOp op);
+void emitQuantizedMatmul(Emitter &b, LaunchedKernel &kernel,
+                         kernel::QuantizedMatmulOp op);
 
 void emitCopy(Emitter &b, const Indices &sizes, View from, View to);
 
+/// One round of a transposition, which swaps `bit` of the lane with the choice
+/// between two vectors.
+std::array<mlir::Value, 2> swapLaneBit(Emitter &b, mlir::Value first,
+                                       mlir::Value second, int64_t bit);
 /// Gives `body` parts of `stage` whose transposed inputs are contiguous copies.
 void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
                         llvm::function_ref<void(const Stage &)> body);

@@ -54,11 +54,13 @@ static Index getMatmulRows(const Emitter &b, const Stage &stage,
                            const Contraction &matmul) {
   auto most = std::clamp<int64_t>(b.machine.l2Bytes / 4096, 128, 256);
   std::optional<int64_t> k = product(stage.getReductionSizes()).getConstant();
-  if (!k || matmul.copiesLhs())
+  // A copy of float rows is cut along K instead.
+  if (!k || (matmul.copiesLhs() && !matmul.getFactorType().isInteger()))
     return most;
   int64_t rowBytes =
-      std::max<int64_t>(*k, 1) * getByteSize(matmul.getPackedType());
-  return std::clamp(b.machine.l2Bytes / 2 / rowBytes, most / 2, most);
+      std::max<int64_t>(*k, 1) * getByteSize(matmul.getFactorType());
+  return std::clamp(b.machine.l2Bytes / 2 / rowBytes,
+                    most / (matmul.copiesLhs() ? 4 : 2), most);
 }
 
 static Indices tileMatmul(const Emitter &b, const Stage &stage,

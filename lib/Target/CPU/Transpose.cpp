@@ -19,21 +19,27 @@ static constexpr int64_t kMaxSide = 8;
 /// How many squares ahead along a row their cache lines are prefetched.
 static constexpr int64_t kSquaresAhead = 2;
 
-/// Each round swaps one bit of the row number with that bit of the lane.
+std::array<Value, 2> swapLaneBit(Emitter &b, Value first, Value second,
+                                 int64_t bit) {
+  int64_t side = cast<VectorType>(first.getType()).getNumElements();
+  SmallVector<int64_t> low, high;
+  for (int64_t lane = 0; lane < side; ++lane) {
+    low.push_back(lane & bit ? side + lane - bit : lane);
+    high.push_back(low.back() + bit);
+  }
+  return {vector::ShuffleOp::create(b, first, second, low),
+          vector::ShuffleOp::create(b, first, second, high)};
+}
+
 static void transpose(Emitter &b, MutableArrayRef<Value> rows) {
   auto side = int64_t(rows.size());
   for (int64_t bit = 1; bit < side; bit *= 2) {
-    SmallVector<int64_t> low, high;
-    for (int64_t lane = 0; lane < side; ++lane) {
-      low.push_back(lane & bit ? side + lane - bit : lane);
-      high.push_back(low.back() + bit);
-    }
     for (int64_t row = 0; row < side; ++row) {
       if (row & bit)
         continue;
-      Value first = rows[row], second = rows[row + bit];
-      rows[row] = vector::ShuffleOp::create(b, first, second, low);
-      rows[row + bit] = vector::ShuffleOp::create(b, first, second, high);
+      auto [low, high] = swapLaneBit(b, rows[row], rows[row + bit], bit);
+      rows[row] = low;
+      rows[row + bit] = high;
     }
   }
 }

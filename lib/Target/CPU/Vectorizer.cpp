@@ -60,6 +60,17 @@ Value roundVector(Emitter &b, Value vector, Type element) {
   return held == element ? vector : roundTo(b, vector, element);
 }
 
+Value widenIntegers(Emitter &b, Value vector, Type element, bool isUnsigned) {
+  Term value(b, vector);
+  if (value.isFloat() || getElementTypeOrSelf(vector) == element)
+    return vector;
+  if (isa<FloatType>(element))
+    return isUnsigned ? value.convert<arith::UIToFPOp>(element)
+                      : value.convert<arith::SIToFPOp>(element);
+  return isUnsigned ? value.convert<arith::ExtUIOp>(element)
+                    : value.convert<arith::ExtSIOp>(element);
+}
+
 static Value splat(Emitter &b, Value scalar, int64_t width) {
   return b.createOrFold<vector::BroadcastOp>(
       VectorType::get(width, scalar.getType()), scalar);
@@ -368,7 +379,9 @@ Values Vectorizer::run() {
                        : Spread{position.get(b), step};
   };
   if (!stage.body)
-    return {getVector(read(stage.inputs.front()))};
+    return {widenIntegers(b, getVector(read(stage.inputs.front())),
+                          getRegisterType(stage.getOutput().getElementType()),
+                          stage.inputs.front().isUnsigned)};
 
   for (auto [argument, view] :
        llvm::zip(stage.body->getArguments(),

@@ -11,6 +11,10 @@ mlir::Type getRegisterType(mlir::Type element);
 /// Rounds a register to a type that is no wider.
 mlir::Value roundVector(Emitter &b, mlir::Value vector, mlir::Type element);
 
+/// Converts integers to a wider `element`, and leaves any other vector.
+mlir::Value widenIntegers(Emitter &b, mlir::Value vector, mlir::Type element,
+                          bool isUnsigned);
+
 /// Whether `loadVector` shuffles whole vectors at this step, where it would
 /// otherwise load each element.
 bool isShortStride(Index step);

@@ -122,8 +122,9 @@ struct CUDASchedulePass : impl::CUDASchedulePassBase<CUDASchedulePass> {
     if (failed(requireOutlined(*this, module)))
       return signalPassFailure();
     auto needsExpansion = [&](Operation *op) {
-      return isa<kernel::AttentionOp, kernel::AttentionGradOp>(op) &&
-             !suitsTensorCores(op, *known) &&
+      return (isa<kernel::QuantizedMatmulOp>(op) ||
+              (isa<kernel::AttentionOp, kernel::AttentionGradOp>(op) &&
+               !suitsTensorCores(op, *known))) &&
              getGpu(cast<kernel::FuncOp>(op->getParentOp()).getDeviceAttr());
     };
     if (failed(requireEarlierPass(*this, module, "tenon-expand-structured",

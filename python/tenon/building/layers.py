@@ -88,6 +88,18 @@ class Layers(Emitter):
             "matmul", self._tensor(lhs), self._tensor(rhs), accumulator=bool(accumulator)
         )
 
+    def quantized_matmul(
+        self,
+        x: Operand,
+        weight: Operand,
+        scale: Operand,
+        zero_point: Operand | None = None,
+        input_zero_point: Operand | None = None,
+        nibbles: bool = False,
+    ) -> Value:
+        operands = *map(self._tensor, (x, weight, scale)), zero_point, input_zero_point
+        return self._op("quantized_matmul", *operands, segmented=True, nibbles=bool(nibbles))
+
     def convolution(
         self,
         x: Operand,

@@ -8,6 +8,7 @@ from tenon.decompositions import (
     convolution,
     dropout,
     error_function,
+    experts,
     gamma,
     indexing,
     optimizers,
@@ -16,6 +17,7 @@ from tenon.decompositions import (
     polynomials,
     pooling,
     products,
+    quantization,
     resampling,
     value_checks,
 )
@@ -30,6 +32,7 @@ __all__ = [
     "decompositions",
     "dropout",
     "error_function",
+    "experts",
     "gamma",
     "indexing",
     "optimizers",
@@ -38,6 +41,7 @@ __all__ = [
     "polynomials",
     "pooling",
     "products",
+    "quantization",
     "resampling",
     "value_checks",
 ]

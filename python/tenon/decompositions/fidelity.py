@@ -26,7 +26,7 @@ from tenon.probing import hint
 
 #: Their kernels take long, and PyTorch's meta functions for them are exact.
 _COSTLY = """
-    mm bmm addmm baddbmm convolution convolution_backward
+    mm bmm addmm baddbmm convolution convolution_backward _int_mm _grouped_mm
     _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention_for_cpu_backward
 """
 #: Their operands must fit each other in value, which stand-ins do not.

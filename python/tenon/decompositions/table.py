@@ -1,6 +1,8 @@
 """Which ATen op has which decomposition."""
 
+import contextlib
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -17,6 +19,8 @@ from tenon.importer.registry import IMPORTERS, aten, pure_overloads
 _OWN: dict[OpOverload, Callable[..., Any]] = {}
 #: Each takes its op's arguments, checks their values, and may return others to go on with.
 _CHECKS: dict[OpOverload, Callable[..., Any]] = {}
+#: For ops that a library defines when it is imported, by their names in `torch.ops`.
+_FOREIGN: dict[str, Callable[..., Any]] = {}
 #: PyTorch's own, beyond those of core ATen.
 _BORROWED = """
     _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional
@@ -34,6 +38,14 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def decomposes(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Function]:
     def register(function: _Function) -> _Function:
         _OWN.update(dict.fromkeys(pure_overloads(ops), function))
+        return function
+
+    return register
+
+
+def decomposes_foreign(*names: str) -> Callable[[_Function], _Function]:
+    def register(function: _Function) -> _Function:
+        _FOREIGN.update(dict.fromkeys(names, function))
         return function
 
     return register
@@ -128,9 +140,17 @@ def repeat(
     return last
 
 
-@functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     """Tenon's own, and PyTorch's for the other ops that have no importer."""
+    table = dict(_for_aten())
+    for name, function in _FOREIGN.items():
+        with contextlib.suppress(AttributeError):
+            table[operator.attrgetter(name)(torch.ops)] = function
+    return table
+
+
+@functools.cache
+def _for_aten() -> dict[Any, Callable[..., Any]]:
     borrowed = get_decompositions([getattr(aten, name) for name in _BORROWED.split()])
     table = {**core_aten_decompositions(), **borrowed}
     kept = {*IMPORTERS, *pure_overloads(_RANDOM)}

@@ -8,6 +8,7 @@ from typing import Any, cast
 import torch
 from torch.fx import Node, map_arg
 
+from tenon import value_ranges
 from tenon.importer.layout import dim_order, same
 
 aten = torch.ops.aten
@@ -56,6 +57,15 @@ class Boundary:
             if position not in self.mutations
             and getattr(self.inputs[position].meta.get("val"), "is_cpu", False)
         ]
+        #: By position, for the frozen inputs that compiled code may assume a range of.
+        self.value_ranges: dict[int, value_ranges.Range] = {
+            position: node.meta[value_ranges.KEY]
+            for position in self.frozen
+            if (node := self.inputs[position]).meta.get(value_ranges.KEY)
+            and node.users
+            and node.meta["val"].is_contiguous()
+            and all(isinstance(size, int) for size in node.meta["val"].shape)
+        }
         self._outputs = cast(Sequence[Any], graph.output_node().args[0])
         nodes = [output for output in self._outputs if isinstance(output, Node)]
         self._sharers = Counter(base_of(node) for node in set(nodes))

@@ -221,7 +221,7 @@ class Builder:
             # MLIR packs bools in bits, so they travel as bytes.
             data = tensor.to("cpu", torch.uint8 if tensor.dtype == torch.bool else tensor.dtype)
             data = data.resolve_conj().contiguous()
-            raw = ctypes.string_at(data.data_ptr(), data.nbytes)
+            raw = bytes((ctypes.c_char * data.nbytes).from_address(data.data_ptr()))
         type = types.tensor_type(data.shape, data.dtype)
         data_attribute = (type, raw, resource) if resource else (type, raw)
         attributes: dict[str, Any] = {"value": data_attribute, "device": types.device(tensor)}

@@ -198,6 +198,8 @@ def import_graph(
     argument_attributes = [
         _describe_input(node.meta["val"], node in frozen, boundary.keeps_strides) for node in inputs
     ]
+    for position, bounds in boundary.value_ranges.items():
+        argument_attributes[position].append(f"tenon.value_range = {syntax.array(bounds)}")
     described = zip(
         [*inputs, *range(len(boundary.results))],
         [*inputs, *boundary.results],

@@ -23,6 +23,11 @@ def matmul_to(b: Builder, lhs: Tensor, rhs: Tensor, out_dtype: torch.dtype) -> T
     return b.op("matmul", lhs, rhs, accumulator=out_dtype != lhs.dtype)
 
 
+@imports(aten._int_mm.default)
+def integer_matmul(b: Builder, lhs: Tensor, rhs: Tensor) -> Tensor:
+    return b.op("matmul", b.cast(lhs, torch.int32), b.cast(rhs, torch.int32))
+
+
 def _add_product(name: str) -> Importer:
     def importer(
         b: Builder, *tensors: Tensor, beta: Number | None = None, alpha: Number | None = None

@@ -27,6 +27,9 @@ bool isBuffer(mlir::Type type);
 /// of a sum does. Null for any other combiner.
 mlir::Operation *getCombiningOp(mlir::Block &combiner);
 
+/// Whether an op of this name converts an integer to a wider one or to a float.
+bool widensInteger(mlir::OperationName name);
+
 /// The memref that `buffer` is a cast or a device's copy of, or `buffer`.
 mlir::Value getRootBuffer(mlir::Value buffer);
 

@@ -173,7 +173,8 @@ def Kernel_StageOp : Kernel_Op<"stage", [
     ```
 
     `matmul` and `convolution` ask for a tiled schedule. Such a stage sums the
-    product of two of its inputs, either of which it may widen first. Its last
+    product of two of its inputs in f32 or f64, or of two i8 in i32. It may widen
+    either first, from a narrower float or from i8. Its last
     parallel loop is N, along which the left operand has stride 0. The loops
     before that along which the right operand has stride 0 are M, and the rest
     are the batch. The reduction loops are K.
@@ -221,6 +222,8 @@ def Kernel_StageOp : Kernel_Op<"stage", [
     ::mlir::OperandRange getValues();
     /// The position in `ins` of a contraction's left (0) or right (1) operand.
     std::optional<unsigned> getFactor(unsigned side);
+    /// Whether that operand is an integer that is widened without its sign.
+    bool isFactorUnsigned(unsigned side);
     /// Whether it stores its one input unchanged.
     bool isCopy();
   }];
@@ -276,13 +279,16 @@ def Kernel_AttentionOp : Kernel_Op<"attention", [
     The `sizes` and the operands are that op's. Each view has a stride for each dimension
     of the batch, and then for its rows and its columns. It is the only work of its kernel.
     With a scale of f32, the query, the key and the value may be f16 or bf16.
+
+    `ends` is a view of i64, with stride 0 along its columns. The mask hides from each query
+    all the keys from its end on, so a schedule need not read them.
   }];
   let arguments = (ins Variadic<Index>:$sizes, AnyTypeOf<[F32, F64]>:$scale, Kernel_ViewType:$output,
                        Kernel_ViewType:$query, Kernel_ViewType:$key, Kernel_ViewType:$value,
-                       Optional<Kernel_ViewType>:$mask, UnitAttr:$causal);
+                       Optional<Kernel_ViewType>:$mask, Optional<Kernel_ViewType>:$ends, UnitAttr:$causal);
   let assemblyFormat = [{
-    `sizes` ` ` `[` $sizes `]` `ins` `(` $query `,` $key `,` $value `)` (`mask` $mask^)? (`causal` $causal^)?
-    `outs` `(` $output `)` attr-dict `scale` $scale `:` type($scale)
+    `sizes` ` ` `[` $sizes `]` `ins` `(` $query `,` $key `,` $value `)` (`mask` $mask^)? (`ends` $ends^)?
+    (`causal` $causal^)? `outs` `(` $output `)` attr-dict `scale` $scale `:` type($scale)
   }];
   let extraClassDeclaration = [{
     ::mlir::OperandRange getOutputs() { return getOperands().slice(getSizes().size() + 1, 1); }
@@ -310,6 +316,30 @@ def Kernel_AttentionGradOp : Kernel_Op<"attention_grad", [Kernel_InKernel, Memor
   let extraClassDeclaration = [{
     ::mlir::OperandRange getOutputs() { return getOperands().slice(8, 3); }
     ::mlir::OperandRange getInputs() { return getOperands().drop_front(11); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_QuantizedMatmulOp : Kernel_Op<"quantized_matmul", [
+    Kernel_InKernel, AttrSizedOperandSegments, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`structured.quantized_matmul` on views";
+  let description = [{
+    The operands and the attributes are that op's, whose sizes are `rows` and then `shape`.
+    Each view has a stride for each dimension of its tensor. It is the only work of its kernel.
+  }];
+  let arguments = (ins Index:$rows, Kernel_ViewType:$output, Kernel_ViewType:$input, Kernel_ViewType:$weight,
+                       Kernel_ViewType:$scale, Optional<Kernel_ViewType>:$zero_point,
+                       Optional<Kernel_ViewType>:$input_zero_point,
+                       ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>,
+                                                        DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>:$shape,
+                       UnitAttr:$nibbles, UnitAttr:$unsigned_input, UnitAttr:$unsigned_weight);
+  let assemblyFormat = [{
+    $rows `by` $shape `ins` `(` $input `,` $weight `)` `scale` $scale (`zero_point` $zero_point^)?
+    (`input_zero_point` $input_zero_point^)? `outs` `(` $output `)` attr-dict
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getOutputs() { return getOperands().slice(1, 1); }
+    ::mlir::OperandRange getInputs() { return getOperands().drop_front(2); }
   }];
   let hasVerifier = 1;
 }
@@ -348,8 +378,8 @@ def Kernel_RegionOp : Kernel_Op<"region", [
     NoRegionArguments, NoTerminator, RecursiveMemoryEffects, SingleBlock]> {
   let summary = "A kernel in the host's code";
   let description = [{
-    It holds stages, or one `kernel.serial`, `kernel.sort`, `kernel.attention_grad` or
-    `kernel.transfer`, with their views, their local buffers, and products of sizes.
+    It holds stages, or one op that takes their place, such as `kernel.sort` or
+    `kernel.attention`, with their views, their local buffers, and products of sizes.
 
     The first `shared` loops of all its stages are parallel and the same. Of what
     the kernel writes, an iteration of those loops reads only its own part. A

@@ -154,6 +154,25 @@ def Structured_AttentionGradOp : Structured_Op<"attention_grad", [
   }];
 }
 
+def Structured_QuantizedMatmulOp : Structured_Op<"quantized_matmul", [AttrSizedOperandSegments]> {
+  let summary = "`tenon.quantized_matmul` on signless integers";
+  let description = [{
+    `sizes` are `[M, N, G, J]`. `unsigned_input` and `unsigned_weight` say how to read
+    those operands, and a zero point of their type.
+  }];
+  let arguments = !con(
+    (ins Structured_Tensor:$input, RankedTensorOf<[I8]>:$weight, Structured_FloatTensor:$scale,
+         Optional<Structured_Tensor>:$zero_point, Optional<RankedTensorOf<[I8]>>:$input_zero_point),
+    sizes, (ins UnitAttr:$nibbles, UnitAttr:$unsigned_input, UnitAttr:$unsigned_weight));
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $input `,` $weight `scale` $scale (`zero_point` $zero_point^)? (`input_zero_point` $input_zero_point^)?
+  }] # sizesFormat # [{
+    attr-dict `:` type($input) `,` type($weight) `scale` type($scale) (`zero_point` type($zero_point)^)?
+    (`input_zero_point` type($input_zero_point)^)? `->` type($result)
+  }];
+}
+
 def Structured_YieldOp : Op<Structured_Dialect, "yield", [
     Pure, Terminator, ParentOneOf<["ScanOp", "ScatterOp"]>]> {
   let summary = "Gives the combined value";

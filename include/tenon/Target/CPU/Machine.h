@@ -36,11 +36,26 @@ struct Machine {
     InTiles,
   };
 
+  /// How matrices of 8-bit integers are multiplied.
+  enum class Int8 : uint8_t {
+    /// They are widened to i16, and a lane adds two products at once.
+    InPairs,
+    /// A lane adds four products of an unsigned and a signed byte, as with
+    /// VNNI.
+    InQuads,
+    /// In AMX's registers.
+    InTiles,
+  };
+
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   Bf16 bf16 = Bf16::AsF32;
   /// Whether one instruction does what `InPairs` needs.
   bool hasBf16Dot = false;
+  Int8 int8 = Int8::InPairs;
+  /// Whether x86's multiply-adds of words, of bytes into words (both `pmadd`)
+  /// and of bytes into lanes (VNNI) exist for a whole register.
+  bool hasWordDot = false, hasSaturatingByteDot = false, hasByteDot = false;
   /// Of one core.
   int64_t l2Bytes = 512 << 10;
 
