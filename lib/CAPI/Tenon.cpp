@@ -31,6 +31,7 @@ void TenonFrozenState::refresh(const runtime::Signature &signature,
   std::scoped_lock lock(watching);
   watched.resize(arguments.size());
   bool hasChanged = false;
+  std::optional<WatchedMemory::Moment> moment;
   for (auto [parameter, value, memory] :
        llvm::zip_equal(signature.arguments, arguments, watched)) {
     if (!parameter.isCached)
@@ -39,7 +40,8 @@ void TenonFrozenState::refresh(const runtime::Signature &signature,
                          runtime::getSpanBytes(value));
     if (memory && memory->getBytes().data() == bytes.data() &&
         memory->getBytes().size() == bytes.size()) {
-      hasChanged |= memory->hasChanged();
+      moment = moment ? moment : WatchedMemory::now();
+      hasChanged |= memory->hasChanged(*moment);
     } else {
       memory.reset();
       memory = std::make_unique<WatchedMemory>(bytes);

@@ -4,12 +4,15 @@
 #include "PageTracker.h"
 
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Alignment.h"
+#include "llvm/Support/Process.h"
 
 #include <fcntl.h>
 #include <fstream>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -63,7 +66,7 @@ PageTracker::PageTracker() {
                    close(std::exchange(tracker.faults, -1));
                    close(std::exchange(tracker.pageMap, -1));
                    tracker.isOpen = false;
-                   tracker.ranges.clear();
+                   tracker.clients.clear();
                    tracker.mutex.unlock();
                  });
 }
@@ -96,43 +99,97 @@ bool PageTracker::protect(const Range &range) {
   uffdio_range pages{range.begin, range.end - range.begin};
   uffdio_register registration{.range = pages, .mode = UFFDIO_REGISTER_MODE_WP};
   uffdio_writeprotect protection{pages, UFFDIO_WRITEPROTECT_MODE_WP};
-  return pageMap >= 0 && isPrivate(range.begin, range.end) &&
-         ioctl(faults, UFFDIO_REGISTER, &registration) == 0 &&
+  return ioctl(faults, UFFDIO_REGISTER, &registration) == 0 &&
          ioctl(faults, UFFDIO_WRITEPROTECT, &protection) == 0;
 }
 
 void PageTracker::untrackOverlaps(const Range &range) {
-  for (auto &[client, other] : ranges)
-    if (other.begin < range.end && range.begin < other.end)
-      other.isTracked = false;
+  for (auto &[key, client] : clients)
+    for (Range &other : client.ranges)
+      if (other.begin < range.end && range.begin < other.end)
+        other.isTracked = false;
 }
 
-bool PageTracker::poll(const void *client, llvm::ArrayRef<uint8_t> pages) {
+static llvm::Align getPageSize() {
+  return llvm::Align(llvm::sys::Process::getPageSizeEstimate());
+}
+
+PageTracker::Parts PageTracker::split(llvm::ArrayRef<uint8_t> bytes) {
+  llvm::ArrayRef<uint8_t> head =
+      bytes.take_front(offsetToAlignedAddr(bytes.data(), getPageSize()));
+  bytes = bytes.drop_front(head.size());
+  size_t whole = llvm::alignDown(bytes.size(), getPageSize().value());
+  return {head, bytes.take_front(whole), bytes.drop_front(whole)};
+}
+
+uint64_t PageTracker::countFaults() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_minflt + usage.ru_majflt;
+}
+
+/// One scan usually answers for all the parts.
+void PageTracker::untrackWritten(Client &client) const {
+  Range all{UINT64_MAX, 0};
+  for (const Range &range : client.ranges)
+    if (range.isTracked)
+      all = {std::min(all.begin, range.begin), std::max(all.end, range.end)};
+  if (all.end == 0 || isUnwritten(all))
+    return;
+  for (Range &range : client.ranges)
+    range.isTracked = range.isTracked && isUnwritten(range);
+}
+
+std::array<bool, 3> PageTracker::poll(const void *key, const Parts &parts,
+                                      uint64_t faultCount) {
   std::scoped_lock lock(mutex);
   open();
-  Range &range = ranges[client];
-  range.begin = std::bit_cast<uint64_t>(pages.begin());
-  range.end = std::bit_cast<uint64_t>(pages.end());
-  if (range.isRefused)
-    return true;
-  if (!isUnwritten(range)) {
-    // Protecting the pages again hides the write from their other clients.
-    untrackOverlaps(range);
-    range.isRefused = !protect(range);
+  auto [entry, isNew] = clients.try_emplace(key);
+  Client &client = entry->second;
+  if (isNew) {
+    for (auto [range, part] : llvm::zip(client.ranges, parts))
+      if (!part.empty())
+        range = {llvm::alignDown(std::bit_cast<uint64_t>(part.begin()),
+                                 getPageSize().value()),
+                 llvm::alignAddr(part.end(), getPageSize())};
+    client.isRefused =
+        pageMap < 0 || !isPrivate(std::bit_cast<uint64_t>(parts[0].begin()),
+                                  std::bit_cast<uint64_t>(parts[2].end()));
   }
-  return !std::exchange(range.isTracked, true);
+  if (std::exchange(client.faults, faultCount) != faultCount)
+    untrackWritten(client);
+
+  std::array<bool, 3> mayDiffer{};
+  for (auto [position, range] : llvm::enumerate(client.ranges)) {
+    mayDiffer[position] = !range.isTracked && range.end != 0;
+    // A neighbour may write a shared page all the time, so that is protected
+    // again ever more rarely.
+    bool isShared = position != 1;
+    if (!mayDiffer[position] || client.isRefused ||
+        (isShared && !llvm::isPowerOf2_64(++range.misses)))
+      continue;
+    if (!isUnwritten(range)) {
+      // Protecting the pages again hides the write from their other clients.
+      untrackOverlaps(range);
+      client.isRefused = !protect(range);
+    }
+    range.isTracked = !client.isRefused;
+  }
+  return mayDiffer;
 }
 
-void PageTracker::forget(const void *client) {
+void PageTracker::forget(const void *key) {
   std::scoped_lock lock(mutex);
-  auto found = ranges.find(client);
-  if (found == ranges.end())
+  auto found = clients.find(key);
+  if (found == clients.end())
     return;
-  uffdio_range pages{found->second.begin,
-                     found->second.end - found->second.begin};
-  ranges.erase(found);
-  // The next scan of another client of these pages fails, and it starts anew.
-  ioctl(faults, UFFDIO_UNREGISTER, &pages);
+  Client client = found->second;
+  clients.erase(found);
+  for (const Range &range : client.ranges) {
+    untrackOverlaps(range);
+    uffdio_range pages{range.begin, range.end - range.begin};
+    ioctl(faults, UFFDIO_UNREGISTER, &pages);
+  }
 }
 
 } // namespace tenon

@@ -15,8 +15,19 @@ class PageTracker {
 public:
   static PageTracker &get();
 
-  /// Whether `pages` may have been written since `client` last asked.
-  bool poll(const void *client, llvm::ArrayRef<uint8_t> pages);
+  /// The bytes in a first page that they share with other data, those in whole
+  /// pages, and those in a last such page.
+  using Parts = std::array<llvm::ArrayRef<uint8_t>, 3>;
+  static Parts split(llvm::ArrayRef<uint8_t> bytes);
+
+  /// The page faults of this process so far. A write to a protected page is
+  /// one, so while the count stands still, Linux need not be asked.
+  static uint64_t countFaults();
+
+  /// Whether each part may have been written since `client` last asked.
+  /// `faults` is a count from before this call.
+  std::array<bool, 3> poll(const void *client, const Parts &parts,
+                           uint64_t faults);
   void forget(const void *client);
 
 private:
@@ -24,7 +35,13 @@ private:
     uint64_t begin = 0, end = 0;
     /// Linux tracks it, and has not been made to forget a write.
     bool isTracked = false;
-    /// Asking again would be in vain.
+    /// How often it has been found untracked.
+    uint64_t misses = 0;
+  };
+  struct Client {
+    std::array<Range, 3> ranges;
+    uint64_t faults = 0;
+    /// Protecting its pages would be in vain.
     bool isRefused = false;
   };
 
@@ -33,12 +50,13 @@ private:
   bool isUnwritten(const Range &range) const;
   bool protect(const Range &range);
   void untrackOverlaps(const Range &range);
+  void untrackWritten(Client &client) const;
 
   std::mutex mutex;
   bool isOpen = false;
   /// Negative where Linux lacks or forbids them.
   int faults = -1, pageMap = -1;
-  llvm::DenseMap<const void *, Range> ranges;
+  llvm::DenseMap<const void *, Client> clients;
 };
 
 } // namespace tenon

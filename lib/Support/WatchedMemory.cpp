@@ -4,7 +4,6 @@
 
 #include "tenon/Runtime/ABI.h"
 #include "llvm/ADT/Hashing.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/xxhash.h"
 
 #include <atomic>
@@ -14,7 +13,7 @@ using namespace llvm;
 namespace tenon {
 
 /// Fewer bytes are read sooner than Linux answers.
-static constexpr size_t kMinTrackedBytes = 16 << 10;
+static constexpr size_t kMinTrackedBytes = 2 << 10;
 static constexpr size_t kBytesPerTask = 256 << 10;
 
 static uint64_t digestInParallel(ArrayRef<uint8_t> bytes) {
@@ -33,28 +32,27 @@ static uint64_t digestInParallel(ArrayRef<uint8_t> bytes) {
   return job.sum;
 }
 
-WatchedMemory::WatchedMemory(ArrayRef<uint8_t> bytes)
-    : bytes(bytes), pages(bytes.take_front(0)) {
-  if (bytes.size() >= kMinTrackedBytes) {
-    Align page(sys::Process::getPageSizeEstimate());
-    pages = bytes.drop_front(
-        std::min(offsetToAlignedAddr(bytes.data(), page), bytes.size()));
-    pages = pages.take_front(alignDown(pages.size(), page.value()));
-  }
+WatchedMemory::WatchedMemory(ArrayRef<uint8_t> bytes) : bytes(bytes) {
   hasChanged();
 }
 
 WatchedMemory::~WatchedMemory() { PageTracker::get().forget(this); }
 
-bool WatchedMemory::hasChanged() {
-  uint64_t rest = hash_combine(xxh3_64bits({bytes.begin(), pages.begin()}),
-                               xxh3_64bits({pages.end(), bytes.end()}));
+WatchedMemory::Moment WatchedMemory::now() {
+  return Moment(PageTracker::countFaults());
+}
+
+bool WatchedMemory::hasChanged(Moment moment) {
+  PageTracker::Parts parts = PageTracker::split(bytes);
   // Tracking starts before the reading, so no write falls between the two.
-  uint64_t whole = !pages.empty() && PageTracker::get().poll(this, pages)
-                       ? digestInParallel(pages)
-                       : pagesDigest;
-  bool isRestNew = std::exchange(restDigest, rest) != rest;
-  return std::exchange(pagesDigest, whole) != whole || isRestNew;
+  std::array<bool, 3> mayDiffer{true, true, true};
+  if (bytes.size() >= kMinTrackedBytes)
+    mayDiffer = PageTracker::get().poll(this, parts, to_underlying(moment));
+  std::array<uint64_t, 3> before = digests;
+  for (auto [digest, part, isRead] : zip(digests, parts, mayDiffer))
+    if (isRead)
+      digest = digestInParallel(part);
+  return digests != before;
 }
 
 } // namespace tenon

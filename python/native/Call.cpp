@@ -358,6 +358,23 @@ nb::object Function::callDirectly(const nb::args &positional,
   return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
 }
 
+/// The addresses of some tensors in a list, as a key for a dictionary.
+static nb::bytes listAddresses(const nb::list &tensors,
+                               const nb::bytes &positions) {
+  std::span wanted(static_cast<const int64_t *>(positions.data()),
+                   positions.size() / sizeof(int64_t));
+  std::vector<char *> addresses;
+  addresses.reserve(wanted.size());
+  for (int64_t position : wanted) {
+    dlpack::Tensor view;
+    if (Torch::get().api->view(tensors[position].ptr(), &view) != 0)
+      throw nb::python_error();
+    addresses.push_back(static_cast<char *>(view.data) + view.byte_offset);
+  }
+  return nb::bytes(static_cast<const void *>(addresses.data()),
+                   addresses.size() * sizeof(char *));
+}
+
 void bindCalls(nb::module_ &scope) {
   using nb::literals::operator""_a;
   nb::class_<FrozenState>(scope, "FrozenState")
@@ -381,6 +398,7 @@ void bindCalls(nb::module_ &scope) {
       throw LoadError(error);
     return {{executable, tenonExecutableDestroy}};
   });
+  scope.def("list_addresses", listAddresses);
   scope.def("bytes_in_use", tenonGetBytesInUse);
   scope.def("trim_memory", tenonTrimMemory);
 }

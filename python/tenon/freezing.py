@@ -1,14 +1,11 @@
 """What compiled code keeps of frozen weights between calls."""
 
+import array
 import weakref
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
-from tenon._native import FrozenState
-
-_data_ptr = torch.Tensor.data_ptr
+from tenon._native import FrozenState, list_addresses
 
 
 class FrozenStates:
@@ -18,14 +15,13 @@ class FrozenStates:
     """
 
     def __init__(self, positions: Sequence[int]) -> None:
-        self._positions = positions
-        self._entries: dict[tuple[int, ...], tuple[FrozenState, object]] = {}
+        self._positions, self._packed = positions, array.array("q", positions).tobytes()
+        self._entries: dict[bytes, tuple[FrozenState, object]] = {}
 
     def get(self, arguments: list[Any]) -> FrozenState | None:
         if not self._positions:
             return None
-        weights = [arguments[position] for position in self._positions]
-        addresses = tuple(map(_data_ptr, weights))
+        addresses = list_addresses(arguments, self._packed)
         entry = self._entries.get(addresses)
         if entry is None:
             find_self = weakref.ref(self)
@@ -34,6 +30,7 @@ class FrozenStates:
                 if states := find_self():
                     states._entries.pop(addresses, None)
 
+            weights = [arguments[position] for position in self._positions]
             lifelines = [weakref.ref(weight.untyped_storage(), forget) for weight in weights]
             entry = self._entries[addresses] = FrozenState(watches=True), lifelines
         return entry[0]

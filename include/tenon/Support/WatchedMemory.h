@@ -18,14 +18,17 @@ public:
   ~WatchedMemory();
 
   llvm::ArrayRef<uint8_t> getBytes() const { return bytes; }
-  /// Since the last call, or else since it was made.
-  bool hasChanged();
+  /// A point in time, which many memories can be asked about at the cost of
+  /// one.
+  enum class Moment : uint64_t {};
+  static Moment now();
+  /// Between the last call, or else when it was made, and `moment`.
+  bool hasChanged(Moment moment = now());
 
 private:
   llvm::ArrayRef<uint8_t> bytes;
-  /// The whole pages among them. The rest share theirs with other data.
-  llvm::ArrayRef<uint8_t> pages;
-  uint64_t pagesDigest = 0, restDigest = 0;
+  /// Of each part that `PageTracker` splits them in.
+  std::array<uint64_t, 3> digests{};
 };
 
 } // namespace tenon

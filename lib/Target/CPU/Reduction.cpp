@@ -6,9 +6,11 @@
 
 #include "Stages.h"
 
+#include "IntegerDot.h"
 #include "Vectorizer.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "tenon/Dialect/Ops.h"
 #include "tenon/Support/Term.h"
 
 using namespace mlir;
@@ -102,12 +104,41 @@ static void prefetchRows(Emitter &b, const Stage &stage, ArrayRef<Index> point,
   }
 }
 
+/// Whether `stage` sums in i32 the products of two rows of bytes along `loop`.
+static bool isByteDot(const Stage &stage, unsigned loop) {
+  auto op = cast<kernel::StageOp>(stage.body->getParentOp());
+  return isa_and_present<arith::AddIOp>(
+             kernel::getCombiningOp(*stage.combiner)) &&
+         stage.getOutput().getElementType().isInteger(32) && op.getFactor(0) &&
+         op.getFactor(1) && stage.body->getOps<CheckOp>().empty() &&
+         llvm::all_of(stage.inputs, [&](const View &input) {
+           return input.strides[loop].is(1);
+         });
+}
+
+/// The terms of such a stage for two registers of lanes, added in pairs.
+static Value multiplyBytes(Emitter &b, const Stage &stage,
+                           ArrayRef<Index> point) {
+  auto load = [&](unsigned side) {
+    const View &input = stage.inputs[stage.getFactor(side)];
+    Value bytes = loadVector(b, input.buffer, input.locate(point), 1,
+                             {2 * b.getWidth(), 2 * b.getWidth()});
+    bool isUnsigned =
+        cast<kernel::StageOp>(stage.body->getParentOp()).isFactorUnsigned(side);
+    return reinterpret(b, widenIntegers(b, bytes, b.getI16Type(), isUnsigned),
+                       b.getI32Type());
+  };
+  Value lhs = load(0);
+  return multiplyPairs(b, lhs, load(1));
+}
+
 /// The accumulators, in `width` lanes, of `length` elements along `loop` from
 /// `point`, with each of `results` for its parallel part.
 static Values reduceRun(Emitter &b, const Stage &stage,
                         ArrayRef<Indices> results, Indices point, unsigned loop,
                         Index length, int64_t width) {
   Index begin = point[loop];
+  bool addsPairs = width == b.getWidth() && isByteDot(stage, loop);
   auto terms = [&](Index offset, const Lanes &lanes) {
     point[loop] = begin + offset;
     Values values;
@@ -117,7 +148,9 @@ static Values reduceRun(Emitter &b, const Stage &stage,
           (stage.parallelCount == 1 ||
            result.end()[-2].is(results.front().end()[-2])))
         prefetchRows(b, stage, point, loop, lanes.width);
-      Values own = evaluate(b, stage, point, loop, lanes);
+      Values own = addsPairs && lanes.width > width
+                       ? Values{multiplyBytes(b, stage, point)}
+                       : evaluate(b, stage, point, loop, lanes);
       if (lanes.mask)
         for (auto [value, identity] :
              llvm::zip(own, getIdentities(b, stage, lanes.width)))
@@ -131,11 +164,14 @@ static Values reduceRun(Emitter &b, const Stage &stage,
   while (wide > width && wide * int64_t(results.size() * stage.outputs.size()) >
                              kMaxAccumulators * width)
     wide /= 2;
+  if (addsPairs)
+    wide = 2 * width;
   Index count = length / wide, done = count * wide;
   Values accumulators = foldLanes(
       b, stage,
       accumulate(
-          b, stage, count, getIdentities(b, stage, wide, results.size()),
+          b, stage, count,
+          getIdentities(b, stage, addsPairs ? width : wide, results.size()),
           [&](Index number) { return terms(number * wide, {wide, wide}); }),
       width);
   if (length.isMultipleOf(wide))
