@@ -3,11 +3,15 @@
 import argparse
 import statistics
 import tempfile
+import types
+from functools import partial
 from pathlib import Path
 
+import tenon
 import torch
 import workloads
 from limits import measure_peak
+from quantizing import quantize_with_pt2e
 from timing import Call, bind, check, header, row, take_turns
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -31,6 +35,55 @@ def _bind_engines(workload: workloads.Workload) -> list[Call]:
         lambda: session.run(None, feed)[0],
         lambda: request.infer([array], share_inputs=True, share_outputs=True)[0],
     ]
+
+
+def _bind_int8_runtime(workload: workloads.Workload, is_dynamic: bool) -> Call:
+    """ONNX Runtime's own quantization, with a scale for each channel of a weight."""
+    import onnxruntime
+    from onnxruntime import quantization
+    from onnxruntime.quantization.shape_inference import quant_pre_process
+
+    model, (argument,) = workload
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    with tempfile.TemporaryDirectory() as folder:
+        source, path = Path(folder) / "f32.onnx", Path(folder) / "int8.onnx"
+        torch.onnx.export(
+            model, (argument,), source, input_names=["x"], external_data=False, verbose=False
+        )
+        quant_pre_process(source, source, skip_symbolic_shape=True)
+        feed = {"x": argument.numpy()}
+        if is_dynamic:
+            quantization.quantize_dynamic(source, path, ["MatMul"], per_channel=True)
+        else:
+            batches = iter([feed])
+            reader = types.SimpleNamespace(get_next=lambda: next(batches, None))
+            unsigned = quantization.QuantType.QUInt8
+            quantization.quantize_static(
+                source, path, reader, per_channel=True, activation_type=unsigned
+            )
+        session = onnxruntime.InferenceSession(path, options)
+    return lambda: session.run(None, feed)[0]
+
+
+def _find_error(call: Call, eager: Call) -> str:
+    want = eager()
+    return f"{(torch.as_tensor(call()) - want).norm() / want.norm():.1%}"
+
+
+def in_int8(settings: argparse.Namespace) -> None:
+    """A transformer's activations are quantized in each call, and a ResNet's by calibration."""
+    header("int8, ms a call", "ONNX Runtime", "Tenon", "speedup", "error: ONNX Runtime", "Tenon")
+    for name, is_dynamic in ("minilm", True), ("resnet18", False):
+        if settings.k not in name:
+            continue
+        eager = bind(workload := getattr(workloads, f"model_{name}")())
+        model, args = workload
+        compiled = tenon.export(quantize_with_pt2e(model, *args, is_dynamic), args).compile()
+        calls = [_bind_int8_runtime(workload, is_dynamic), partial(compiled, *args)]
+        theirs, ours = take_turns(calls, pause=0.15)
+        errors = [_find_error(call, eager) for call in calls]
+        row(name, 1000 * theirs, 1000 * ours, theirs / ours, *errors)
 
 
 def _count_flops(eager: Call) -> int:

@@ -1,10 +1,11 @@
-"""Measures Tenon on the CPU, and prints the tables of docs/performance.md."""
+"""Measures Tenon on the CPU, and prints the tables of docs/performance.md and language-models.md."""
 
 import argparse
 import logging
 import warnings
 from pathlib import Path
 
+import decoders
 import engines
 import every_op
 import first_call
@@ -18,6 +19,9 @@ SECTIONS = {
     "sizes": peers.other_sizes,
     "others": peers.other_kinds,
     "onnx": engines.engines,
+    "int8": engines.in_int8,
+    "decoders": decoders.beside_llama_cpp,
+    "cache": decoders.cache_sizes,
     "unfrozen": peers.without_freezing,
     "attention": peers.long_attention,
     "operators": every_op.every_operator,

@@ -120,8 +120,15 @@ bool Dequantization::isUniformAlong(unsigned dim) const {
 
 bool Dequantization::hasNarrowZero() const {
   Type dtype = getDtype(levels);
-  if (!zero || getDtype(zero) == dtype)
+  if (!zero)
     return true;
+  for (Value source = zero, last; source != last;) {
+    if (getDtype(source) == dtype)
+      return true;
+    auto reshape = source.getDefiningOp<ReshapeOp>();
+    last = std::exchange(source,
+                         reshape ? reshape.getInput() : stripExactCast(source));
+  }
   auto known = dyn_cast_if_present<IntegerAttr>(getSplatValue(zero));
   return known && known.getType().isInteger(64) &&
          hasValue(convertValue(known, dtype), double(known.getInt()));

@@ -72,12 +72,30 @@ class _ExportedModel(Module):
         return _CompiledModel(*self._compile({"target": target, **options}), self._convention)
 
 
+def _merge_duplicate_buffers(program: ExportedProgram) -> None:
+    """A model may reach a buffer by another way too, as through a cache object that holds it.
+
+    Export then has two inputs for one tensor, which PyTorch cannot trace if that is updated.
+    """
+    program._state_dict, program._constants = dict(program.state_dict), dict(program.constants)
+    inputs = zip(program.graph.nodes, program.graph_signature.input_specs, strict=False)
+    first: dict[int, Node] = {}
+    for node, spec in inputs:
+        if spec.kind not in (InputKind.BUFFER, InputKind.CONSTANT_TENSOR):
+            continue
+        table: Any = program.constants if spec.target in program.constants else program.state_dict
+        if (kept := first.setdefault(id(table[spec.target]), node)) is not node:
+            node.replace_all_uses_with(kept)
+            table[spec.target] = torch.empty_like(table[spec.target])
+
+
 def _decompose(program: ExportedProgram) -> ExportedProgram:
     """Export keeps whole the composite ops that its table lacks, where `torch.compile` does not."""
     # The corrections must not reach the caller's program.
     program = copy.copy(program)
     program._graph_module = copy.copy(program.graph_module)
     program._graph_module.graph = copy.deepcopy(program.graph)
+    _merge_duplicate_buffers(program)
     correct(program.graph_module)
     composite = torch.export.default_decompositions().materialize()
     kept = {op: function for op, function in composite.items() if op not in IMPORTERS}

@@ -152,3 +152,28 @@ def test_gradients_of_a_graph_that_falls_back(mask):
     scoring = options.get("attn_mask"), options.get("is_causal", False), options.get("scale")
     got = GRADIENTS(grad, *operands, *scoring)
     assert_same(got, with_gradients(attend, operands, options, grad)[1])
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.parametrize(
+    ("dtype", "tune"),
+    [(torch.float32, "x86-64"), (torch.bfloat16, "x86-64-v3"), (torch.float64, "x86-64-v4")],
+)
+def test_attention_on_a_cache(dtype, tune):
+    """Each sequence has filled another part of it, and one query sees no key."""
+
+    def attend_to_cache(query, key, value, mask):
+        key, value = (x[:, :, None].expand(-1, -1, 2, -1, -1).flatten(1, 2) for x in (key, value))
+        return torch.nn.functional.scaled_dot_product_attention(query, key, value, mask)
+
+    compiled = compile_whole(attend_to_cache, tune=tune)
+    key, value = torch.randn(2, 3, 3, 300, 21).to(dtype)
+    for queries in 2, 5, 40:
+        query = torch.randn(3, 6, queries, 21).to(dtype)
+        ends = torch.tensor([0, 70, 301 - queries])[:, None] + torch.arange(queries)
+        mask = (torch.arange(300) < ends[..., None])[:, None]
+        mask[1, ..., :17] = False
+        for each in query, mask:
+            torch._dynamo.mark_dynamic(each, 2)
+        got = compiled(query, key, value, mask)
+        assert_same(got, attend_to_cache(query, key, value, mask), strides=False)

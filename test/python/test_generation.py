@@ -1,8 +1,9 @@
 """Pretrained models give eager's greedy tokens, and new tokens cost no compilation."""
 
 import pytest
+import tenon
 import torch
-from checks import TARGET
+from checks import TARGET, assert_same, check, compile_whole
 from torch._dynamo.utils import counters
 
 transformers = pytest.importorskip("transformers")
@@ -56,3 +57,76 @@ def test_whisper_tiny():
     extractor = load(transformers.AutoFeatureExtractor, name)
     features = extractor(sweep, sampling_rate=16000, return_tensors="pt").input_features
     check_generation(model, [model, model.model.encoder], input_features=features, language="en")
+
+
+SMALL = {
+    "vocab_size": 300,
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "initializer_range": 0.3,
+}
+EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+
+
+def make_decoder(kind, **sizes):
+    config = transformers.AutoConfig.for_model(kind, **SMALL, **sizes)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes", "cache", "samples"),
+    [
+        ("llama", {}, "static", True),
+        ("qwen2", {}, "dynamic", True),
+        ("mixtral", EXPERTS, "static", False),
+        ("mixtral", EXPERTS, "dynamic", False),
+    ],
+)
+def test_generate_on_a_padded_batch(kind, sizes, cache, samples):
+    model, prompts = make_decoder(kind, **sizes), torch.randint(3, 300, (2, 11))
+    mask = torch.arange(11) >= torch.tensor([[0], [4]])
+
+    def generate():
+        torch.manual_seed(1)
+        return model.generate(
+            prompts,
+            attention_mask=mask.long(),
+            cache_implementation=cache,
+            do_sample=samples,
+            min_new_tokens=8,
+            max_new_tokens=8,
+            pad_token_id=0,
+        )
+
+    want = generate()
+    model.forward = compile_whole(model.forward, dynamic=None, freezing=True)
+    assert generate().equal(want)
+
+
+@pytest.mark.parametrize(("kind", "sizes"), [("llama", {}), ("mixtral", EXPERTS)])
+def test_a_token_copies_no_cache_and_reads_only_its_filled_part(kind, sizes):
+    model, tokens = make_decoder(kind, **sizes), torch.randint(300, (1, 21))
+    cache = transformers.StaticCache(model.config, max_cache_len=1000)
+
+    def step(tokens):
+        return model(tokens, past_key_values=cache, logits_to_keep=1).logits
+
+    step(tokens[:, :20])
+    for layer in cache.layers:
+        layer.keys[:, :, 21:] = layer.values[:, :, 21:] = torch.nan
+    assert_same(compile_whole(step)(tokens[:, 20:]), model(tokens).logits[:, 20:])
+    explanation = tenon.explain(step, tokens[:, 20:])
+    assert not [remark for remark in explanation.remarks if remark.category == "in-place"]
+    # Only the two scatters of each layer write anything as large as a cache.
+    results = [kernel.result for kernel in explanation.compiled[0].kernels]
+    assert sum("x1000x16" in result for result in results) <= 2 * len(cache.layers)
+
+
+@pytest.mark.parametrize("rows", [6, 70])
+def test_grouped_matmul(rows):
+    x, weight = torch.randn(rows, 16).bfloat16(), torch.randn(4, 24, 16).bfloat16()
+    ends = torch.tensor([1, 1, rows - 2, rows], dtype=torch.int32)
+    check(lambda x, w, ends: torch._grouped_mm(x, w.mT, ends), x, weight, ends, strides=False)

@@ -198,3 +198,67 @@ def test_minilm_runs_from_c(tmp_path, monkeypatch):
     torch.testing.assert_close(got, model(torch.tensor([tokens])), atol=1e-5, rtol=0)
     failed = subprocess.run(["./embed", "101", "999999"], capture_output=True, text=True)
     assert failed.returncode == 1 and "index that is out of range" in failed.stderr
+
+
+def test_weights_are_stored_once_as_the_kernels_read_them(tmp_path):
+    """So the library has none to pack, and its memory is that of the mapped file."""
+    model, x = torch.nn.Linear(1024, 1024).bfloat16(), torch.randn(40, 1024).bfloat16()
+    module = tenon.export(model, (x,))
+    module.compile_library(path := tmp_path / "model.so", cpu="x86-64")
+    assert 1 < path.stat().st_size / model.weight.nbytes < 1.2
+    assert_same(tenon.load(path)(x), model(x))
+    module.save(tmp_path / "model.mlirbc")
+    read = tenon.Module.read(tmp_path / "model.mlirbc")
+    assert str(tmp_path / "model.mlirbc") in Path("/proc/self/maps").read_text()
+    assert_same(read.compile()(x), model(x))
+
+
+def test_a_check_on_weights_alone_fails_each_call():
+    class Lookup(torch.nn.Embedding):
+        def forward(self, x):
+            return x @ super().forward(self.rows)
+
+    model, x = Lookup(4, 8), torch.ones(3, 2)
+    model.register_buffer("rows", torch.tensor([1, 9]))
+    compiled = tenon.export(model, (x,)).compile()
+    with pytest.raises(tenon.BadIndexError, match="9, for a dimension of size 4"):
+        compiled(x)
+
+
+def test_chat_example(tmp_path):
+    """A small model with random weights stands in for SmolLM2, whose tokenizer it has."""
+    transformers = pytest.importorskip("transformers")
+    folder = ROOT / "examples/chat"
+    example = runpy.run_path(str(folder / "export.py"))
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(example["NAME"])
+    except OSError as error:
+        pytest.skip(f"the tokenizer cannot be downloaded: {error}")
+    sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 1}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    config = transformers.LlamaConfig(
+        vocab_size=len(tokenizer), initializer_range=1.0, **sizes, **heads
+    )
+    model = transformers.LlamaForCausalLM(config).eval()
+    example["export"](model, 96).compile_library(tmp_path / "decoder.so")
+    example["write_tokens"](example["NAME"], tmp_path / "decoder.tokens")
+    sources = folder / "chat.c", folder / "tokenizer.c"
+    subprocess.check_call(
+        ["cc", "-I.", *sources, "decoder.so", "-Wl,-rpath,.", "-o", "chat"], cwd=tmp_path
+    )
+
+    def chat(*lines):
+        text = "".join(f"{line}\r\n" for line in lines).encode()
+        command = ["./chat", "decoder.tokens", "4"]
+        return subprocess.run(command, input=text, capture_output=True, cwd=tmp_path)
+
+    lines, tokens, want = ["Isn't  it 2026, naïve friend?!", "Why   (not)"], [], ""
+    for line in lines:
+        turn = f"<|im_start|>user\n{line}<|im_end|>\n<|im_start|>assistant\n"
+        tokens += tokenizer.encode("<|im_end|>\n" * bool(tokens) + turn)
+        for _ in range(4):
+            tokens.append(model(torch.tensor([tokens])).logits[0, -1].argmax().item())
+        want += tokenizer.decode(tokens[-4:]) + "\n"
+    assert chat(*lines).stdout.decode(errors="replace") == want
+    full = chat(*lines * 3)
+    assert full.returncode == 1 and b"outgrown its cache" in full.stderr
