@@ -12,6 +12,8 @@ def quantize_with_pt2e(
 
     config = x86.get_default_x86_inductor_quantization_config(is_dynamic=is_dynamic)
     captured = torch.export.export(model, (example,)).module()
+    # The quantizer fails on a layer whose result has no user.
+    captured.graph.eliminate_dead_code()
     observed = quantize_pt2e.prepare_pt2e(captured, x86.X86InductorQuantizer().set_global(config))
     observed(example)
     return quantize_pt2e.convert_pt2e(observed)

@@ -35,7 +35,7 @@ include = os.path.join(config.test_source_root, "..", "include")
 config.substitutions.append(("%cxx", f"{config.cxx} -std=c++20 -O1 -I {include}"))
 config.substitutions.append(("%cc", config.cxx.replace("clang++", "clang")))
 config.substitutions.append(("%library", config.tenon_runtime))
-config.recursiveExpansionLimit = 2
+config.recursiveExpansionLimit = 3
 for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_VISIBLE_DEVICES"):
     if name in os.environ:
         config.environment[name] = os.environ[name]

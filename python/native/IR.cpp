@@ -248,9 +248,15 @@ static void writeLibrary(Module &module, const Options &given,
     module.raise();
 }
 
+/// It waits without the GIL, which the thread that has the lock may need.
+static std::unique_lock<std::mutex> lockModule(Module &module) {
+  nb::gil_scoped_release release;
+  return std::unique_lock(module.compiling);
+}
+
 /// With locations and the data of resources, if `whole`.
 static std::string print(Module &module, bool whole) {
-  std::scoped_lock lock(module.compiling);
+  auto lock = lockModule(module);
   MlirOpPrintingFlags flags = mlirOpPrintingFlagsCreate();
   if (whole)
     mlirOpPrintingFlagsEnableDebugInfo(flags, true, false);
@@ -261,6 +267,32 @@ static std::string print(Module &module, bool whole) {
                               append, &text);
   mlirOpPrintingFlagsDestroy(flags);
   return text;
+}
+
+/// To a Python file, piece by piece, so that no weight is copied.
+static void writeBytecode(Module &module, const nb::object &file) {
+  struct Sink {
+    nb::object write;
+    std::optional<nb::python_error> error;
+  } sink{file.attr("write")};
+  auto pass = [](MlirStringRef piece, void *data) {
+    Sink &own = *static_cast<Sink *>(data);
+    if (own.error || piece.length == 0)
+      return;
+    // No exception can pass through MLIR.
+    try {
+      own.write(nb::steal(
+          PyMemoryView_FromMemory(const_cast<char *>(piece.data),
+                                  Py_ssize_t(piece.length), PyBUF_READ)));
+    } catch (nb::python_error &error) {
+      own.error.emplace(std::move(error));
+    }
+  };
+  auto lock = lockModule(module);
+  mlirOperationWriteBytecode(mlirModuleGetOperation(module.module), pass,
+                             &sink);
+  if (sink.error)
+    throw std::move(*sink.error);
 }
 
 static std::string printType(MlirType type) {
@@ -379,12 +411,13 @@ void bindIR(nb::module_ &scope) {
            })
       .def("to_bytecode",
            [](Module &module) {
-             std::scoped_lock lock(module.compiling);
+             auto lock = lockModule(module);
              std::string bytes;
              mlirOperationWriteBytecode(mlirModuleGetOperation(module.module),
                                         append, &bytes);
              return nb::bytes(bytes.data(), bytes.size());
            })
+      .def("write_bytecode", writeBytecode)
       .def("to_text", print, "whole"_a)
       .def("__str__", [](Module &module) { return print(module, false); });
 }

@@ -89,14 +89,13 @@ class Module:
     def save(self, path: StrPath) -> None:
         """As bytecode if the name ends in `.mlirbc`, and else as text."""
         path = Path(path)
-        data = (
-            self._native.to_bytecode()
-            if path.suffix == ".mlirbc"
-            else self._native.to_text(True).encode()
-        )
         partial = path.with_name(f".{path.name}.{os.getpid()}")
         try:
-            partial.write_bytes(data)
+            with partial.open("wb") as file:
+                if path.suffix == ".mlirbc":
+                    self._native.write_bytecode(file)
+                else:
+                    file.write(self._native.to_text(True).encode())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

@@ -7,7 +7,7 @@
 // CHECK: tenon.check
 // CHECK: kernel.region frozen
 // CHECK: arith.extui
-// INSIDE: [8, -7, 0]
+// INSIDE: 3xi8=8,-7,0
 // OUTSIDE: argument 0 has a value outside its tenon.value_range
 func.func @main(%w: tensor<3xi8> {tenon.frozen, tenon.value_range = array<i64: -8, 7>},
                 %unused: tensor<1xui8> {tenon.frozen, tenon.value_range = array<i64: 100, 255>}) -> tensor<3xi8> {

@@ -1,5 +1,7 @@
 """`tenon.export`, and what the tools make of its files."""
 
+import gc
+import os
 import subprocess
 
 import numpy as np
@@ -121,3 +123,24 @@ def test_what_tenon_lacks_is_named_with_its_line():
 
     with pytest.raises(tenon.UnsupportedError, match=r"test_export.py:\d+: Tenon lacks aten._fft"):
         tenon.export(Spectrum(), (torch.ones(4),))
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.skipif("TENON_TEST_LONG" not in os.environ, reason="it takes 20 GB of memory")
+def test_a_model_of_more_than_4_gib(tmp_path):
+    """The table alone has more than 2 GiB."""
+    model = torch.nn.Sequential(
+        torch.nn.Embedding(40_000, 16384, _weight=torch.empty(40_000, 16384).uniform_()),
+        *(torch.nn.Linear(16384, 16384) for _ in range(2)),
+    )
+    tokens = torch.tensor([0, 17, 39_999])
+    want = model(tokens)
+    tenon.export(model, (tokens,)).save(saved := tmp_path / "model.mlirbc")
+    del model
+    gc.collect()
+    assert saved.stat().st_size > 4 << 30
+    tenon.Module.read(saved).compile_library(library := tmp_path / "model.so")
+    assert_same(tenon.load(library)(tokens), want)
+    library.unlink()
+    assert_same(tenon.Module.read(saved).compile()(tokens), want)
+    saved.unlink()

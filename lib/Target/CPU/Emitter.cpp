@@ -39,9 +39,9 @@ void Emitter::vectors(Index size, int64_t width,
          [&] { body(begin, getLanes(width, rest)); });
 }
 
-void Emitter::prefetch(Value buffer, Index position) {
+void Emitter::prefetch(Value buffer, Index position, bool isSoon) {
   memref::PrefetchOp::create(*this, buffer, position.get(*this),
-                             /*isWrite=*/false, /*localityHint=*/2,
+                             /*isWrite=*/false, /*localityHint=*/isSoon ? 3 : 2,
                              /*isDataCache=*/true);
 }
 

@@ -36,8 +36,9 @@ public:
   /// The first `active` of `width` lanes.
   Lanes getLanes(int64_t width, Index active);
 
-  /// Brings an element to the L2 cache. It may lie outside the buffer.
-  void prefetch(mlir::Value buffer, Index position);
+  /// Brings an element to the L2 cache, or to L1 if it is needed soon. It may
+  /// lie outside the buffer.
+  void prefetch(mlir::Value buffer, Index position, bool isSoon = false);
 
   /// Allocates memory for the running thread, which is valid until this op runs
   /// again.

@@ -26,6 +26,8 @@ namespace tenon::cpu {
 
 /// The rows that share the unpacking of a weight in registers.
 static constexpr int64_t kUnpackingRows = 4;
+/// How far ahead of its reads the stream of weights is prefetched, in bytes.
+static constexpr int64_t kStreamDistance = 4096;
 /// The most columns of a task, and the fewest for which many rows are copied.
 static constexpr int64_t kMaxTaskColumns = 512, kMinSharingColumns = 128;
 

@@ -24,6 +24,10 @@ static constexpr int64_t kBlockRows = 32;
 static constexpr int64_t kMaxSweeps = 128;
 /// This many registers of accumulators hide the combiner's latency.
 static constexpr int64_t kMaxAccumulators = 8;
+/// Shorter rows, in bytes, are not worth a prefetch each.
+static constexpr int64_t kMinStreamedPitch = 512;
+/// How far ahead each of a few streams is prefetched, in bytes.
+static constexpr int64_t kRowDistance = 1024;
 
 /// Combines the halves of each accumulator until it has `width` lanes.
 static Values foldLanes(Emitter &b, const Stage &stage, Values accumulators,
@@ -85,22 +89,37 @@ static Values accumulateLoops(Emitter &b, const Stage &stage, Indices point,
              : accumulate(b, stage, stage.sizes[loop], identities, inner);
 }
 
-/// The rows of a GEMV's matrix are several streams that each end soon, which
-/// the hardware prefetcher follows poorly. This fetches those of a later group.
-static void prefetchRows(Emitter &b, const Stage &stage, ArrayRef<Index> point,
-                         unsigned loop, int64_t lanes) {
+static bool isStreamed(const Stage &stage, const View &input, unsigned loop) {
+  int64_t pitch =
+      input.strides[stage.parallelCount - 1].getConstant().value_or(0);
+  return isa<BlockArgument>(input.buffer) && input.strides[loop].is(1) &&
+         pitch * getByteSize(input.getElementType()) >= kMinStreamedPitch;
+}
+
+bool streamsRows(const Stage &stage, unsigned loop) {
+  return stage.parallelCount > 0 && loop >= stage.parallelCount &&
+         llvm::any_of(stage.inputs, [&](const View &input) {
+           return isStreamed(stage, input, loop);
+         });
+}
+
+/// Prefetches some lanes further along the row at `point`, or past its end
+/// along the row that is `ahead` rows after it.
+static void prefetchRow(Emitter &b, const Stage &stage, ArrayRef<Index> point,
+                        unsigned loop, int64_t lanes, Index ahead) {
   for (const View &input : stage.inputs) {
-    Index pitch = input.strides[stage.parallelCount - 1];
-    int64_t bytes = getByteSize(input.getElementType());
-    int64_t groupBytes =
-        pitch.getConstant().value_or(0) * bytes * kJammedPoints;
-    if (!isa<BlockArgument>(input.buffer) || !input.strides[loop].is(1) ||
-        groupBytes < kStreamDistance / 4)
+    if (!isStreamed(stage, input, loop))
       continue;
-    Index ahead = pitch * kJammedPoints *
-                  llvm::divideCeilSigned(kStreamDistance, groupBytes);
+    int64_t bytes = getByteSize(input.getElementType());
+    Index length = stage.sizes[loop],
+          distance = min(length, kRowDistance / bytes);
+    Index wrap = select(
+        b,
+        compare(b, arith::CmpIPredicate::slt, point[loop] + distance, length),
+        0, ahead * input.strides[stage.parallelCount - 1] - length);
     for (int64_t lane = 0; lane < lanes; lane += kCacheLine / bytes)
-      b.prefetch(input.buffer, input.locate(point) + ahead + lane);
+      b.prefetch(input.buffer, input.locate(point) + (wrap + distance) + lane,
+                 /*isSoon=*/true);
   }
 }
 
@@ -133,10 +152,11 @@ static Value multiplyBytes(Emitter &b, const Stage &stage,
 }
 
 /// The accumulators, in `width` lanes, of `length` elements along `loop` from
-/// `point`, with each of `results` for its parallel part.
+/// `point`, with each of `results` for its parallel part. It prefetches the
+/// rows that are `ahead` of those, unless that is 0.
 static Values reduceRun(Emitter &b, const Stage &stage,
                         ArrayRef<Indices> results, Indices point, unsigned loop,
-                        Index length, int64_t width) {
+                        Index length, int64_t width, Index ahead) {
   Index begin = point[loop];
   bool addsPairs = width == b.getWidth() && isByteDot(stage, loop);
   auto terms = [&](Index offset, const Lanes &lanes) {
@@ -144,10 +164,10 @@ static Values reduceRun(Emitter &b, const Stage &stage,
     Values values;
     for (const Indices &result : results) {
       llvm::copy(result, point.begin());
-      if (results.size() > 1 && !lanes.mask &&
+      if (!ahead.is(0) && !lanes.mask &&
           (stage.parallelCount == 1 ||
            result.end()[-2].is(results.front().end()[-2])))
-        prefetchRows(b, stage, point, loop, lanes.width);
+        prefetchRow(b, stage, point, loop, lanes.width, ahead);
       Values own = addsPairs && lanes.width > width
                        ? Values{multiplyBytes(b, stage, point)}
                        : evaluate(b, stage, point, loop, lanes);
@@ -187,18 +207,26 @@ static Values reduceRun(Emitter &b, const Stage &stage,
 
 /// Gives `body` the parallel points in groups, of `group` along each loop. A
 /// group that reaches past the end repeats the last point.
+///
+/// If it `streams`, each member of a group walks its own part of the last loop.
+/// One core reads memory faster in a few separate streams than in one. `body`
+/// then also gets how many rows further on each stream continues, which after
+/// the last group is in the next tile.
 static void forGroups(Emitter &b, ArrayRef<Index> sizes,
-                      ArrayRef<int64_t> group,
-                      function_ref<void(ArrayRef<Indices>)> body) {
+                      ArrayRef<int64_t> group, bool streams,
+                      function_ref<void(ArrayRef<Indices>, Index)> body) {
   Indices counts;
   for (auto [size, length] : llvm::zip_equal(sizes, group))
     counts.push_back(ceilDiv(size, length));
   b.loops(counts, [&](const Indices &numbers) {
     SmallVector<Indices> points(1);
-    for (auto [number, size, length] : llvm::zip(numbers, sizes, group)) {
+    for (auto [loop, number, size, length] :
+         llvm::enumerate(numbers, sizes, group)) {
       SmallVector<Indices> longer;
       for (int64_t step : llvm::seq(length)) {
-        Index index = number * length + step;
+        Index index = streams && loop + 1 == sizes.size()
+                          ? number + counts.back() * step
+                          : number * length + step;
         if (step > 0 && !size.isMultipleOf(length))
           index = min(index, size - 1);
         for (const Indices &point : points)
@@ -206,7 +234,12 @@ static void forGroups(Emitter &b, ArrayRef<Index> sizes,
       }
       points = std::move(longer);
     }
-    body(points);
+    if (!streams)
+      return body(points, 0);
+    Index last = counts.back() - 1;
+    body(points,
+         select(b, compare(b, arith::CmpIPredicate::eq, numbers.back(), last),
+                sizes.back() - last, 1));
   });
 }
 
@@ -215,32 +248,36 @@ void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
   Index length = stage.sizes[loop];
   auto width = std::min<int64_t>(
       b.getWidth(), llvm::PowerOf2Ceil(std::max<int64_t>(estimate(length), 1)));
-  forGroups(b, stage.getParallelSizes(), group, [&](ArrayRef<Indices> results) {
-    Values identities = getIdentities(b, stage, width, results.size());
-    auto reduceRow = [&](const Indices &row) {
-      return accumulate(
-          b, stage, ceilDiv(length, kBlockLength), identities,
-          [&](Index number) {
-            Indices point = row;
-            point[loop] = number * kBlockLength;
-            return reduceRun(
-                b, stage, results, point, loop,
-                Emitter::getExtent(length, kBlockLength, point[loop]), width);
-          });
-    };
-    Values accumulators =
-        accumulateLoops(b, stage, Indices(stage.sizes.size()),
-                        stage.parallelCount, loop, identities, reduceRow);
-    for (auto [position, result] : llvm::enumerate(results)) {
-      Indices point = result;
-      point.resize(stage.sizes.size());
-      storeResult(b, stage,
-                  foldLanes(b, stage,
-                            Values(getResult(stage, accumulators, position)),
-                            1),
-                  point, std::nullopt, {});
-    }
-  });
+  bool streams = streamsRows(stage, loop) && group.back() > 1;
+  forGroups(
+      b, stage.getParallelSizes(), group, streams,
+      [&](ArrayRef<Indices> results, Index ahead) {
+        Values identities = getIdentities(b, stage, width, results.size());
+        auto reduceRow = [&](const Indices &row) {
+          return accumulate(b, stage, ceilDiv(length, kBlockLength), identities,
+                            [&](Index number) {
+                              Indices point = row;
+                              point[loop] = number * kBlockLength;
+                              return reduceRun(b, stage, results, point, loop,
+                                               Emitter::getExtent(length,
+                                                                  kBlockLength,
+                                                                  point[loop]),
+                                               width, ahead);
+                            });
+        };
+        Values accumulators =
+            accumulateLoops(b, stage, Indices(stage.sizes.size()),
+                            stage.parallelCount, loop, identities, reduceRow);
+        for (auto [position, result] : llvm::enumerate(results)) {
+          Indices point = result;
+          point.resize(stage.sizes.size());
+          storeResult(
+              b, stage,
+              foldLanes(b, stage,
+                        Values(getResult(stage, accumulators, position)), 1),
+              point, std::nullopt, {});
+        }
+      });
 }
 
 /// The vector loop is parallel. A block of rows is swept from side to side, so

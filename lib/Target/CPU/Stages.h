@@ -10,8 +10,6 @@ namespace tenon::cpu {
 struct LaunchedKernel;
 
 inline constexpr int64_t kJammedPoints = 4;
-/// How far ahead of its reads a stream of weights is prefetched, in bytes.
-inline constexpr int64_t kStreamDistance = 4096;
 
 /// How the loops of a stage other than a contraction map to vector lanes.
 struct VectorPlan {
@@ -49,6 +47,9 @@ void emitReduction(Emitter &b, const Stage &stage, const VectorPlan &plan);
 /// along each parallel loop.
 void reduceAlongLanes(Emitter &b, const Stage &stage, unsigned loop,
                       llvm::ArrayRef<int64_t> group);
+/// Whether a reduction with its lanes along `loop` reads long rows of an
+/// argument, one for each iteration of its last parallel loop, as a GEMV does.
+bool streamsRows(const Stage &stage, unsigned loop);
 void emitScan(Emitter &b, const Stage &stage);
 /// How many iterations of its last parallel loop a scan takes at once.
 int64_t getScannedRows(const Stage &stage);

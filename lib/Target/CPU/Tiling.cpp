@@ -22,6 +22,9 @@ static constexpr int64_t kMaxChainRows = 128;
 /// Matmuls are cut in at least this many tiles, if they can be.
 static constexpr int64_t kMinMatmulTiles = 16;
 
+/// About the rows in a tile of a GEMV, and a number that divides its tiles.
+static constexpr int64_t kStreamedRows = 64, kStreamedTiles = 8;
+
 Stage Box::cut(Stage stage) const {
   for (auto [loop, start] : llvm::enumerate(begin))
     stage = stage.slice(loop, start, extent[loop]);
@@ -119,6 +122,13 @@ static Indices tileLoops(const Emitter &b, ArrayRef<PlannedStage> stages,
     if (plan.jammed)
       require(*plan.jammed, (plan.loop < planned.stage.parallelCount ? 16 : 1) *
                                 kJammedPoints);
+    if (plan.jammed == planned.stage.parallelCount - 1 &&
+        streamsRows(planned.stage, plan.loop)) {
+      Index rows = estimate(planned.stage.sizes[*plan.jammed]);
+      Index tiles = roundUp(ceilDiv(rows, kStreamedRows), kStreamedTiles);
+      require(*plan.jammed,
+              estimate(roundUp(ceilDiv(rows, tiles), kJammedPoints)));
+    }
     if (plan.across) {
       // Squares follow a few long rows, which the processor fetches ahead.
       require(plan.loop, plan.isSquare ? kMaxRun : 128);

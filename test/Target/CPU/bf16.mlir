@@ -13,7 +13,7 @@
 // The same code runs here, with all but AMX in the oldest instructions.
 // RUN: %{lower} | llc -mattr=+amx-bf16 -relocation-model=pic -filetype=obj -o %t.o
 // RUN: %cxx %S/Inputs/run-with-amx.cpp %t.o %library -Wl,--wrap=syscall -o %t
-// RUN: %t | FileCheck %s
+// RUN: %t bf16 | FileCheck %s
 // CHECK-COUNT-5: {{^}}0 wrong
 
 // With many rows, the right operand is packed ahead, and one call takes several panels.
@@ -22,7 +22,7 @@
 // AHEAD: @kernel_0_pack
 // RUN: llc -mattr=+amx-bf16 -relocation-model=pic -filetype=obj %t.ll -o %t.o
 // RUN: %cxx %S/Inputs/run-with-amx.cpp %t.o %library -Wl,--wrap=syscall -o %t
-// RUN: %t 300 | FileCheck %s
+// RUN: %t bf16 300 | FileCheck %s
 
 !lhs = tensor<?x?xbf16> // rows
 !rhs = tensor<?x?xbf16>

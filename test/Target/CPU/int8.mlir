@@ -1,54 +1,38 @@
-// DEFINE: %{lower} = tensor-opt %s --tenon-to-llvm
-// RUN: %{lower}=cpu=x86-64-v3 | FileCheck %s --check-prefix=PAIRS
-// RUN: %{lower}=cpu=znver4 | mlir-translate --mlir-to-llvmir | llc -mcpu=znver4 | FileCheck %s --check-prefix=VNNI
-// RUN: %{lower}=cpu=alderlake | mlir-translate --mlir-to-llvmir | llc -mcpu=alderlake | FileCheck %s --check-prefix=AVX-VNNI
-// RUN: %{lower}=cpu=sapphirerapids | mlir-translate --mlir-to-llvmir -o %t.ll
-// RUN: llc -mcpu=sapphirerapids < %t.ll | FileCheck %s --check-prefix=AMX
+// A matmul of bytes uses the best instructions that the processor has.
+// DEFINE: %{cpu} = x86-64-v3
+// DEFINE: %{edit} = ''
+// DEFINE: %{lower} = sed %{edit} %s | tensor-opt --tenon-to-llvm=cpu=%{cpu} | mlir-translate --mlir-to-llvmir
+// RUN: %{lower} | llc -mcpu=%{cpu} | FileCheck %s --check-prefix=PAIRS
+// PAIRS-COUNT-12: vpmaddwd {{.*}}%ymm
 
-// LLVM can rewrite AMX's instructions as loops, so their use runs on any machine.
-// RUN: sed -E 's/^(define .*\)) \{$/\1 noinline optnone {/' %t.ll | llc -O0 -enable-x86-scalar-amx -relocation-model=pic -o %t.s
-// RUN: %cc %t.s %S/Inputs/bare-runtime.c -o %t && %t | FileCheck %s
+// REDEFINE: %{cpu} = alderlake
+// RUN: %{lower} | llc -mcpu=%{cpu} | FileCheck %s --check-prefix=AVX-VNNI
+// AVX-VNNI-COUNT-12: {vex} vpdpbusd {{.*}}%ymm
 
-// PAIRS: llvm.x86.avx2.pmadd.wd
-// VNNI: vpdpbusd {{.*}}zmm
-// AVX-VNNI: {vex} vpdpbusd {{.*}}ymm
-// AMX-DAG: tdpbusd
-// AMX-DAG: tdpbssd
-// CHECK: {{^}}0 differ
+// REDEFINE: %{cpu} = znver4
+// RUN: %{lower} | llc -mcpu=%{cpu} | FileCheck %s --check-prefix=VNNI
+// VNNI-COUNT-24: vpdpbusd {{.*}}%zmm
 
-!a = tensor<37x150xi64>
-!b = tensor<150x70xi64>
-!c = tensor<37x70xi64>
+// REDEFINE: %{cpu} = sapphirerapids
+// RUN: %{lower} | llc -mcpu=%{cpu} | FileCheck %s --check-prefix=TILES
+// TILES-COUNT-4: tdpbusd
 
-func.func private @count(%a: !a, %b: !b, %got: tensor<37x70xi32>) -> i64 {
-  %want = tenon.matmul %a, %b : (!a, !b) -> !c
-  %0 = tenon.ne %got, %want : (tensor<37x70xi32>, !c) -> tensor<37x70xi1>
-  %1 = tenon.sum %0 [0, 1] : tensor<37x70xi1> -> tensor<i64>
-  %2 = tenon.item %1 : tensor<i64> -> i64
-  return %2 : i64
-}
+// The same code runs here, with all but AMX in the oldest instructions.
+// DEFINE: %{link} = llc -mattr=+amx-int8 -relocation-model=pic -filetype=obj -o %t.o && %cxx %t.main.o %t.o %library -Wl,--wrap=syscall -o %t
+// RUN: %cxx -c %S/Inputs/run-with-amx.cpp -o %t.main.o
+// RUN: %{lower} | %{link} && %t ui8 | FileCheck %s
+// CHECK-COUNT-5: {{^}}0 wrong
 
-func.func @main() -> i64 {
-  %i = tenon.iota [37, 150] : !a
-  %j = tenon.iota [150, 70] : !b
-  %prime = arith.constant 7919 : i64
-  %many = tenon.mul %i, %prime : (!a, i64) -> !a
-  %more = tenon.mul %j, %j : (!b, !b) -> !b
-  %signed = tenon.cast %many : !a -> tensor<37x150xi8>
-  %unsigned = tenon.cast %many : !a -> tensor<37x150xui8>
-  %weight = tenon.cast %more : !b -> tensor<150x70xi8>
+// With signed rows, and so many that the right operand is packed ahead.
+// REDEFINE: %{edit} = -e '/^!.* rows$/s/<?/<300/' -e 's/xui8/xi8/'
+// RUN: %{lower} | %{link} && %t i8 300 | FileCheck %s
 
-  %x = tenon.cast %signed : tensor<37x150xi8> -> tensor<37x150xi32>
-  %y = tenon.cast %unsigned : tensor<37x150xui8> -> tensor<37x150xi32>
-  %w = tenon.cast %weight : tensor<150x70xi8> -> tensor<150x70xi32>
-  %xw = tenon.matmul %x, %w : (tensor<37x150xi32>, tensor<150x70xi32>) -> tensor<37x70xi32>
-  %yw = tenon.matmul %y, %w : (tensor<37x150xi32>, tensor<150x70xi32>) -> tensor<37x70xi32>
-
-  %wideX = tenon.cast %signed : tensor<37x150xi8> -> !a
-  %wideY = tenon.cast %unsigned : tensor<37x150xui8> -> !a
-  %wideW = tenon.cast %weight : tensor<150x70xi8> -> !b
-  %0 = call @count(%wideX, %wideW, %xw) : (!a, !b, tensor<37x70xi32>) -> i64
-  %1 = call @count(%wideY, %wideW, %yw) : (!a, !b, tensor<37x70xi32>) -> i64
-  %2 = arith.addi %0, %1 : i64
-  return %2 : i64
+!lhs = tensor<?x?xui8> // rows
+!rhs = tensor<?x?xi8>
+!result = tensor<?x?xi32> // rows
+func.func @main(%x: !lhs, %y: !rhs) -> !result {
+  %0 = tenon.cast %x : !lhs -> !result
+  %1 = tenon.cast %y : !rhs -> tensor<?x?xi32>
+  %2 = tenon.matmul %0, %1 : (!result, tensor<?x?xi32>) -> !result
+  return %2 : !result
 }

@@ -1,4 +1,4 @@
-// Checks a compiled bf16 matmul against plain loops. On a processor without
+// Checks a compiled matmul against plain loops. On a processor without
 // AMX its instructions trap, and are carried out here as Intel defines them.
 
 #include "tenon/Runtime/Function.h"
@@ -34,18 +34,25 @@ static void require(bool holds) {
     std::abort();
 }
 
-static void multiply(int total, int lhs, int rhs) {
+static uint32_t addPairs(uint32_t sum, uint32_t x, uint32_t y) {
+  return std::bit_cast<uint32_t>(std::bit_cast<float>(sum) +
+                                 widen(x) * widen(y) +
+                                 widen(x >> 16) * widen(y >> 16));
+}
+
+static int widenByte(uint8_t bits, bool isSigned) {
+  return isSigned && bits > 127 ? bits - 256 : bits;
+}
+
+static void multiply(int total, int lhs, int rhs, auto add) {
   require(config.heights[total] == config.heights[lhs] &&
           config.widths[total] == config.widths[rhs] &&
           config.widths[lhs] == 4 * config.heights[rhs]);
   for (int m = 0; m < config.heights[total]; ++m)
     for (int k = 0; k < config.heights[rhs]; ++k)
-      for (int n = 0; n < config.widths[total] / 4; ++n) {
-        uint32_t x = tiles[lhs][m][k], y = tiles[rhs][k][n];
-        tiles[total][m][n] = std::bit_cast<uint32_t>(
-            std::bit_cast<float>(tiles[total][m][n]) + widen(x) * widen(y) +
-            widen(x >> 16) * widen(y >> 16));
-      }
+      for (int n = 0; n < config.widths[total] / 4; ++n)
+        tiles[total][m][n] =
+            add(tiles[total][m][n], tiles[lhs][m][k], tiles[rhs][k][n]);
 }
 
 /// Each is three bytes of VEX, an opcode, ModRM, and then perhaps an address.
@@ -88,7 +95,15 @@ static void emulate(int, siginfo_t *, void *context) {
   if (code[3] == 0x49 && prefix == 3) { // tilezero
     tiles[tile] = {};
   } else if (code[3] == 0x5c && prefix == 2) { // tdpbf16ps
-    multiply(tile, base, ~code[2] >> 3 & 15);
+    multiply(tile, base, ~code[2] >> 3 & 15, addPairs);
+  } else if (code[3] == 0x5e) { // tdpbuud, tdpbusd, tdpbsud, tdpbssd
+    multiply(tile, base, ~code[2] >> 3 & 15,
+             [&](uint32_t sum, uint32_t x, uint32_t y) {
+               for (int shift : {0, 8, 16, 24})
+                 sum += widenByte(x >> shift, prefix & 2) *
+                        widenByte(y >> shift, prefix & 1);
+               return sum;
+             });
   } else { // tileloadd, tilestored
     require(code[3] == 0x4b && prefix >= 2);
     for (int row = 0; row < config.heights[tile]; ++row) {
@@ -109,27 +124,47 @@ extern "C" long __wrap_syscall(long number, long first, long second) {
 extern "C" void tenon_entry_main(const int64_t *, int64_t *);
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
+namespace {
 /// Of small integers, so that every sum is exact.
-static std::vector<uint16_t> makeMatrix(int64_t count) {
-  static uint32_t seed = 1;
-  std::vector<uint16_t> elements(count);
-  for (uint16_t &element : elements) {
-    seed = seed * 1664525 + 1013904223;
-    element = std::bit_cast<uint32_t>(float(int(seed >> 28) - 8)) >> 16;
+struct Matrix {
+  Matrix(TenonDtype dtype, int64_t count) {
+    static uint32_t seed = 1;
+    while (count-- > 0) {
+      seed = seed * 1664525 + 1013904223;
+      values.push_back(dtype == TenonBFloat16
+                           ? int(seed >> 28) - 8
+                           : widenByte(seed >> 24, dtype == TenonInt8));
+      auto bits = std::bit_cast<uint32_t>(float(values.back()));
+      if (dtype == TenonBFloat16)
+        bytes.insert(bytes.end(), {uint8_t(bits >> 16), uint8_t(bits >> 24)});
+      else
+        bytes.push_back(seed >> 24);
+    }
   }
-  return elements;
-}
 
-/// An argument is the number of rows that the function was compiled for.
+  std::vector<int> values;
+  std::vector<uint8_t> bytes;
+};
+} // namespace
+
+/// The arguments are the dtype of the left operand, and perhaps the number of
+/// rows that the function was compiled for.
 int main(int argc, char **argv) {
+  std::string name = argv[1];
+  bool isFloat = name == "bf16";
+  TenonDtype right = isFloat ? TenonBFloat16 : TenonInt8,
+             left = name == "ui8" ? TenonUInt8 : right;
   struct sigaction action{};
   action.sa_sigaction = emulate;
   action.sa_flags = SA_SIGINFO;
   sigaction(SIGILL, &action, nullptr);
-  Parameter operand{TenonBFloat16, false, {kDynamic, kDynamic}, {}, {0, 1}},
-      total = operand;
-  total.dtype = TenonFloat32;
-  Function function({"main", "", {operand, operand}, {total}},
+  auto describe = [](TenonDtype dtype) {
+    return Parameter{dtype, false, {kDynamic, kDynamic}, {}, {0, 1}};
+  };
+  Function function({"main",
+                     "",
+                     {describe(left), describe(right)},
+                     {describe(isFloat ? TenonFloat32 : TenonInt32)}},
                     tenon_entry_main);
 
   for (auto [m, k, n] : {std::array<int64_t, 3>{32, 32, 32},
@@ -137,20 +172,21 @@ int main(int argc, char **argv) {
                          {5, 0, 3},
                          {33, 65, 47},
                          {300, 128, 290}}) {
-    m = argc > 1 ? std::stoll(argv[1]) : m;
-    std::vector<uint16_t> lhs = makeMatrix(m * k), rhs = makeMatrix(k * n);
+    m = argc > 2 ? std::stoll(argv[2]) : m;
+    Matrix lhs(left, m * k), rhs(right, k * n);
     std::array arguments{
-        TenonValue{TenonBFloat16, 2, {lhs.data()}, {m, k}, {k, 1}},
-        TenonValue{TenonBFloat16, 2, {rhs.data()}, {k, n}, {n, 1}}};
+        TenonValue{left, 2, {lhs.bytes.data()}, {m, k}, {k, 1}},
+        TenonValue{right, 2, {rhs.bytes.data()}, {k, n}, {n, 1}}};
     TenonValue result;
     require(!function.call(arguments, {&result, 1}));
     OwnedMemory memory(result.data);
     int64_t wrong = 0;
     for (int64_t at = 0; at < m * n; ++at) {
-      float sum = 0;
+      int sum = 0;
       for (int64_t depth = 0; depth < k; ++depth)
-        sum += widen(lhs[at / n * k + depth]) * widen(rhs[depth * n + at % n]);
-      wrong += sum != static_cast<float *>(result.data)[at];
+        sum += lhs.values[at / n * k + depth] * rhs.values[depth * n + at % n];
+      wrong += isFloat ? float(sum) != static_cast<float *>(result.data)[at]
+                       : sum != static_cast<int32_t *>(result.data)[at];
     }
     std::printf("%ld wrong of %ld\n", wrong, m * n);
   }
