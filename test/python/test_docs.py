@@ -29,7 +29,13 @@ def test_a_sample_of_the_coverage_page_is_true():
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/pytorch.md", "docs/export.md", "docs/builder.md", "docs/standalone.md"],
+    [
+        "README.md",
+        *(
+            f"docs/{x}.md"
+            for x in ["pytorch", "export", "builder", "standalone", "language-models"]
+        ),
+    ],
 )
 def test_examples_run(page, tmp_path):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
