@@ -1,4 +1,4 @@
-"""Measures Tenon on the CPU, and prints the tables of docs/performance.md and language-models.md."""
+"""Measures Tenon on the CPU, and prints the tables of the docs."""
 
 import argparse
 import logging

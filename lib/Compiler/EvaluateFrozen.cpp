@@ -98,8 +98,14 @@ Evaluator::Evaluator(SymbolTable &symbols, func::FuncOp function)
       return buffer ? buffer.getFrozen() && !writtenInCalls.contains(operand)
                     : !getConstantBytes(operand).empty();
     };
+    // A table that is made from nothing would only enlarge the file.
+    auto hasContents = [&](Value operand) {
+      auto buffer = operand.getDefiningOp<kernel::BufferOp>();
+      return !buffer || results.contains(buffer);
+    };
     bool canRun =
-        callee.getFrozen() && llvm::all_of(launch.getOperands(), isKnown) &&
+        callee.getFrozen() && llvm::any_of(launch.getOperands(), hasContents) &&
+        llvm::all_of(launch.getOperands(), isKnown) &&
         !callee.walk([](kernel::CallOp) { return WalkResult::interrupt(); })
              .wasInterrupted();
     if (canRun)

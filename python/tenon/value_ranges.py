@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import get_plain_tensors, is_fake
+from torch._subclasses.fake_tensor import get_plain_tensors
 from torch.fx import Graph
 
 from tenon._native import ExecutionError
@@ -29,7 +29,8 @@ def _is_within(tensor: torch.Tensor, bounds: Range) -> bool:
 
 def _measure(tensor: torch.Tensor) -> Range | None:
     """A tensor of one element is more likely a counter than a zero point."""
-    if tensor.dtype not in _INTEGERS or not tensor.is_cpu or is_fake(tensor) or tensor.numel() < 2:
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and torch._C._has_storage(tensor)
+    if not (is_plain and tensor.is_cpu and tensor.dtype in _INTEGERS and tensor.numel() > 1):
         return None
     candidates = [(0, 0), *filter(None, [_NIBBLES.get(tensor.dtype)])]
     return next((bounds for bounds in candidates if _is_within(tensor, bounds)), None)
@@ -54,19 +55,18 @@ def survey(inputs: Sequence[Any]) -> Callable[[Graph], None]:
     return annotate
 
 
-def guard(narrow: Call, ranges: dict[int, Range], build_general: Callable[[], Call]) -> Call:
-    """Calls `narrow` until a weight leaves its range, and from then on code that assumes none."""
-    general: Call | None = None
+def guard(code: Call, ranges: dict[int, Range], build_general: Callable[[], Call]) -> Call:
+    """Calls `code` until a weight leaves its range, and from then on code that assumes none."""
 
     def call(arguments: list[Any]) -> list[Any]:
-        nonlocal general
-        if not general:
-            try:
-                return narrow(arguments)
-            except ExecutionError:
-                if all(_is_within(arguments[place], bounds) for place, bounds in ranges.items()):
-                    raise
-            general = build_general()
-        return general(arguments)
+        nonlocal code, ranges
+        assumed = ranges
+        try:
+            return code(arguments)
+        except ExecutionError:
+            if all(_is_within(arguments[place], bounds) for place, bounds in assumed.items()):
+                raise
+        code, ranges = build_general(), {}
+        return code(arguments)
 
     return call

@@ -86,6 +86,18 @@ func.func @kernel_views(%x: memref<?xf32>, %rows: index) {
 
 // -----
 
+func.func @kernel_output(%x: memref<?xf32>, %bytes: memref<?xi8>, %rows: index) {
+  kernel.region {
+    %v = kernel.view %x[0] strides [1, 8] : memref<?xf32>
+    %w = kernel.view %bytes[0] strides [8, 4, 1] : memref<?xi8>
+    // expected-error @+1 {{needs an output whose columns are adjacent}}
+    kernel.quantized_matmul %rows by [3, 2, 4] ins(%v, %w) scale %v outs(%v)
+  }
+  return
+}
+
+// -----
+
 // expected-error @+1 {{must be an array<i64> with the least value and the greatest}}
 func.func @empty_range(%w: tensor<2xi8> {tenon.frozen, tenon.value_range = array<i64: 1, 0>}) {
   return

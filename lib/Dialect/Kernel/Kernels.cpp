@@ -150,6 +150,9 @@ LogicalResult QuantizedMatmulOp::verify() {
     if (operand && !isViewOf(operand, rank, element))
       return emitOpError() << "needs a view of " << element << " with " << rank
                            << " strides";
+  if (getShape()[0] > 1 &&
+      getOutput().getDefiningOp<ViewOp>().getStaticStrides()[1] != 1)
+    return emitOpError("needs an output whose columns are adjacent");
   return success();
 }
 

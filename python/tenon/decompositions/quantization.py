@@ -102,5 +102,5 @@ def dequantize_groups(
     group_size: int = 128,
     output_dtype: torch.dtype = torch.float32,
 ) -> Tensor:
-    groups, scale, *zeros = _in_groups(x, group_size, scale, *[zero] * (zero is not None))  # type: ignore[list-item]
+    groups, scale, *zeros = _in_groups(x, group_size, scale, *([] if zero is None else [zero]))
     return ((groups - zeros[0] if zeros else groups) * scale).to(output_dtype).flatten(1)
