@@ -35,7 +35,25 @@ def _read_tokens(model: Any) -> torch.Tensor:
     return tokenizer(text, return_tensors="pt").input_ids
 
 
-def _bind(model: Any, room: int = ROOM, batch: int = 1) -> tuple[Step, Any]:
+class _TimedBackend:
+    """Keeps the seconds of each call, less what Dynamo spends before it on its guards."""
+
+    def __init__(self) -> None:
+        self.seconds: list[float] = []
+
+    def __call__(self, graph: torch.fx.GraphModule, inputs: list[Any]) -> Callable[..., Any]:
+        compiled = torch._dynamo.lookup_backend("tenon")(graph, inputs, options=OPTIONS["tenon"])
+
+        def call(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            results = compiled(*arguments)
+            self.seconds.append(time.perf_counter() - start)
+            return results
+
+        return call
+
+
+def _bind(model: Any, backend: _TimedBackend, room: int = ROOM, batch: int = 1) -> tuple[Step, Any]:
     """A compiled step, and its cache."""
     import transformers
 
@@ -49,10 +67,7 @@ def _bind(model: Any, room: int = ROOM, batch: int = 1) -> tuple[Step, Any]:
         "lambda tokens: model(tokens, past_key_values=cache, logits_to_keep=1).logits[:, 0]",
         {"model": model, "cache": cache},
     )
-    options = OPTIONS["tenon"]
-    return torch.compile(
-        entry, backend="tenon", fullgraph=True, dynamic=False, options=options
-    ), cache
+    return torch.compile(entry, backend=backend, fullgraph=True, dynamic=False), cache
 
 
 def _follow(step: Step, cache: Any, tokens: torch.Tensor) -> tuple[float, float, torch.Tensor]:
@@ -100,23 +115,25 @@ def _describe_bandwidth(model: Any, rate: float) -> str:
 
 
 def beside_llama_cpp(settings: argparse.Namespace) -> None:
-    header("tokens a second", "prompt: llama.cpp", "Tenon", "decoding: llama.cpp", "Tenon", "")
+    columns = "prompt: llama.cpp", "Tenon", "decoding: llama.cpp", "Tenon", "without guards", ""
+    header("tokens a second", *columns)
     with tempfile.TemporaryDirectory() as folder:
         llama_cpp.save(_load("f32"), source := Path(folder) / "source.gguf")
         for format in (each for each in llama_cpp.FORMATS if settings.k in each):
             torch._dynamo.reset()
-            model = _load(format)
-            tokens, (step, cache) = _read_tokens(model), _bind(model)
+            model, backend = _load(format), _TimedBackend()
+            tokens, (step, cache) = _read_tokens(model), _bind(model, backend)
             _follow(step, cache, tokens[:, : PROMPT + 2])
             theirs = llama_cpp.measure(source, format, PROMPT, STEPS)
             rounds = [_follow(step, cache, tokens[:, : PROMPT + STEPS])[:2] for _ in range(ROUNDS)]
             ours = list(map(statistics.median, zip(*rounds, strict=True)))
+            unguarded = 1 / statistics.median(backend.seconds)
             if format.startswith("int"):
                 notes = [_compare_perplexity(model, step, cache, tokens)]
             else:
                 notes = [_describe_bandwidth(model, ours[1])]
                 notes += [_compare_greedy(model, step, cache, tokens)] if format == "f32" else []
-            rates = theirs[0], ours[0], theirs[1], ours[1]
+            rates = theirs[0], ours[0], theirs[1], ours[1], unguarded
             row(format, *(f"{rate:.1f}" for rate in rates), "; ".join(notes))
 
 
@@ -125,7 +142,7 @@ def cache_sizes(_: argparse.Namespace) -> None:
     model = _load("f32")
 
     def prepare(room: int, batch: int) -> Callable[[], object]:
-        step, cache = _bind(model, room, batch)
+        step, cache = _bind(model, _TimedBackend(), room, batch)
         lengths = [layer.cumulative_length.numpy() for layer in cache.layers]
         tokens = torch.ones(batch, 1, dtype=torch.int64)
 

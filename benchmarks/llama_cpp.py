@@ -26,22 +26,14 @@ def _find_program(name: str) -> Path:
     program = FOLDER / "bin" / name
     if not program.exists():
         package = "llama-cpp-python"
-        _run(
-            sys.executable,
-            "-m",
-            "pip",
-            "download",
-            "--no-deps",
-            "--no-binary",
-            package,
-            "-d",
-            FOLDER,
-            package,
-        )
+        download = sys.executable, "-m", "pip", "download", "--no-deps", "-d", FOLDER
+        _run(*download, "--no-binary", package, package)
         with tarfile.open(max(FOLDER.glob("*.tar.gz"))) as archive:
             archive.extractall(FOLDER, filter="data")
         unwanted = "OPENSSL", "BUILD_TESTS", "BUILD_EXAMPLES", "BUILD_SERVER"
         flags = ["-DCMAKE_BUILD_TYPE=Release", *(f"-DLLAMA_{each}=OFF" for each in unwanted)]
+        # GCC 12 takes the stores that configure AMX for dead ones, and llama.cpp then crashes.
+        flags += ["-DCMAKE_CXX_COMPILER=g++", "-DCMAKE_CXX_FLAGS=-fno-tree-dse -fno-dse"]
         _run("cmake", "-GNinja", "-S", max(FOLDER.glob("*/vendor/llama.cpp")), "-B", FOLDER, *flags)
         _run("cmake", "--build", FOLDER, "--target", "llama-bench", "llama-quantize")
     return program

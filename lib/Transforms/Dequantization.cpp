@@ -122,12 +122,13 @@ bool Dequantization::hasNarrowZero() const {
   Type dtype = getDtype(levels);
   if (!zero)
     return true;
-  for (Value source = zero, last; source != last;) {
+  // No cast changes a value of `dtype`, if each type on the way holds them all.
+  for (Value source = zero; isLossless(dtype, getDtype(source));
+       source = source.getDefiningOp()->getOperand(0)) {
     if (getDtype(source) == dtype)
       return true;
-    auto reshape = source.getDefiningOp<ReshapeOp>();
-    last = std::exchange(source,
-                         reshape ? reshape.getInput() : stripExactCast(source));
+    if (!isa_and_present<CastOp, ReshapeOp>(source.getDefiningOp()))
+      break;
   }
   auto known = dyn_cast_if_present<IntegerAttr>(getSplatValue(zero));
   return known && known.getType().isInteger(64) &&

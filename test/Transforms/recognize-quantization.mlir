@@ -65,3 +65,17 @@ func.func @convolution(%x: tensor<1x2x5x5xi8>, %step: f64, %q: tensor<4x2x3x3xi8
       : (tensor<1x2x5x5xf32>, tensor<4x2x3x3xf32>) -> tensor<1x4x5x5xf32>
   return %2 : tensor<1x4x5x5xf32>
 }
+
+// A zero point that was a byte still is one, whatever wider types it has passed through.
+// CHECK-LABEL: @widened_zero_point
+// CHECK: tenon.matmul {{.*}} -> tensor<2x4xi32>
+func.func @widened_zero_point(%x: tensor<2x8xui8>, %zero: tensor<1xui8>, %w: tensor<8x4xi8>) -> tensor<2x4xf32> {
+  %0 = tenon.cast %zero : tensor<1xui8> -> tensor<1xi64>
+  %1 = tenon.reshape %0 [] : tensor<1xi64> -> tensor<i64>
+  %2 = tenon.cast %1 : tensor<i64> -> tensor<f32>
+  %3 = tenon.cast %x : tensor<2x8xui8> -> tensor<2x8xf32>
+  %4 = tenon.sub %3, %2 : (tensor<2x8xf32>, tensor<f32>) -> tensor<2x8xf32>
+  %5 = tenon.cast %w : tensor<8x4xi8> -> tensor<8x4xf32>
+  %6 = tenon.matmul %4, %5 : (tensor<2x8xf32>, tensor<8x4xf32>) -> tensor<2x4xf32>
+  return %6 : tensor<2x4xf32>
+}

@@ -4,7 +4,6 @@ import math
 
 import fake_cuda
 import pytest
-import tenon
 import torch
 import torch.nn.functional as F
 from checks import assert_same, check
@@ -85,7 +84,7 @@ def test_all_seeds_of_a_call_are_one_draw(monkeypatch):
 
 @pytest.mark.targets("cuda")
 def test_seeds_follow_pytorchs_generator():
-    compiled = torch.compile(F.dropout, backend=tenon.backend, options={"fallback": False})
+    compiled = torch.compile(F.dropout, backend="tenon", options={"fallback": False})
     x, results = torch.ones(999, device="cuda"), []
     for _ in range(2):
         torch.manual_seed(3)
