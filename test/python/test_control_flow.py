@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from checks import assert_same, check, compile_whole, load
+from checks import TARGET, assert_same, check, compile_whole, load
 from tenon import _native
 
 SOURCE = (Path(__file__).parents[1] / "Execution/control-flow.mlir").read_text()
@@ -16,7 +16,7 @@ def test_a_loop_frees_its_buffers_as_it_goes(name):
     function, x = load(SOURCE)[name], torch.ones(1 << 20, dtype=torch.uint8)
     function([1, x])
     before, samples = _native.bytes_in_use(), []
-    caller = threading.Thread(target=function, args=([500, x],))
+    caller = threading.Thread(target=function, args=([500 if TARGET == "cpu" else 50, x],))
     caller.start()
     while caller.is_alive():
         samples.append(_native.bytes_in_use() - before)

@@ -136,7 +136,7 @@ def fail(*_, **__):
 
 def break_decomposition(monkeypatch):
     op = torch.ops.aten.lerp.Scalar
-    monkeypatch.setitem(table.decompositions(), op, as_in_eager(op, fail))
+    monkeypatch.setitem(table._for_aten(), op, as_in_eager(op, fail))
 
 
 FAULTS = {

@@ -120,9 +120,9 @@ def test_a_token_copies_no_cache_and_reads_only_its_filled_part(kind, sizes):
     assert_same(compile_whole(step)(tokens[:, 20:]), model(tokens).logits[:, 20:])
     explanation = tenon.explain(step, tokens[:, 20:])
     assert not [remark for remark in explanation.remarks if remark.category == "in-place"]
-    # Only the two scatters of each layer write anything as large as a cache.
-    results = [kernel.result for kernel in explanation.compiled[0].kernels]
-    assert sum("x1000x16" in result for result in results) <= 2 * len(cache.layers)
+    # No other op has a result as large as a cache.
+    large = [each for each in explanation.compiled[0].kernels if "x1000x16" in each.result]
+    assert large and all(kernel.ops[-1][1] == "index_put" for kernel in large)
 
 
 @pytest.mark.parametrize("rows", [6, 70])
