@@ -204,7 +204,8 @@ void QuantizedSchedule::dequantizeWord(
     if (panels.bias)
       word = word ^ word.likeBits(panels.hasNibbles ? 0x88888888 : 0x80808080);
     for (int64_t element = 0; element < panels.wordLength; ++element) {
-      Term top = word << double(32 - bits - element % 4 * 8 - element / 4 * 4);
+      int64_t lowest = element % 4 * 8 + element / 4 * 4;
+      Term top = word << double(32 - bits - lowest);
       Term level = (panels.bias ? top >> double(32 - bits)
                                 : top.apply<arith::ShRUIOp>(double(32 - bits)))
                        .convert<arith::SIToFPOp>(b.getF32Type());
