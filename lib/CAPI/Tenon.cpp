@@ -262,6 +262,10 @@ void tenonObserveKernels(void (*notify)(void *, const char *), void *context) {
   runtime::observeKernels({notify, context});
 }
 
+TenonExternalHandler tenonHandleExternalCalls(TenonExternalHandler handler) {
+  return runtime::handleExternalCalls(handler);
+}
+
 void tenonSetIreeRuntime(const TenonIreeRuntime *runtime) {
   iree::setRuntime(*runtime);
 }

@@ -14,7 +14,7 @@ void separateCallees(ModuleOp module) {
   SmallVector<func::FuncOp> work(module.getOps<func::FuncOp>());
   while (!work.empty()) {
     func::FuncOp function = work.pop_back_val();
-    if (!function.isPublic()) {
+    if (!function.isPublic() && !function.isExternal()) {
       function.removeArgAttrsAttr();
       function.removeResAttrsAttr();
     }

@@ -12,13 +12,14 @@ using namespace mlir;
 namespace tenon {
 
 void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
-  addLinalgLowering(
-      passes, options,
-      {.devices = {"cpu"},
-       .structuredOps = {"argsort", "attention", "attention_grad",
-                         "cached_attention", "quantized_matmul", "scan"},
-       .takesChecks = true,
-       .multipliesIntegers = true});
+  addLinalgLowering(passes, options,
+                    {.devices = {"cpu"},
+                     .structuredOps = {"argsort", "attention", "attention_grad",
+                                       "cached_attention", "factorize", "fft",
+                                       "mersenne_twister", "quantized_matmul",
+                                       "scan", "triangular_solve"},
+                     .takesChecks = true,
+                     .multipliesIntegers = true});
   buildFormKernelsPipeline(passes);
   addHostScheduling(passes, options);
   passes.addPass(createCPUToLLVMPass());

@@ -15,9 +15,9 @@ namespace tenon {
 
 void buildToIREEPipeline(OpPassManager &passes, const CompileOptions &options) {
   bool usesSPIRV = iree::usesSPIRV(options.target);
-  addLinalgLowering(
-      passes, options,
-      {.structuredOps = {"scan", "scatter"}, .hasF64 = !usesSPIRV});
+  addLinalgLowering(passes, options,
+                    {.structuredOps = {"mersenne_twister", "scan", "scatter"},
+                     .hasF64 = !usesSPIRV});
   passes.addNestedPass<func::FuncOp>(createIREEConvertStructuredPass());
   passes.addNestedPass<func::FuncOp>(createIREEHoistChecksPass());
   passes.addPass(createIREEPlacePass());

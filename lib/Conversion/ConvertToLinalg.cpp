@@ -143,7 +143,8 @@ void ConvertToLinalgPass::runOnOperation() {
   for (auto add :
        {addElementwiseLowerings, addFactoryLowerings, addShapeLowerings,
         addReductionLowerings, addIndexingLowerings, addSortingLowerings,
-        addProductLowerings, addWindowLowerings, addAttentionLowerings})
+        addProductLowerings, addWindowLowerings, addAttentionLowerings,
+        addFourierLowerings, addMatrixLowerings, addRandomLowerings})
     add(set);
   set.addWhere(isUpstreamElementwise, lowerUpstreamElementwise);
   populateFunctionOpInterfaceTypeConversionPattern<func::FuncOp>(patterns,
@@ -161,8 +162,8 @@ void ConvertToLinalgPass::runOnOperation() {
           applyFullConversion(module, target, std::move(patterns), config)) ||
       lowering.hasRefused())
     return signalPassFailure();
-  if (!keepStructured)
-    expandStructuredOps(module);
+  if (!keepStructured && failed(expandStructuredOps(module)))
+    return signalPassFailure();
   if (!keepChecks)
     convertChecksToAsserts(module);
 }

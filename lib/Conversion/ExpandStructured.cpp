@@ -6,6 +6,8 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tenon/Conversion/Passes.h"
 #include "tenon/Dialect/Dialect.h"
+#include "tenon/Dialect/TensorBuilder.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Support/NarrowAttention.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -84,7 +86,18 @@ static bool isKept(Operation *op, ArrayRef<std::string> kept) {
           llvm::is_contained(kept, kCachedAttention));
 }
 
-void expandStructuredOps(Operation *root, ArrayRef<std::string> kept) {
+LogicalResult expandStructuredOps(Operation *root, ArrayRef<std::string> kept) {
+  WalkResult refusal = root->walk([&](Operation *op) {
+    if (!isa<structured::FactorizeOp, structured::TriangularSolveOp>(op) ||
+        isKept(op, kept))
+      return WalkResult::advance();
+    emitRefusal(op->getLoc())
+        << "'" << findOrigin(getOriginLoc(op)).getName().strref()
+        << "' op has no lowering for a target other than the CPU";
+    return WalkResult::interrupt();
+  });
+  if (refusal.wasInterrupted())
+    return failure();
   root->walk([&](structured::AttentionGradOp op) {
     if (!isKept(op, kept))
       widen(op);
@@ -92,7 +105,8 @@ void expandStructuredOps(Operation *root, ArrayRef<std::string> kept) {
   root->walk([&](Operation *any) {
     TypeSwitch<Operation *>(any)
         .Case<structured::ArgsortOp, structured::AttentionOp,
-              structured::AttentionGradOp, structured::QuantizedMatmulOp,
+              structured::AttentionGradOp, structured::FftOp,
+              structured::MersenneTwisterOp, structured::QuantizedMatmulOp,
               structured::ScanOp, structured::ScatterOp>([&](auto op) {
           if (isKept(op, kept))
             return;
@@ -106,6 +120,7 @@ void expandStructuredOps(Operation *root, ArrayRef<std::string> kept) {
           op.erase();
         });
   });
+  return success();
 }
 
 namespace {
@@ -122,7 +137,8 @@ struct ExpandStructuredPass
           << "there is no op 'structured." << name << "' to keep";
       return signalPassFailure();
     }
-    expandStructuredOps(getOperation(), *keep);
+    if (failed(expandStructuredOps(getOperation(), *keep)))
+      signalPassFailure();
   }
 };
 } // namespace

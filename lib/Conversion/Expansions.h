@@ -16,6 +16,9 @@ llvm::SmallVector<mlir::Value> expand(LinalgBuilder &b,
 /// Replaces an op on 16-bit tensors by one on the scale's type, between casts.
 /// Only that form can be expanded.
 structured::AttentionGradOp widen(structured::AttentionGradOp op);
+mlir::Value expand(LinalgBuilder &b, structured::FftOp op);
+llvm::SmallVector<mlir::Value> expand(LinalgBuilder &b,
+                                      structured::MersenneTwisterOp op);
 mlir::Value expand(LinalgBuilder &b, structured::QuantizedMatmulOp op);
 /// Whether that expansion stores no dequantized weight.
 bool dequantizesInPlace(structured::QuantizedMatmulOp op);
@@ -24,8 +27,9 @@ mlir::Value expand(LinalgBuilder &b, structured::ScatterOp op);
 
 /// Expands the structured ops under `root`, but for those whose names, without
 /// the dialect's, are in `kept`.
-void expandStructuredOps(mlir::Operation *root,
-                         llvm::ArrayRef<std::string> kept = {});
+/// It refuses one that has no expansion.
+llvm::LogicalResult expandStructuredOps(mlir::Operation *root,
+                                        llvm::ArrayRef<std::string> kept = {});
 
 } // namespace tenon
 

@@ -81,6 +81,15 @@ Parts LinalgBuilder::extract(const Planes &tensor, ArrayRef<Index> indices) {
   });
 }
 
+Value LinalgBuilder::swapElements(Value tensor, ArrayRef<Index> first,
+                                  ArrayRef<Index> second) {
+  SmallVector<Value> here = getAll(*this, first), there = getAll(*this, second);
+  Value own = tensor::ExtractOp::create(*this, tensor, here),
+        other = tensor::ExtractOp::create(*this, tensor, there);
+  tensor = tensor::InsertOp::create(*this, other, tensor, here);
+  return tensor::InsertOp::create(*this, own, tensor, there);
+}
+
 Value LinalgBuilder::empty(ArrayRef<Index> sizes, Type element) {
   // A negative constant has raised by now, but is no valid type.
   Indices valid(sizes);
@@ -100,9 +109,7 @@ Value LinalgBuilder::multiplyAdd(ValueRange elements, Value accumulator,
   Value rhs = fromStorage(*this, elements[1], dtype);
   if (!isa<FloatType>(accumulator.getType()))
     return addScalars(*this, accumulator, mulScalars(*this, lhs, rhs));
-  constexpr auto contract = arith::FastMathFlags::contract;
-  Value product = arith::MulFOp::create(*this, lhs, rhs, contract);
-  return arith::AddFOp::create(*this, accumulator, product, contract);
+  return Term(*this, accumulator).addProduct({*this, lhs}, {*this, rhs});
 }
 
 Parts LinalgBuilder::loops(

@@ -58,6 +58,9 @@ public:
   Index getLoopIndex(unsigned loop);
   Indices getLoopIndices(unsigned count);
   Parts extract(const Planes &tensor, llvm::ArrayRef<Index> indices);
+  /// In a serial loop: `tensor` with two of its elements exchanged.
+  mlir::Value swapElements(mlir::Value tensor, llvm::ArrayRef<Index> first,
+                           llvm::ArrayRef<Index> second);
 
   mlir::Value empty(llvm::ArrayRef<Index> sizes, mlir::Type element);
   mlir::Value fill(llvm::ArrayRef<Index> sizes, mlir::Value element);

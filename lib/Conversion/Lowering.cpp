@@ -98,26 +98,34 @@ LogicalResult Lowering::refuse(const Twine &what) {
 }
 
 Planes Lowering::split(Value tensor, Type dtype) {
-  Planes planes{{tensor}, {}, dtype};
+  Indices sizes;
   for (auto [dim, size] : llvm::enumerate(getShapeOf(tensor.getType())))
-    planes.sizes.push_back(
+    sizes.push_back(
         ShapedType::isStatic(size)
             ? Index(size)
             : Index(*this, tensor::DimOp::create(*this, tensor, int64_t(dim))
                                .getResult()));
+  return split(tensor, dtype,
+               ArrayRef(sizes).drop_back(isa<ComplexType>(dtype)));
+}
+
+Planes Lowering::split(Value tensor, Type dtype, ArrayRef<Index> sizes) {
   if (!isa<ComplexType>(dtype))
-    return planes;
-  planes.sizes.pop_back();
-  Inputs inputs(2, {tensor, getLoops(0, planes.getRank())});
+    return {{tensor}, Indices(sizes), dtype};
+  Inputs inputs(2, {tensor, getLoops(0, sizes.size())});
   for (auto [part, input] : llvm::enumerate(inputs))
     input.indices.push_back(getAffineConstantExpr(int64_t(part)));
-  return map(planes.sizes, dtype, inputs,
-             [](ValueRange parts) { return Parts(parts); });
+  Planes planes =
+      map(sizes, dtype, inputs, [](ValueRange parts) { return Parts(parts); });
+  interleaved[{planes.parts[0], planes.parts[1]}] = tensor;
+  return planes;
 }
 
 Value Lowering::join(const Planes &tensor) {
   if (tensor.parts.size() == 1)
     return tensor.parts.front();
+  if (Value source = interleaved.lookup({tensor.parts[0], tensor.parts[1]}))
+    return source;
   Indices sizes = tensor.sizes;
   sizes.push_back(2);
   return map(sizes, getRealDtype(tensor.dtype), read(tensor, tensor.sizes),

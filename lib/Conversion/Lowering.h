@@ -37,6 +37,10 @@ public:
   Planes get(mlir::Value tensor);
   /// The planes of a tensor of the type that `getLoweredType` gives.
   Planes split(mlir::Value tensor, mlir::Type dtype);
+  Planes split(mlir::Value tensor, mlir::Type dtype,
+               llvm::ArrayRef<Index> sizes);
+  /// The inverse of `split`.
+  mlir::Value join(const Planes &tensor);
   /// The parts of a number.
   Parts getNumber(mlir::Value number);
   /// An op's list of static and dynamic integers.
@@ -50,6 +54,8 @@ public:
   void requireAtMost(Index lhs, Index rhs, const llvm::Twine &cause);
   /// Sizes that a user computed: none is negative.
   void requireValid(llvm::ArrayRef<Index> sizes);
+  /// Their product is within the limit on elements.
+  void requireCountable(llvm::ArrayRef<Index> sizes);
 
   /// The sizes that two shapes broadcast to, if they do. `read` checks that.
   Indices broadcast(llvm::ArrayRef<Index> lhs, llvm::ArrayRef<Index> rhs);
@@ -73,14 +79,14 @@ private:
   void requireOfSizes(mlir::Value condition, const llvm::Twine &cause,
                       llvm::StringRef format = {},
                       llvm::ArrayRef<Index> sizes = {}, bool equates = false);
-  void requireCountable(llvm::ArrayRef<Index> sizes);
-  mlir::Value join(const Planes &tensor);
 
   mlir::Operation *current = nullptr, *lastOld = nullptr;
   mlir::ConversionPatternRewriter *rewriter = nullptr;
   bool exactSizes = false;
   bool refused = false;
   llvm::DenseMap<mlir::Value, Planes> lowered;
+  /// The tensor that each pair of planes was split from.
+  llvm::DenseMap<std::pair<mlir::Value, mlir::Value>, mlir::Value> interleaved;
   llvm::DenseSet<std::tuple<mlir::Block *, void *, void *>> checkedEqual;
   /// For a block and some dynamic sizes: the greatest factor checked beside
   /// them.
@@ -156,6 +162,9 @@ void addSortingLowerings(LoweringSet &set);
 void addProductLowerings(LoweringSet &set);
 void addWindowLowerings(LoweringSet &set);
 void addAttentionLowerings(LoweringSet &set);
+void addFourierLowerings(LoweringSet &set);
+void addMatrixLowerings(LoweringSet &set);
+void addRandomLowerings(LoweringSet &set);
 
 /// Whether `op` is an elementwise op of `arith` or `math` on tensors.
 bool isUpstreamElementwise(mlir::Operation *op);

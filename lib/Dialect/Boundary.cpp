@@ -174,11 +174,27 @@ static bool isWellFormed(Operation *op, StringRef name, Attribute value) {
       .Default(false);
 }
 
+static LogicalResult verifyExternal(Operation *op, NamedAttribute attribute) {
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  auto isPassable = [](Type type) {
+    return isTensor(type) || isa<MemRefType>(type);
+  };
+  if (function && function.isExternal() &&
+      isa<UnitAttr>(attribute.getValue()) &&
+      llvm::all_of(function.getArgumentTypes(), isPassable) &&
+      llvm::all_of(function.getResultTypes(), isPassable))
+    return success();
+  return complain(op, attribute) << "is a flag of a function with no body, "
+                                    "which takes and returns only tensors";
+}
+
 LogicalResult TenonDialect::verifyOperationAttribute(Operation *op,
                                                      NamedAttribute attribute) {
   Attribute value = attribute.getValue();
   if (isWellFormed(op, attribute.getName(), value))
     return success();
+  if (attribute.getName() == kExternalAttr)
+    return verifyExternal(op, attribute);
   if (attribute.getName() == kRegionDeviceAttr)
     return DeviceAttr::read(value)
                ? success()

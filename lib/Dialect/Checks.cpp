@@ -15,9 +15,10 @@ struct Kind {
 };
 } // namespace
 
-static constexpr std::array<Kind, 4> kKinds{{{"index", TenonIndexError},
+static constexpr std::array<Kind, 5> kKinds{{{"index", TenonIndexError},
                                              {"size", TenonSizeError},
                                              {"division", TenonDivisionError},
+                                             {"matrix", TenonMatrixError},
                                              {"value", TenonValueError}}};
 
 static std::optional<TenonErrorCode> parseKind(StringRef name) {
@@ -31,8 +32,9 @@ static StringRef getKindName(TenonErrorCode code) {
 
 LogicalResult CheckOp::verify() {
   if (!parseKind(getKind()))
-    return emitOpError() << "has the kind \"" << getKind()
-                         << "\"; the kinds are index, size, division and value";
+    return emitOpError()
+           << "has the kind \"" << getKind()
+           << "\"; the kinds are index, size, division, matrix and value";
   if (getValues().size() > runtime::kMaxCheckValues)
     return emitOpError() << "reports more than " << runtime::kMaxCheckValues
                          << " values";

@@ -3,6 +3,8 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tenon/Dialect/Checks.h"
+#include "tenon/Runtime/ABI.h"
+#include "tenon/Runtime/Layout.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -31,6 +33,7 @@ private:
   Tensors run(Operation *op);
   Tensors runFor(scf::ForOp op);
   Tensors runWhile(scf::WhileOp op);
+  Tensors runExternal(func::CallOp op);
   Tensors evaluate(Evaluation &e);
   unsigned chooseSuccessor(Operation *branch) const;
 
@@ -117,12 +120,34 @@ Tensors Machine::runWhile(scf::WhileOp op) {
   return carried;
 }
 
+Tensors Machine::runExternal(func::CallOp op) {
+  SmallVector<TenonValue, 0> arguments, results;
+  for (const Tensor &tensor : read(op.getOperands()))
+    arguments.push_back(
+        runtime::makeRowMajor(tensor.dtype, tensor.shape, tensor.data.get()));
+  for (Type type : op.getResultTypes()) {
+    ArrayRef<int64_t> shape = getShapeOf(type);
+    results.push_back({toDtype(type), int32_t(shape.size())});
+    llvm::copy(shape, results.back().sizes);
+  }
+  error =
+      runtime::callExternal(op.getCallee().str().c_str(), arguments, results);
+  if (error)
+    return {};
+  return llvm::map_to_vector<2>(results, [](const TenonValue &result) {
+    return Tensor{result.dtype,
+                  Shape(result.sizes, result.sizes + result.rank),
+                  {result.data, runtime::release}};
+  });
+}
+
 Tensors Machine::evaluate(Evaluation &e) {
   auto hasDtype = [](Type type) { return findDtype(type).has_value(); };
   bool isKnown =
       llvm::all_of(e.op->getResultTypes(), hasDtype) &&
       (evaluateElementwise(e) || evaluateShapeOp(e) || evaluateIndexing(e) ||
-       evaluateReduction(e) || evaluateLayer(e) || evaluateNumberOp(e));
+       evaluateReduction(e) || evaluateLayer(e) || evaluateFourier(e) ||
+       evaluateMatrixOp(e) || evaluateRandom(e) || evaluateNumberOp(e));
   e.require(isKnown, "has no rule in the interpreter", TenonValueError);
   error = e.error;
   return e.results;
@@ -148,6 +173,8 @@ Tensors Machine::run(Operation *op) {
       .Case([&](func::CallOp site) {
         auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
             site, site.getCalleeAttr());
+        if (callee->hasAttr(kExternalAttr))
+          return runExternal(site);
         e.require(!callee.isExternal(), "calls a function that has no body",
                   TenonValueError);
         error = e.error;

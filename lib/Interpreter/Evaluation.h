@@ -83,6 +83,9 @@ bool evaluateShapeOp(Evaluation &e);
 bool evaluateIndexing(Evaluation &e);
 bool evaluateReduction(Evaluation &e);
 bool evaluateLayer(Evaluation &e);
+bool evaluateFourier(Evaluation &e);
+bool evaluateMatrixOp(Evaluation &e);
+bool evaluateRandom(Evaluation &e);
 bool evaluateNumberOp(Evaluation &e);
 
 } // namespace tenon::interpreter

@@ -1,7 +1,7 @@
 add_compile_options(-fno-exceptions)
-add_library(TenonRuntime STATIC Call.cpp Failure.cpp Features.cpp FreeRanges.cpp Function.cpp
-  GuardPages.cpp Layout.cpp Manifest.cpp MatrixTiles.cpp Memory.cpp Scratch.cpp Signature.cpp
-  Sort.cpp Threads.cpp
+add_library(TenonRuntime STATIC Call.cpp External.cpp Failure.cpp Features.cpp FreeRanges.cpp
+  Function.cpp GuardPages.cpp Layout.cpp Manifest.cpp MatrixTiles.cpp Memory.cpp Scratch.cpp
+  Signature.cpp Sort.cpp Threads.cpp
   CUDA/Call.cpp CUDA/Driver.cpp CUDA/Gpu.cpp CUDA/Staging.cpp)
 target_link_libraries(TenonRuntime PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(TenonRuntime PROPERTIES EXPORT_NAME Runtime)

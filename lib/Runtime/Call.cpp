@@ -24,7 +24,9 @@ Frame::~Frame() {
   current = outer;
   for (auto [memory, references] : blocks)
     release(memory);
-  shrinkScratch();
+  // The kernel that started a parallel loop may still use its scratch memory.
+  if (!outer)
+    shrinkScratch();
 }
 
 Frame &Frame::getCurrent() { return *current; }

@@ -76,7 +76,7 @@ private:
 } // namespace
 
 static thread_local Team *ownTeam = nullptr;
-static thread_local int64_t loopCount = 0;
+static thread_local int64_t loopCount = 0, foreignCount = 0;
 
 /// The runtime's threads do not survive a fork, and it would wait for them.
 static std::atomic<bool> isForked = false;
@@ -173,7 +173,7 @@ static int getThreadCount() {
 
 void runWithThreads(std::atomic<bool> &keepsTeam,
                     const std::function<void()> &body) {
-  int64_t before = loopCount;
+  int64_t before = loopCount, foreignBefore = foreignCount;
   bool didPay = keepsTeam;
   if (int threads = didPay ? getThreadCount() : 1; threads > 1) {
     Team team(body);
@@ -181,9 +181,12 @@ void runWithThreads(std::atomic<bool> &keepsTeam,
   } else {
     body();
   }
-  if (bool pays = loopCount - before > 1; pays != didPay)
+  if (bool pays = loopCount - before > 1 && foreignCount == foreignBefore;
+      pays != didPay)
     keepsTeam = pays;
 }
+
+void leaveThreadsToOthers() { ++foreignCount; }
 
 static std::optional<Failure> runInParallel(Task task, void *captured,
                                             int64_t count, int64_t threads) {

@@ -12,6 +12,10 @@ namespace tenon::runtime {
 void runWithThreads(std::atomic<bool> &keepsTeam,
                     const std::function<void()> &body);
 
+/// Says that this thread's call runs code with parallel regions of its own,
+/// which would get no threads inside a team's.
+void leaveThreadsToOthers();
+
 } // namespace tenon::runtime
 
 #endif // TENON_LIB_RUNTIME_THREADS_H

@@ -103,6 +103,10 @@ LogicalResult writeLibrary(mlir::ModuleOp module, const CompileOptions &options,
                   "library another name, or use the option 'header'");
   if (failed(mlir::verify(module)))
     return failure();
+  for (auto function : module.getOps<mlir::SymbolOpInterface>())
+    if (function->hasAttr(kExternalAttr))
+      return refuse("a library cannot call the external function '" +
+                    function.getName() + "'");
   mlir::OwningOpRef<mlir::ModuleOp> portable = module.clone();
   dropFolders(*portable);
   FailureOr<Artifact> artifact =

@@ -36,6 +36,12 @@ Term Term::operator-() const {
   return isFloat() ? apply<arith::NegFOp>() : like(0) - *this;
 }
 
+Term Term::addProduct(Term lhs, Term rhs) const {
+  constexpr auto contract = arith::FastMathFlags::contract;
+  Value product = arith::MulFOp::create(*builder, lhs, rhs, contract);
+  return {*builder, arith::AddFOp::create(*builder, value, product, contract)};
+}
+
 Term Term::compare(Term rhs, Predicate ordered,
                    arith::CmpIPredicate integer) const {
   if (isFloat())

@@ -2,10 +2,10 @@
 // RUN: FileCheck %s --check-prefix=KEPT < %t
 // RUN: tensor-opt %t --tenon-expand-structured | FileCheck %s --implicit-check-not='= structured.'
 // RUN: tensor-opt %t --tenon-expand-structured=keep=scan,argsort | FileCheck %s --check-prefix=SOME --implicit-check-not=structured.scatter --implicit-check-not=structured.attention
-// RUN: not tensor-opt %t --tenon-expand-structured=keep=fft 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// RUN: not tensor-opt %t --tenon-expand-structured=keep=wavelet 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 // SOME: structured.scan
 // SOME: structured.argsort
-// UNKNOWN: there is no op 'structured.fft' to keep
+// UNKNOWN: there is no op 'structured.wavelet' to keep
 
 !m = tensor<4x8xf32>
 

@@ -15,7 +15,7 @@ func.func @forms(%holds: i1, %n: index) {
 // -----
 
 func.func @kind(%holds: i1) {
-  // expected-error @+1 {{has the kind "range"; the kinds are index, size, division and value}}
+  // expected-error @+1 {{has the kind "range"; the kinds are index, size, division, matrix and value}}
   tenon.check %holds, "range", ""
   return
 }

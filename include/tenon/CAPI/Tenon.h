@@ -8,6 +8,7 @@
 #include "mlir-c/IR.h"
 #include "tenon/Runtime/Description.h"
 #include "tenon/Runtime/ErrorCode.h"
+#include "tenon/Runtime/External.h"
 #include "tenon/Runtime/GpuResources.h"
 #include "tenon/Runtime/Value.h"
 
@@ -107,6 +108,10 @@ TENON_EXPORTED const char *tenonFunctionCallInStream(
 /// temporaries on GPUs from `resources`. Only then can a CUDA graph capture
 /// one.
 TENON_EXPORTED void tenonUseGpuResources(const TenonGpuResources *resources);
+/// Sets what runs the `tenon.external` functions of this thread's calls, and
+/// returns what did before.
+TENON_EXPORTED TenonExternalHandler
+tenonHandleExternalCalls(TenonExternalHandler handler);
 /// Why this thread's last call failed, or `TenonOk`.
 TENON_EXPORTED TenonErrorCode tenonGetLastErrorCode(void);
 /// Until it is called with null, this thread's calls pass `notify` a label for

@@ -48,6 +48,9 @@ def ExpandStructuredPass : Pass<"tenon-expand-structured"> {
     | `attention` | two matmuls and a softmax in linalg, marked `tenon.causal` if the op is |
     | `attention_grad` | five matmuls and a softmax in linalg |
     | `quantized_matmul` | a matmul in linalg of the dequantized weight, or with up to 8 rows one `linalg.generic` |
+    | `factorize`, `triangular_solve` | nothing: they are refused |
+    | `fft` | a `linalg.generic` for each radix |
+    | `mersenne_twister` | one serial `scf.for` over the sequence, and a `linalg.generic` for the outputs |
     | `scan` | `scf.for` loops, of which the outer ones are `tenon.independent` |
     | `scatter` | `scf.for` loops that are `tenon.independent`, or else `tenon.unordered` unless the op is `ordered` |
     | `argsort` | a bitonic network, with a `linalg.generic` for each step |

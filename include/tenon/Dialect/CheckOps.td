@@ -7,7 +7,7 @@ def Tenon_CheckOp : Op<Tenon_Dialect, "check", [MemoryEffects<[MemWrite]>]> {
   let summary = "Fails the call unless `holds` is true";
   let description = [{
     A `cf.assert` that also reports an error code and up to two values. `kind`
-    is `"index"`, `"size"`, `"division"` or `"value"`. The error is `message`,
+    is `"index"`, `"size"`, `"division"`, `"matrix"` or `"value"`. The error is `message`,
     followed by `detail` with each `{}` replaced by the next of `values`.
 
     `equates` states that its two `values` are equal sizes once the check has

@@ -14,6 +14,9 @@ namespace tenon {
 /// On a function: dynamic sizes that meet in a broadcast are equal, never 1
 /// against another size. This is checked when it runs.
 inline constexpr llvm::StringLiteral kExactSizesAttr = "tenon.exact_sizes";
+/// On a private function with no body, which takes and returns tensors: the
+/// caller of the program runs it, on the host.
+inline constexpr llvm::StringLiteral kExternalAttr = "tenon.external";
 /// On an argument or a result: its dimensions, from outermost to innermost in
 /// dense memory. The default is row-major.
 inline constexpr llvm::StringLiteral kDimOrderAttr = "tenon.dim_order";

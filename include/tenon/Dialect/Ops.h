@@ -7,6 +7,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
 #include "tenon/Dialect/Devices.h"
+#include "tenon/Dialect/Generator.h"
 #include "tenon/Dialect/Inference.h"
 
 namespace tenon {

@@ -3,6 +3,8 @@
 #ifndef TENON_RUNTIME_ABI_H
 #define TENON_RUNTIME_ABI_H
 
+#include "tenon/Runtime/External.h"
+#include "tenon/Runtime/Failure.h"
 #include "tenon/Runtime/GpuResources.h"
 
 #include <cstdint>
@@ -64,6 +66,15 @@ struct KernelObserver {
 };
 void observeKernels(KernelObserver observer);
 
+/// Sets the handler of this thread's calls, and returns the one before.
+TenonExternalHandler handleExternalCalls(TenonExternalHandler handler);
+/// Runs that handler on row-major `arguments`, whose strides it fills in.
+/// `results` come with their declared types, and leave with row-major memory
+/// that the caller must `release`.
+std::optional<Failure> callExternal(const char *name,
+                                    std::span<TenonValue> arguments,
+                                    std::span<TenonValue> results);
+
 /// This thread's calls use `resources` until it is called with null.
 void useGpuResources(const TenonGpuResources *resources);
 const TenonGpuResources *getGpuResources();
@@ -85,6 +96,10 @@ void tenonEnterKernel(const char *label);
 void tenonParallelFor(tenon::runtime::Task task, void *captured, int64_t count);
 /// Memory of this thread, valid until it next asks for the same slot.
 void *tenonScratch(int64_t slot, int64_t bytes);
+
+/// `callExternal` on the arguments in `values`, and the results after those.
+void tenonCallExternal(const char *name, TenonValue *values,
+                       int64_t argumentCount, int64_t resultCount);
 
 /// Stores the positions of the keys that a stable, rising sort puts at the
 /// places from `begin` up to `end`, at those places of `order`.
@@ -141,6 +156,7 @@ void _mlir_memref_to_llvm_free(void *memory);
   X(tenonFailCheck) \
   X(tenonParallelFor) \
   X(tenonScratch) \
+  X(tenonCallExternal) \
   X(tenonArgsort32) \
   X(tenonArgsort64) \
   X(tenonRetain) \

@@ -20,6 +20,8 @@ typedef enum TenonErrorCode {
   TenonMemoryError,
   /// The processor, the GPU or its driver cannot run the code.
   TenonDeviceError,
+  /// A matrix is singular, or is not positive definite.
+  TenonMatrixError,
 } TenonErrorCode;
 
 #endif // TENON_RUNTIME_ERRORCODE_H

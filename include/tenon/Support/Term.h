@@ -33,6 +33,8 @@ public:
 
   Term operator-() const;
   Term operator!() const { return apply<mlir::arith::XOrIOp>(likeBits(-1)); }
+  /// `*this + lhs * rhs` on floats, which a target may round only once.
+  Term addProduct(Term lhs, Term rhs) const;
   Term abs() const { return apply<mlir::math::AbsFOp>(); }
   Term isNan() const { return compare(*this, Predicate::UNO, {}); }
   /// `*this ? lhs : rhs`, where one of the two may be a number.

@@ -1,7 +1,8 @@
 // Walks each block, and traces its tensor ops until some other op needs a
 // tensor's contents. The kernels of such a segment go just before that op, and
 // so after all the segment's checks of sizes. Between blocks and functions a
-// tensor is a dense memref that nobody writes again.
+// tensor is a dense memref that nobody writes again, unless a loop only fills
+// it.
 
 #include "Tracer.h"
 
@@ -57,6 +58,30 @@ static Type getMemRefType(Type type, DictionaryAttr attributes = {}) {
   return MemRefType::get(tensor.getShape(), tensor.getElementType(), layout);
 }
 
+/// Whether nothing reads a value that an `scf.for` carries, and each iteration
+/// overwrites slices of it. The loop then updates one buffer of its own.
+static bool isOnlyFilled(Value carried) {
+  auto argument = dyn_cast_if_present<BlockArgument>(carried);
+  if (!argument || !isa<scf::ForOp>(argument.getOwner()->getParentOp()))
+    return false;
+  for (Value version = carried;;) {
+    auto uses = llvm::make_filter_range(version.getUses(), [](OpOperand &use) {
+      return !isa<tensor::DimOp, memref::DimOp>(use.getOwner());
+    });
+    if (!llvm::hasSingleElement(uses))
+      return false;
+    Operation *user = uses.begin()->getOwner();
+    unsigned position = uses.begin()->getOperandNumber();
+    if (user == argument.getOwner()->getTerminator())
+      return version != carried && position + 1 == argument.getArgNumber();
+    if (user->getBlock() != argument.getOwner() || !Tracer::canTrace(user) ||
+        !(isa<tensor::CastOp>(user) ||
+          (isa<tensor::InsertSliceOp>(user) && position == 1)))
+      return false;
+    version = user->getResult(0);
+  }
+}
+
 namespace {
 /// Writes constants into a module, each distinct one once.
 class Globals {
@@ -78,6 +103,8 @@ struct FunctionState {
   DenseMap<Value, Value> exported;
   /// Traced ops, which are erased at the end, and their users first.
   SmallVector<Operation *> traced;
+  /// The arguments of loops for which `isOnlyFilled` holds.
+  DenseSet<Value> filled;
 };
 
 class BlockLowering {
@@ -210,7 +237,10 @@ LazyTensor BlockLowering::import(Value tensor) {
   Value flat = memref::ReinterpretCastOp::create(
       b, getBufferType(type.getElementType()), memref, b.getIndexAttr(0),
       OpFoldResult(span.get(b)), OpFoldResult(b.getIndexAttr(1)));
-  return {shape, pool.load({flat, 0, strides})};
+  LazyTensor view{shape, pool.load({flat, 0, strides})};
+  if (state.filled.contains(tensor))
+    memory.adopt(view);
+  return view;
 }
 
 /// A ranked memref over a dense view that starts its buffer.
@@ -384,17 +414,26 @@ LogicalResult BlockLowering::lowerHostOp(Operation *op) {
       continue;
     auto type = dyn_cast<MemRefType>(operand.get().getType());
     Device destination = residence.getDestination(operand);
-    if (destination != residence.get(operand.get()) ||
-        (type && !type.getLayout().isIdentity() && !isa<tensor::ExtractOp>(op)))
+    auto loop = dyn_cast<scf::ForOp>(op);
+    Value carried = loop ? loop.getTiedLoopRegionIterArg(&operand) : nullptr;
+    if (isOnlyFilled(carried)) {
+      state.filled.insert(carried);
+      copies.emplace_back(&operand,
+                          memory.copyDense(getOn(operand.get(), destination),
+                                           "a loop fills a buffer of its own"));
+    } else if (destination != residence.get(operand.get()) ||
+               (type && !type.getLayout().isIdentity() &&
+                !isa<tensor::ExtractOp>(op))) {
       copies.emplace_back(&operand,
                           take(operand.get(), destination, kPassedOn));
+    }
   }
-  exportTensors();
   for (auto &[operand, copy] : copies) {
     auto type = cast<ShapedType>(operand->get().getType());
     operand->set(getMemRef(
         copy, RankedTensorType::get(type.getShape(), type.getElementType())));
   }
+  exportTensors();
   for (OpOperand &operand : op->getOpOperands())
     operand.set(state.exported.lookup_or(operand.get(), operand.get()));
   for (Value result : op->getResults())
@@ -446,17 +485,27 @@ LogicalResult BlockLowering::run() {
 
 static LogicalResult lowerFunction(func::FuncOp function, Globals &globals,
                                    const Residence &residence) {
-  if (function.isExternal())
+  if (function.isExternal() && !function->hasAttr(kExternalAttr))
     return function.emitOpError("has no body to compile");
   if (isRuntimeName(function.getSymName()))
     return function.emitOpError("has a name that the runtime needs");
   Builder b(function);
+  if (function.isExternal()) {
+    auto lower = [](TypeRange types) {
+      return llvm::map_to_vector(types,
+                                 [](Type type) { return getMemRefType(type); });
+    };
+    function.setFunctionType(b.getFunctionType(
+        lower(function.getArgumentTypes()), lower(function.getResultTypes())));
+    return success();
+  }
   for (BlockArgument argument : function.getArguments())
     argument.setType(getMemRefType(
         argument.getType(), function.getArgAttrDict(argument.getArgNumber())));
 
-  FunctionState state{
-      function, globals, residence, DenseMap<Value, Value>(), {}};
+  FunctionState state{function,  globals,
+                      residence, DenseMap<Value, Value>(),
+                      {},        DenseSet<Value>()};
   if (failed(lowerRegion(state, function.getBody())))
     return failure();
   for (Operation *op : llvm::reverse(state.traced))

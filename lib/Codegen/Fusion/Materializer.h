@@ -34,6 +34,15 @@ public:
   /// A dense tensor that nothing has written yet.
   LazyTensor allocate(mlir::Type element, llvm::ArrayRef<Size> shape,
                       llvm::ArrayRef<int64_t> order = {});
+  /// Takes over a dense tensor from another block, which nothing else reads.
+  void adopt(const LazyTensor &tensor) {
+    available[tensor.value->access.buffer] = product(tensor.sizes);
+    adopted.insert(tensor.value->access.buffer);
+  }
+  bool hasAdopted(const LazyTensor &tensor) const {
+    return tensor.value->isView() &&
+           adopted.contains(tensor.value->access.buffer);
+  }
   /// Writes `tensor` to a view, or to a part of one.
   void store(const LazyTensor &tensor, const Access &target,
              llvm::StringRef reason = {});
@@ -77,6 +86,7 @@ private:
   Device device;
   /// The element count of each buffer that `takeDense` may still hand out.
   llvm::DenseMap<mlir::Value, Size> available;
+  llvm::DenseSet<mlir::Value> adopted;
 };
 
 } // namespace tenon::fusion

@@ -140,6 +140,8 @@ void Residence::routeOperands(ModuleOp module) {
       if (Device device = getResult(callee, result.getResultNumber());
           device != host)
         homes[result] = device;
+      else if (callee.isExternal())
+        homes.erase(result);
   });
 }
 

@@ -189,6 +189,91 @@ LazyTensor Tracer::traceQuantizedMatmul(structured::QuantizedMatmulOp op) {
   return result;
 }
 
+LazyTensor Tracer::traceFft(structured::FftOp op) {
+  constexpr StringLiteral reason = "an FFT reads dense rows";
+  Sizes shape = sizes.get(op.getSizes());
+  LazyTensor input = memory.materializeDense(get(op->getOperand(0)), reason),
+             roots = memory.materializeDense(get(op->getOperand(1)), reason),
+             result = memory.allocate(
+                 input.value->type, {shape[0], op.getType().getDimSize(1), 2});
+  if (shape[0].is(0))
+    return result;
+  KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
+  Value rows = b.get(shape[0]).get(b);
+  auto views = llvm::map_to_vector(
+      std::array{result, input, roots}, [&](const LazyTensor &dense) {
+        Access access = dense.value->access;
+        access.strides = {product(ArrayRef(dense.sizes).drop_front()), 1};
+        return b.getView(access);
+      });
+  kernel::FftOp::create(b, rows, views[0], views[1], views[2],
+                        op.getStaticSizes()[1], op.getScale(), op.getInverse(),
+                        op.getReal());
+  return result;
+}
+
+void Tracer::traceMersenneTwister(structured::MersenneTwisterOp op) {
+  Sizes shape = sizes.get(op.getSizes());
+  LazyTensor state = getStored(op->getOperand(0)),
+             next = memory.allocate(state.value->type, state.sizes),
+             result =
+                 memory.allocate(getElementTypeOrSelf(op.getResult()), shape);
+  tensors[op.getNext()] = next;
+  tensors[op.getResult()] = result;
+  KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
+  Value count = b.get(shape[0]).get(b);
+  auto views = llvm::map_to_vector(std::array{next, result, state},
+                                   [&](const LazyTensor &stored) {
+                                     return b.getView(stored.value->access);
+                                   });
+  kernel::MersenneTwisterOp::create(b, count, views[0], views[1], views[2],
+                                    op.getBelow());
+}
+
+template <typename KernelOp>
+void Tracer::traceMatrixOp(Operation *op, const Sizes &shape,
+                           ArrayRef<Sizes> results,
+                           ArrayRef<NamedAttribute> attributes) {
+  SmallVector<Access> dense;
+  for (auto [result, own] : llvm::zip(op->getResults(), results)) {
+    tensors[result] = memory.allocate(getElementTypeOrSelf(result), own);
+    dense.push_back(tensors[result].value->access);
+  }
+  if (product(shape).is(0))
+    return;
+  for (Value tensor : llvm::make_filter_range(op->getOperands(), isShaped))
+    dense.push_back(
+        set(tensor, memory.materializeDense(
+                        get(tensor), "linear algebra reads dense matrices"))
+            .value->access);
+  KernelBuilder b(memory.getHost(), sizes, memory.getDevice().name);
+  SmallVector<Value> operands;
+  for (const Size &size : shape)
+    operands.push_back(b.get(size).get(b));
+  for (const Access &access : dense)
+    operands.push_back(b.getView({access.buffer, access.offset, {1}}));
+  KernelOp::create(b, TypeRange(), operands, attributes);
+}
+
+void Tracer::traceFactorize(structured::FactorizeOp op) {
+  Sizes shape = sizes.get(op.getSizes());
+  ImplicitLocOpBuilder &host = memory.getHost();
+  Index steps =
+      min(sizes.materialize(host, shape[1]), sizes.materialize(host, shape[2]));
+  traceMatrixOp<kernel::FactorizeOp>(
+      op, shape, {shape, {shape[0], sizes.get(steps.fold(host))}},
+      NamedAttribute("kind", op.getKindAttr()));
+}
+
+void Tracer::traceTriangularSolve(structured::TriangularSolveOp op) {
+  Sizes shape = sizes.get(op.getSizes());
+  NamedAttrList flags;
+  for (StringRef name : {"upper", "unit"})
+    if (Attribute flag = op->getAttr(name))
+      flags.append(name, flag);
+  traceMatrixOp<kernel::TriangularSolveOp>(op, shape, shape, flags);
+}
+
 void Tracer::traceAttentionGrad(structured::AttentionGradOp op) {
   SmallVector<Access> inputs, outputs;
   for (Value tensor : llvm::make_filter_range(op->getOperands(), isShaped))

@@ -183,6 +183,8 @@ static bool loadsFrom(const LazyTensor &tensor, Value buffer) {
 }
 
 bool Tracer::canOverwrite(Value tensor, Operation *update) {
+  if (memory.hasAdopted(get(tensor)))
+    return true;
   // Each of these ops has a buffer of its own.
   if (!isa_and_present<tensor::ConcatOp, tensor::InsertSliceOp, tensor::PadOp>(
           tensor.getDefiningOp()) ||
@@ -332,8 +334,10 @@ bool Tracer::canTrace(Operation *op) {
       .Case<linalg::LinalgOp, tensor::EmptyOp, tensor::CastOp, tensor::ConcatOp,
             tensor::CollapseShapeOp, tensor::ExpandShapeOp,
             tensor::FromElementsOp, structured::AttentionGradOp,
-            structured::ScanOp, structured::ArgsortOp,
-            structured::QuantizedMatmulOp>([](auto) { return true; })
+            structured::ScanOp, structured::ArgsortOp, structured::FactorizeOp,
+            structured::TriangularSolveOp, structured::FftOp,
+            structured::MersenneTwisterOp, structured::QuantizedMatmulOp>(
+          [](auto) { return true; })
       .Case([](structured::AttentionOp attention) {
         return attention.hasKernelForm();
       })
@@ -361,14 +365,23 @@ LogicalResult Tracer::trace(Operation *op) {
     return traceLinalg(generic);
   if (auto scan = dyn_cast<structured::ScanOp>(op))
     return traceScan(scan);
-  if (auto attention = dyn_cast<structured::AttentionGradOp>(op)) {
+  // These store their results.
+  if (auto attention = dyn_cast<structured::AttentionGradOp>(op))
     traceAttentionGrad(attention);
-    return success();
-  }
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+  else if (auto twister = dyn_cast<structured::MersenneTwisterOp>(op))
+    traceMersenneTwister(twister);
+  else if (auto factorization = dyn_cast<structured::FactorizeOp>(op))
+    traceFactorize(factorization);
+  else if (auto solve = dyn_cast<structured::TriangularSolveOp>(op))
+    traceTriangularSolve(solve);
+  else if (auto loop = dyn_cast<scf::ForOp>(op))
     traceSerialLoop(loop);
-    return success();
-  }
+  else
+    traceOneResult(op);
+  return success();
+}
+
+void Tracer::traceOneResult(Operation *op) {
   Value result = op->getResult(0);
   define(
       result,
@@ -391,6 +404,7 @@ LogicalResult Tracer::trace(Operation *op) {
           .Case([&](tensor::PadOp pad) { return tracePad(pad); })
           .Case([&](tensor::ConcatOp concat) { return traceConcat(concat); })
           .Case([&](structured::ArgsortOp sort) { return traceArgsort(sort); })
+          .Case([&](structured::FftOp fft) { return traceFft(fft); })
           .Case([&](structured::AttentionOp attention) {
             return traceAttention(attention);
           })
@@ -398,7 +412,6 @@ LogicalResult Tracer::trace(Operation *op) {
             return traceQuantizedMatmul(matmul);
           })
           .Default([&](Operation *) { return traceReshape(op); }));
-  return success();
 }
 
 } // namespace tenon::fusion

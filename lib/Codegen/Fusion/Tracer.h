@@ -44,6 +44,7 @@ private:
   Access getWindow(const LazyTensor &view, llvm::ArrayRef<Size> offsets,
                    llvm::ArrayRef<Size> steps = {});
 
+  void traceOneResult(mlir::Operation *op);
   llvm::LogicalResult traceLinalg(mlir::linalg::LinalgOp op);
   llvm::LogicalResult
   traceBody(mlir::Block &body, llvm::ArrayRef<const Expr *> loops,
@@ -80,7 +81,16 @@ private:
   LazyTensor findEnds(mlir::Value mask, const Size &keys);
   LazyTensor traceAttention(structured::AttentionOp op);
   LazyTensor traceQuantizedMatmul(structured::QuantizedMatmulOp op);
+  LazyTensor traceFft(structured::FftOp op);
   void traceAttentionGrad(structured::AttentionGradOp op);
+  void traceMersenneTwister(structured::MersenneTwisterOp op);
+  /// Makes the kernel op of the same name, on dense operands and results.
+  template <typename KernelOp>
+  void traceMatrixOp(mlir::Operation *op, const Sizes &shape,
+                     llvm::ArrayRef<Sizes> results,
+                     llvm::ArrayRef<mlir::NamedAttribute> attributes);
+  void traceFactorize(structured::FactorizeOp op);
+  void traceTriangularSolve(structured::TriangularSolveOp op);
 
   ExprPool &pool;
   SizeTable &sizes;

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "tenon/Dialect/Kernel/Ops.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -28,8 +29,9 @@ bool stepTogether(ViewOp lhs, ViewOp rhs, size_t count) {
 }
 
 bool isWork(Operation &op) {
-  return isa<AttentionOp, AttentionGradOp, QuantizedMatmulOp, SerialOp, SortOp,
-             StageOp, TransferOp>(op);
+  return isa<AttentionOp, AttentionGradOp, FactorizeOp, FftOp,
+             MersenneTwisterOp, TriangularSolveOp, QuantizedMatmulOp, SerialOp,
+             SortOp, StageOp, TransferOp>(op);
 }
 
 BufferUses getBufferUses(Operation *root) {
@@ -42,6 +44,10 @@ BufferUses getBufferUses(Operation *root) {
     uses.writes.insert_range(llvm::map_range(work.getOutputs(), getBuffer));
   };
   root->walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<AttentionOp, AttentionGradOp, FactorizeOp, FftOp,
+              MersenneTwisterOp, QuantizedMatmulOp, TriangularSolveOp>(
+            addViews);
     if (auto stage = dyn_cast<StageOp>(op)) {
       for (ViewOp input : stage.getInputViews())
         uses.reads.insert(getRootBuffer(input.getBuffer()));
@@ -50,12 +56,6 @@ BufferUses getBufferUses(Operation *root) {
     } else if (auto transfer = dyn_cast<TransferOp>(op)) {
       uses.reads.insert(getRootBuffer(transfer.getSource()));
       uses.writes.insert(getRootBuffer(transfer.getTarget()));
-    } else if (auto attention = dyn_cast<AttentionOp>(op)) {
-      addViews(attention);
-    } else if (auto gradients = dyn_cast<AttentionGradOp>(op)) {
-      addViews(gradients);
-    } else if (auto matmul = dyn_cast<QuantizedMatmulOp>(op)) {
-      addViews(matmul);
     } else if (auto sort = dyn_cast<SortOp>(op)) {
       uses.reads.insert(getRootBuffer(sort.getKeys()));
       uses.writes.insert(getRootBuffer(sort.getOrder()));
@@ -153,6 +153,44 @@ LogicalResult QuantizedMatmulOp::verify() {
   if (getShape()[0] > 1 &&
       getOutput().getDefiningOp<ViewOp>().getStaticStrides()[1] != 1)
     return emitOpError("needs an output whose columns are adjacent");
+  return success();
+}
+
+static LogicalResult verifyContiguousFloats(auto op, size_t rank) {
+  Builder b(op.getContext());
+  for (Type element : {b.getF32Type(), b.getF64Type()})
+    if (llvm::all_of(llvm::concat<Value>(op.getOutputs(), op.getInputs()),
+                     [&](Value operand) {
+                       return isViewOf(operand, rank, element) &&
+                              operand.getDefiningOp<ViewOp>()
+                                      .getStaticStrides()
+                                      .back() == 1;
+                     }))
+      return success();
+  return op.emitOpError() << "needs views of f32 or of f64 with " << rank
+                          << " strides, of which the last is 1";
+}
+
+LogicalResult FftOp::verify() { return verifyContiguousFloats(*this, 2); }
+
+LogicalResult FactorizeOp::verify() {
+  if (!llvm::is_contained({"cholesky", "lu", "qr"}, getKind()))
+    return emitOpError("needs the kind 'cholesky', 'lu' or 'qr'");
+  return verifyContiguousFloats(*this, 1);
+}
+
+LogicalResult TriangularSolveOp::verify() {
+  return verifyContiguousFloats(*this, 1);
+}
+
+LogicalResult MersenneTwisterOp::verify() {
+  Builder b(getContext());
+  Type word = b.getI32Type();
+  for (auto [operand, element] :
+       llvm::zip(getOperands().drop_front(),
+                 std::array{word, getBelow() ? b.getI8Type() : word, word}))
+    if (!isViewOf(operand, 1, element))
+      return emitOpError() << "needs a view of " << element << " with 1 stride";
   return success();
 }
 

@@ -57,6 +57,14 @@ static LogicalResult verifySizes(Op op, size_t count) {
                                         op.getDynamicSizes());
 }
 
+static LogicalResult verifyFits(Operation *op, Value tensor,
+                                ArrayRef<int64_t> shape) {
+  if (succeeded(verifyCompatibleShape(getShape(tensor), shape)))
+    return success();
+  return op->emitOpError() << "has a " << tensor.getType()
+                           << ", which does not fit its sizes";
+}
+
 /// For an op that works along one dimension, and keeps the shape.
 template <typename Op>
 static LogicalResult verifyAlongDim(Op op) {
@@ -216,9 +224,8 @@ LogicalResult QuantizedMatmulOp::verify() {
        {getInputZeroPoint(), {m}},
        {getResult(), {m, n}}}};
   for (const auto &[tensor, shape] : shapes)
-    if (tensor && failed(verifyCompatibleShape(getShape(tensor), shape)))
-      return emitOpError() << "has a " << tensor.getType()
-                           << ", which does not fit its sizes";
+    if (tensor && failed(verifyFits(*this, tensor, shape)))
+      return failure();
   Type input = getElementTypeOrSelf(getInput()),
        scale = getElementTypeOrSelf(getScale());
   Type zero = getElementTypeOrSelf(getZeroPoint() ? getZeroPoint()
@@ -229,6 +236,61 @@ LogicalResult QuantizedMatmulOp::verify() {
                 (zero.isInteger(8) || zero == scale) && !getInputZeroPoint())
     return success();
   return emitOpError("has element types that tenon.quantized_matmul refuses");
+}
+
+LogicalResult FftOp::verify() {
+  if (failed(verifySizes(*this, 2)))
+    return failure();
+  int64_t rows = getStaticSizes()[0], length = getStaticSizes()[1],
+          rest = length;
+  for (int64_t factor = 2; rest > 0 && factor <= kMaxRadix; ++factor)
+    while (rest % factor == 0)
+      rest /= factor;
+  if (rest != 1)
+    return emitOpError() << "needs a static N with no prime factor above "
+                         << kMaxRadix;
+  auto fits = [&](Value tensor, bool isSpectrum) {
+    ArrayRef<int64_t> shape = getShape(tensor);
+    return shape.size() == 3 &&
+           succeeded(verifyCompatibleShape(shape[0], rows)) &&
+           shape[1] == length + (getReal() && isSpectrum) && shape[2] == 2;
+  };
+  if (!fits(getInput(), getInverse()) || !fits(getResult(), !getInverse()) ||
+      getShape(getRoots()) !=
+          ArrayRef<int64_t>{2, getReal() ? 2 * length : length})
+    return emitOpError("has a tensor that does not fit its sizes");
+  return success();
+}
+
+LogicalResult MersenneTwisterOp::verify() {
+  if (failed(verifySizes(*this, 1)))
+    return failure();
+  if (getShape(getState())[0] != 625)
+    return emitOpError("needs a state of 625 elements");
+  if (failed(verifyCompatibleShape(getShape(getResult()), getStaticSizes())) ||
+      !getElementTypeOrSelf(getResult()).isInteger(getBelow() ? 8 : 32))
+    return emitOpError("needs a result of its size, which is of i8 with "
+                       "'below', and else of i32");
+  return success();
+}
+
+LogicalResult FactorizeOp::verify() {
+  if (!llvm::is_contained({"cholesky", "lu", "qr"}, getKind()))
+    return emitOpError("needs the kind 'cholesky', 'lu' or 'qr'");
+  ArrayRef<int64_t> sizes = getStaticSizes();
+  // A dynamic size is the least integer.
+  return failure(failed(verifySizes(*this, 3)) ||
+                 failed(verifyFits(*this, getInput(), sizes)) ||
+                 failed(verifyFits(*this, getCoefficients(),
+                                   {sizes[0], std::min(sizes[1], sizes[2])})));
+}
+
+LogicalResult TriangularSolveOp::verify() {
+  ArrayRef<int64_t> sizes = getStaticSizes();
+  return failure(
+      failed(verifySizes(*this, 3)) ||
+      failed(verifyFits(*this, getRhs(), sizes)) ||
+      failed(verifyFits(*this, getMatrix(), {sizes[0], sizes[1], sizes[1]})));
 }
 
 } // namespace tenon::structured

@@ -1,6 +1,8 @@
 #include "Stages.h"
 #include "Vectorizer.h"
 
+#include "tenon/Support/Term.h"
+
 using namespace mlir;
 
 namespace tenon::cpu {
@@ -56,6 +58,15 @@ void emitElementwise(Emitter &b, const Stage &stage, const VectorPlan &plan) {
 void emitCopy(Emitter &b, const Indices &sizes, View from, View to) {
   Stage stage = Stage::copy(sizes, std::move(from), std::move(to));
   emitElementwise(b, stage, VectorPlan::choose(b, stage));
+}
+
+void fillBuffer(Emitter &b, Value buffer, Index count, double value) {
+  Type element = getElementTypeOrSelf(buffer);
+  b.vectors(count, b.getWidth(), [&](Index start, const Lanes &lanes) {
+    storeVector(b,
+                makeConstant(b, VectorType::get(lanes.width, element), value),
+                buffer, start, 1, lanes);
+  });
 }
 
 } // namespace tenon::cpu

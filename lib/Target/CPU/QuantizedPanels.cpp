@@ -99,15 +99,6 @@ SmallVector<Term, 2> QuantizedPanels::loadQuads(Emitter &b, Value buffer,
   return {word & 0x0f0f0f0f, word.apply<arith::ShRUIOp>(4) & 0x0f0f0f0f};
 }
 
-void fillBuffer(Emitter &b, Value buffer, Index count, double value) {
-  Type element = getElementTypeOrSelf(buffer);
-  b.vectors(count, b.getWidth(), [&](Index start, const Lanes &lanes) {
-    storeVector(b,
-                makeConstant(b, VectorType::get(lanes.width, element), value),
-                buffer, start, 1, lanes);
-  });
-}
-
 /// The quads of `count` rows of `length` weights, padded with zeros, as i32
 /// with the columns innermost.
 Value QuantizedPanels::transposeChunk(Emitter &b, const View &weights,

@@ -69,9 +69,6 @@ private:
                  Index number, mlir::Value buffer, Index chunk) const;
 };
 
-/// Stores `value` in the first `count` elements of `buffer`.
-void fillBuffer(Emitter &b, mlir::Value buffer, Index count, double value);
-
 } // namespace tenon::cpu
 
 #endif // TENON_LIB_TARGET_CPU_QUANTIZEDPANELS_H

@@ -14,9 +14,21 @@ using namespace mlir;
 
 namespace tenon::cpu {
 
-static Value callRuntime(OpBuilder &b, Operation *at, StringRef name,
-                         ValueRange operands, SymbolTableCollection &symbols,
-                         Type result = {}) {
+/// On a task function: the first slot of scratch memory that its parent leaves.
+static constexpr StringLiteral kFirstSlotAttr = "first_slot";
+
+/// Those that tasks may read, and must not reuse.
+static int64_t countSharedSlots(func::FuncOp function) {
+  int64_t count = 0;
+  function.walk([&](memref::AllocaOp scratch) {
+    count += !scratch->getParentOfType<scf::ForallOp>();
+  });
+  return count;
+}
+
+Value callRuntime(OpBuilder &b, Operation *at, StringRef name,
+                  ValueRange operands, SymbolTableCollection &symbols,
+                  Type result) {
   FailureOr<LLVM::LLVMFuncOp> function = LLVM::lookupOrCreateFn(
       b, at->getParentOfType<ModuleOp>(), name,
       llvm::to_vector(operands.getTypes()),
@@ -57,6 +69,8 @@ DenseSet<StringAttr> outlineParallelLoops(ModuleOp module) {
         loop.getLoc(), (parent.getSymName() + "_task").str(),
         b.getFunctionType(body.getArgumentTypes(), {}));
     task.setPrivate();
+    task->setAttr(kFirstSlotAttr,
+                  b.getI64IntegerAttr(countSharedSlots(parent)));
     task.getBody().takeBody(loop.getRegion());
     tasks.insert(symbols.insert(task, parent->getIterator()));
     b.setInsertionPoint(loop);
@@ -222,8 +236,8 @@ struct CheckLowering : RuntimePattern<CheckOp> {
 };
 
 /// Each allocation in a function has a slot of its own in each thread. All
-/// functions number their slots from 0, so one that a kernel calls must have
-/// none.
+/// functions but tasks number their slots from 0, so one that a kernel calls
+/// must have none.
 struct ScratchLowering : RuntimePattern<memref::AllocaOp> {
   using RuntimePattern::RuntimePattern;
 
@@ -235,9 +249,11 @@ struct ScratchLowering : RuntimePattern<memref::AllocaOp> {
     Value bytes;
     getMemRefDescriptorSizes(loc, op.getType(), adaptor.getDynamicSizes(),
                              rewriter, sizes, strides, bytes);
-    Value slot = createIndexAttrConstant(
-        rewriter, loc, getIndexType(),
-        slots[op->getParentOfType<FunctionOpInterface>()]++);
+    auto function = op->getParentOfType<FunctionOpInterface>();
+    auto first = function->getAttrOfType<IntegerAttr>(kFirstSlotAttr);
+    Value slot = createIndexAttrConstant(rewriter, loc, getIndexType(),
+                                         (first ? first.getInt() : 0) +
+                                             slots[function]++);
     Value memory = callRuntime(rewriter, op, "tenonScratch", {slot, bytes},
                                symbols, getPtrType());
     rewriter.replaceOp(

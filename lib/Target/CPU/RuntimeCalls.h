@@ -4,10 +4,17 @@
 #define TENON_LIB_TARGET_CPU_RUNTIMECALLS_H
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace tenon::cpu {
+
+/// An `llvm.call`, whose callee it declares in the module around `at`.
+mlir::Value callRuntime(mlir::OpBuilder &b, mlir::Operation *at,
+                        llvm::StringRef name, mlir::ValueRange operands,
+                        mlir::SymbolTableCollection &symbols,
+                        mlir::Type result = {});
 
 /// Before the conversion: each `scf.forall` becomes the call of a task
 /// function, which takes a task's number where the call passes the number of
@@ -22,6 +29,19 @@ void launchParallelCalls(mlir::ModuleOp module,
 void populateRuntimePatterns(const mlir::LLVMTypeConverter &converter,
                              mlir::RewritePatternSet &patterns,
                              mlir::SymbolTableCollection &symbols);
+
+struct ExternalFunction {
+  mlir::OwningOpRef<mlir::func::FuncOp> declaration;
+  /// Its name, as a C string.
+  mlir::LLVM::GlobalOp name;
+};
+using ExternalFunctions = llvm::DenseMap<mlir::StringAttr, ExternalFunction>;
+/// Before the conversion: takes the `tenon.external` functions from the module.
+ExternalFunctions takeExternalFunctions(mlir::ModuleOp module);
+void populateExternalCallPatterns(const mlir::LLVMTypeConverter &converter,
+                                  mlir::RewritePatternSet &patterns,
+                                  const ExternalFunctions &externals,
+                                  mlir::SymbolTableCollection &symbols);
 
 /// Adds the entry point `name`, which calls `function`.
 void addEntryPoint(mlir::LLVM::LLVMFuncOp function, llvm::StringRef name);

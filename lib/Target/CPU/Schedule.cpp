@@ -168,6 +168,14 @@ static void scheduleWork(Emitter &b, LaunchedKernel &kernel, Operation *work) {
     emitAttentionGrad(b, gradients);
   else if (auto matmul = dyn_cast<kernel::QuantizedMatmulOp>(work))
     emitQuantizedMatmul(b, kernel, matmul);
+  else if (auto fft = dyn_cast<kernel::FftOp>(work))
+    emitFft(b, kernel, fft);
+  else if (auto twister = dyn_cast<kernel::MersenneTwisterOp>(work))
+    emitMersenneTwister(b, twister);
+  else if (auto factorization = dyn_cast<kernel::FactorizeOp>(work))
+    emitFactorize(b, factorization);
+  else if (auto solve = dyn_cast<kernel::TriangularSolveOp>(work))
+    emitTriangularSolve(b, solve);
   else
     emitSerialLoop(b, cast<kernel::SerialOp>(work));
   work->erase();

@@ -67,13 +67,21 @@ Index countVisibleKeys(Emitter &b, kernel::AttentionOp op,
 void emitAttentionGrad(Emitter &b, kernel::AttentionGradOp op);
 void emitQuantizedMatmul(Emitter &b, LaunchedKernel &kernel,
                          kernel::QuantizedMatmulOp op);
+void emitFft(Emitter &b, LaunchedKernel &kernel, kernel::FftOp op);
+void emitMersenneTwister(Emitter &b, kernel::MersenneTwisterOp op);
+void emitFactorize(Emitter &b, kernel::FactorizeOp op);
+void emitTriangularSolve(Emitter &b, kernel::TriangularSolveOp op);
 
 void emitCopy(Emitter &b, const Indices &sizes, View from, View to);
+/// Stores `value` in the first `count` elements of `buffer`.
+void fillBuffer(Emitter &b, mlir::Value buffer, Index count, double value);
 
 /// One round of a transposition, which swaps `bit` of the lane with the choice
 /// between two vectors.
 std::array<mlir::Value, 2> swapLaneBit(Emitter &b, mlir::Value first,
                                        mlir::Value second, int64_t bit);
+/// There are as many `rows` as each has lanes.
+void transposeSquare(Emitter &b, llvm::MutableArrayRef<mlir::Value> rows);
 /// Gives `body` parts of `stage` whose transposed inputs are contiguous copies.
 void forTransposedParts(Emitter &b, const Stage &stage, const VectorPlan &plan,
                         llvm::function_ref<void(const Stage &)> body);

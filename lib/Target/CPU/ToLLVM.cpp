@@ -134,6 +134,7 @@ static LogicalResult expandOps(ModuleOp module,
 }
 
 static LogicalResult convertOps(ModuleOp module,
+                                const cpu::ExternalFunctions &externals,
                                 const ConversionConfig &config) {
   MLIRContext *context = module.getContext();
   LowerToLLVMOptions options(context);
@@ -150,6 +151,7 @@ static LogicalResult convertOps(ModuleOp module,
   SymbolTableCollection symbols;
   RewritePatternSet patterns(context);
   cpu::populateRuntimePatterns(converter, patterns, symbols);
+  cpu::populateExternalCallPatterns(converter, patterns, externals, symbols);
   arith::populateArithToLLVMConversionPatterns(converter, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
   ub::populateUBToLLVMConversionPatterns(converter, patterns);
@@ -191,12 +193,14 @@ struct CPUToLLVMPass : impl::CPUToLLVMPassBase<CPUToLLVMPass> {
       return signalPassFailure();
     convertAssertsToChecks(module);
     SmallVector<std::string> entries = renameHostFunctions(module);
+    cpu::ExternalFunctions externals = cpu::takeExternalFunctions(module);
     lowerKernelOps(module);
     DenseSet<StringAttr> tasks = cpu::outlineParallelLoops(module);
     ConversionConfig config;
     config.foldingMode = DialectConversionFoldingMode::Never;
     config.allowPatternRollback = false;
-    if (failed(expandOps(module, config)) || failed(convertOps(module, config)))
+    if (failed(expandOps(module, config)) ||
+        failed(convertOps(module, externals, config)))
       return signalPassFailure();
     markLinkageAndAliasing(module);
     cpu::launchParallelCalls(module, tasks);

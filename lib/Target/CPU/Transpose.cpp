@@ -31,7 +31,7 @@ std::array<Value, 2> swapLaneBit(Emitter &b, Value first, Value second,
           vector::ShuffleOp::create(b, first, second, high)};
 }
 
-static void transpose(Emitter &b, MutableArrayRef<Value> rows) {
+void transposeSquare(Emitter &b, MutableArrayRef<Value> rows) {
   auto side = int64_t(rows.size());
   for (int64_t bit = 1; bit < side; bit *= 2) {
     for (int64_t row = 0; row < side; ++row) {
@@ -57,7 +57,7 @@ static void fillStrip(Emitter &b, const View &input, const View &strip,
       rows.push_back(loadVector(b, input.buffer, position, 1, lanes));
       plan.fetchAhead(b, input, position);
     }
-    transpose(b, rows);
+    transposeSquare(b, rows);
     for (auto [row, vector] : llvm::enumerate(rows))
       storeVector(b, vector, strip.buffer,
                   begin + strip.strides[across] * int64_t(row), 1,

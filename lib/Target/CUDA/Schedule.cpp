@@ -122,7 +122,8 @@ struct CUDASchedulePass : impl::CUDASchedulePassBase<CUDASchedulePass> {
     if (failed(requireOutlined(*this, module)))
       return signalPassFailure();
     auto needsExpansion = [&](Operation *op) {
-      return (isa<kernel::QuantizedMatmulOp>(op) ||
+      return (isa<kernel::FactorizeOp, kernel::FftOp, kernel::TriangularSolveOp,
+                  kernel::MersenneTwisterOp, kernel::QuantizedMatmulOp>(op) ||
               (isa<kernel::AttentionOp, kernel::AttentionGradOp>(op) &&
                !suitsTensorCores(op, *known))) &&
              getGpu(cast<kernel::FuncOp>(op->getParentOp()).getDeviceAttr());

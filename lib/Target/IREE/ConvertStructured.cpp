@@ -4,6 +4,8 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "tenon/Dialect/Dialect.h"
 #include "tenon/Dialect/Structured/Ops.h"
+#include "tenon/Dialect/TensorBuilder.h"
+#include "tenon/Support/Diagnostics.h"
 #include "tenon/Support/Index.h"
 #include "tenon/Target/IREE/Dialects.h"
 #include "tenon/Target/IREE/Passes.h"
@@ -167,6 +169,21 @@ namespace {
 struct IREEConvertStructuredPass
     : impl::IREEConvertStructuredPassBase<IREEConvertStructuredPass> {
   void runOnOperation() override {
+    auto refuse = [](Operation *op) {
+      if (op->hasAttr(kExternalAttr))
+        emitRefusal(op->getLoc()) << "the external function '"
+                                  << SymbolTable::getSymbolName(op).strref()
+                                  << "' has no lowering to IREE";
+      else if (isa<structured::MersenneTwisterOp>(op))
+        emitRefusal(op->getLoc())
+            << "'" << findOrigin(getOriginLoc(op)).getName().strref()
+            << "' op has no lowering to IREE, which has no serial kernels";
+      else
+        return WalkResult::advance();
+      return WalkResult::interrupt();
+    };
+    if (getOperation()->walk(refuse).wasInterrupted())
+      return signalPassFailure();
     upgradeExpandedLoops(getOperation());
     auto convert = [](auto op, Value unchanged) {
       StructuredConverter converter(op, op.getSizes());

@@ -344,6 +344,74 @@ def Kernel_QuantizedMatmulOp : Kernel_Op<"quantized_matmul", [
   let hasVerifier = 1;
 }
 
+def Kernel_FftOp : Kernel_Op<"fft", [Kernel_InKernel, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`structured.fft` on views";
+  let description = [{
+    The operands and the attributes are that op's, whose sizes are `rows` and `length`. Each
+    view has a stride for its rows, and then a stride of 1. It is the only work of its kernel.
+  }];
+  let arguments = (ins Index:$rows, Kernel_ViewType:$output, Kernel_ViewType:$input, Kernel_ViewType:$roots,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$length, F64Attr:$scale,
+                       UnitAttr:$inverse, UnitAttr:$real);
+  let assemblyFormat = [{
+    $rows `by` $length (`inverse` $inverse^)? (`real` $real^)? `scale` $scale
+    `ins` `(` $input `,` $roots `)` `outs` `(` $output `)` attr-dict
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getOutputs() { return getOperands().slice(1, 1); }
+    ::mlir::OperandRange getInputs() { return getOperands().drop_front(2); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_MersenneTwisterOp : Kernel_Op<"mersenne_twister", [
+    Kernel_InKernel, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`structured.mersenne_twister` on views";
+  let description = "Each view has one stride. It is the only work of its kernel.";
+  let arguments = (ins Index:$count, Kernel_ViewType:$next, Kernel_ViewType:$output, Kernel_ViewType:$state,
+                       Optional<I64>:$below);
+  let assemblyFormat = [{
+    $count (`below` $below^)? `ins` `(` $state `)` `outs` `(` $next `,` $output `)` attr-dict
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getOutputs() { return getOperands().slice(1, 2); }
+    ::mlir::OperandRange getInputs() { return getOperands().slice(3, 1); }
+  }];
+  let hasVerifier = 1;
+}
+
+class Kernel_MatrixOp<string mnemonic, int outputs> : Kernel_Op<mnemonic, [
+    Kernel_InKernel, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`structured." # mnemonic # "` on views";
+  let description = [{
+    The operands and the attributes are that op's, whose sizes are `count`, `rows` and `columns`.
+    Each view is a dense tensor, with one stride of 1. It is the only work of its kernel.
+  }];
+  dag sizes = (ins Index:$count, Index:$rows, Index:$columns);
+  string sizesFormat = " $count `by` $rows `by` $columns ";
+  let extraClassDeclaration = [{
+    ::mlir::OperandRange getOutputs() { return getOperands().slice(3, }] # outputs # [{); }
+    ::mlir::OperandRange getInputs() { return getOperands().drop_front(3 + }] # outputs # [{); }
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_FactorizeOp : Kernel_MatrixOp<"factorize", 2> {
+  let arguments = !con(sizes, (ins Kernel_ViewType:$factors, Kernel_ViewType:$coefficients,
+                                   Kernel_ViewType:$input, StrAttr:$kind));
+  let assemblyFormat = "$kind" # sizesFormat # [{
+    `ins` `(` $input `)` `outs` `(` $factors `,` $coefficients `)` attr-dict
+  }];
+}
+
+def Kernel_TriangularSolveOp : Kernel_MatrixOp<"triangular_solve", 1> {
+  let arguments = !con(sizes, (ins Kernel_ViewType:$output, Kernel_ViewType:$matrix, Kernel_ViewType:$rhs,
+                                   UnitAttr:$upper, UnitAttr:$unit));
+  let assemblyFormat = sizesFormat # [{
+    (`upper` $upper^)? (`unit` $unit^)? `ins` `(` $matrix `,` $rhs `)` `outs` `(` $output `)` attr-dict
+  }];
+}
+
 def Kernel_TransferOp : Kernel_Op<"transfer", [
     Kernel_InKernel, AllTypesMatch<["source", "target"]>]> {
   let summary = "Copies adjacent elements from the host to the kernel's device, or back";

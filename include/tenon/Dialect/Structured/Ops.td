@@ -173,6 +173,67 @@ def Structured_QuantizedMatmulOp : Structured_Op<"quantized_matmul", [AttrSizedO
   }];
 }
 
+def Structured_FftOp : Structured_Op<"fft", [AllElementTypesMatch<["input", "roots", "result"]>]> {
+  let summary = "The Fourier transform of each row, times `scale`";
+  let description = [{
+    `sizes` are `[M, N]`, for M rows of N complex numbers, which are `[M, N, 2]`. N is static,
+    and has no prime factor above 13. `roots` is `[2, N]`: the real and the imaginary parts of
+    `exp(-2 pi i k / N)`.
+
+    With `real`, a row of the signal is 2N real numbers, a row of the spectrum is their first
+    N + 1 frequencies, and `roots` is for 2N.
+  }];
+  let arguments = !con((ins 3DTensorOf<[F32, F64]>:$input, 2DTensorOf<[F32, F64]>:$roots), sizes,
+                       (ins F64Attr:$scale, UnitAttr:$inverse, UnitAttr:$real));
+  let assemblyFormat = "$input `roots` $roots" # sizesFormat # [{
+    (`inverse` $inverse^)? (`real` $real^)? `scale` $scale attr-dict
+    `:` type($input) `,` type($roots) `->` type($result)
+  }];
+  let extraClassDeclaration = methods # "static constexpr int64_t kMaxRadix = 13;";
+}
+
+def Structured_MersenneTwisterOp : Structured_Op<"mersenne_twister", [
+    AllTypesMatch<["state", "next"]>, AttrSizedOperandSegments]> {
+  let summary = "The next outputs of an mt19937, and its state after them";
+  let description = [{
+    `state` is 624 words, and then how many of those have been used. A greater count is
+    taken as 624. The result is a vector of i32.
+
+    With `below`, each element takes two outputs, and is an i8. It is 1 if their low 53 bits
+    are less than `below`. The earlier output has the high bits. So dropout stores a byte for
+    each element, and not eight.
+  }];
+  let arguments = !con((ins 1DTensorOf<[I32]>:$state, Optional<I64>:$below), sizes);
+  let results = (outs 1DTensorOf<[I32]>:$next, 1DTensorOf<[I8, I32]>:$result);
+  let assemblyFormat = "$state (`below` $below^)?" # sizesFormat # [{
+    attr-dict `:` type($state) `->` type($result)
+  }];
+}
+
+def Structured_FactorizeOp : Structured_Op<"factorize", [
+    AllTypesMatch<["input", "factors"]>, AllElementTypesMatch<["input", "coefficients"]>]> {
+  let summary = "`tenon.cholesky`, `tenon.lu` or `tenon.qr`, as `kind` says";
+  let description = [{
+    `sizes` are `[B, M, N]`, for B matrices. `coefficients` is `[B, min(M, N)]`: the rows of
+    LU's pivots, from 0, or the `tau` of QR. Cholesky leaves those undefined, and the upper
+    triangle too. This op has no expansion.
+  }];
+  let arguments = !con((ins StrAttr:$kind, 3DTensorOf<[F32, F64]>:$input), sizes);
+  let results = (outs 3DTensorOf<[F32, F64]>:$factors, 2DTensorOf<[F32, F64]>:$coefficients);
+  let assemblyFormat = "$kind $input" # sizesFormat # "attr-dict `:` type($input) `,` type($coefficients)";
+}
+
+def Structured_TriangularSolveOp : Structured_Op<"triangular_solve", [
+    AllTypesMatch<["rhs", "result"]>, AllElementTypesMatch<["matrix", "rhs"]>]> {
+  let summary = "`tenon.triangular_solve`, with one dimension for the batch";
+  let description = "`sizes` are those of `rhs`. This op has no expansion.";
+  let arguments = !con((ins 3DTensorOf<[F32, F64]>:$matrix, 3DTensorOf<[F32, F64]>:$rhs), sizes,
+                       (ins UnitAttr:$upper, UnitAttr:$unit));
+  let assemblyFormat = "$matrix `,` $rhs" # sizesFormat # [{
+    (`upper` $upper^)? (`unit` $unit^)? attr-dict `:` type($matrix) `,` type($rhs)
+  }];
+}
+
 def Structured_YieldOp : Op<Structured_Dialect, "yield", [
     Pure, Terminator, ParentOneOf<["ScanOp", "ScatterOp"]>]> {
   let summary = "Gives the combined value";
