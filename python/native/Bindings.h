@@ -21,6 +21,9 @@ struct RefusalError : CompileError {
 struct ExecutionError : std::runtime_error {
   using runtime_error::runtime_error;
 };
+struct MatrixError : ExecutionError {
+  using ExecutionError::ExecutionError;
+};
 struct BadIndexError : ExecutionError {
   using ExecutionError::ExecutionError;
 };

@@ -31,12 +31,14 @@ struct FrozenState {
 struct Result {
   dlpack::ManagedTensor managed{};
   TenonValue value;
+  bool ownsMemory;
 
-  explicit Result(const TenonValue &value) : value(value) {}
+  explicit Result(const TenonValue &value, bool ownsMemory = true)
+      : value(value), ownsMemory(ownsMemory) {}
   Result(const Result &) = delete;
   Result &operator=(const Result &) = delete;
   ~Result() {
-    if (value.rank != TenonNumberRank)
+    if (ownsMemory && value.rank != TenonNumberRank)
       tenonFree(value.data);
   }
 };
@@ -46,9 +48,10 @@ public:
   Function(Executable executable, const std::string &name);
   /// With PyTorch's tensors. With a `gpu`, which must be one of the program's,
   /// what that places on a GPU is a CUDA tensor. With no `observer`, PyTorch's
-  /// profiler is one.
+  /// profiler is one. `external` runs the external functions.
   nb::list call(const nb::list &arguments, FrozenState *state,
-                std::optional<int32_t> gpu, nb::object observer) const;
+                std::optional<int32_t> gpu, nb::object observer,
+                nb::object external) const;
 
   /// With those, or with any arrays of DLPack. It returns one result as it is,
   /// and several as a tuple.
@@ -92,6 +95,31 @@ private:
   }
 
   nb::object observer;
+};
+
+/// While it lives, a Python function runs this thread's external functions. It
+/// takes a name and a list of tensors that it must not keep, and returns a
+/// list.
+class ExternalCalls {
+public:
+  explicit ExternalCalls(nb::object function)
+      : function(std::move(function)),
+        outer(tenonHandleExternalCalls({run, this})) {}
+  ExternalCalls(const ExternalCalls &) = delete;
+  ExternalCalls &operator=(const ExternalCalls &) = delete;
+  ~ExternalCalls() { tenonHandleExternalCalls(outer); }
+
+  /// No exception can pass through generated code, so it waits here.
+  std::exception_ptr error;
+
+private:
+  static const char *run(void *self, const char *name,
+                         const TenonValue *arguments, size_t argumentCount,
+                         TenonValue *results, size_t resultCount) noexcept;
+
+  nb::object function;
+  nb::list lastResults;
+  TenonExternalHandler outer;
 };
 } // namespace
 
@@ -195,6 +223,34 @@ static nb::object writeArray(std::unique_ptr<Result> result) {
                   : make.operator()<nb::array_api>();
 }
 
+const char *ExternalCalls::run(void *self, const char *name,
+                               const TenonValue *arguments,
+                               size_t argumentCount, TenonValue *results,
+                               size_t resultCount) noexcept {
+  nb::gil_scoped_acquire acquire;
+  ExternalCalls &calls = *static_cast<ExternalCalls *>(self);
+  nb::dlpack::device cpu{nb::device::cpu::value, 0};
+  try {
+    nb::list tensors;
+    for (const TenonValue &argument : std::span(arguments, argumentCount))
+      tensors.append(writeTensor(
+          std::make_unique<Result>(argument, /*ownsMemory=*/false), cpu));
+    calls.lastResults = nb::list(calls.function(name, tensors));
+    if (calls.lastResults.size() != resultCount)
+      return "it gives another number of results than it declares";
+    for (size_t index = 0; index < resultCount; ++index) {
+      dlpack::Tensor view;
+      if (Torch::get().api->view(calls.lastResults[index].ptr(), &view) != 0)
+        throw nb::python_error();
+      readTensor(view, cpu, results[index]);
+    }
+    return nullptr;
+  } catch (...) {
+    calls.error = std::current_exception();
+    return "it raised an exception";
+  }
+}
+
 /// `values` has room for the results after the arguments.
 Function::Results Function::run(TenonValue *values, size_t count,
                                 FrozenState *state, GpuResources *gpus) const {
@@ -214,13 +270,16 @@ Function::Results Function::run(TenonValue *values, size_t count,
     gpus->rethrow();
   if (error && tenonGetLastErrorCode() == TenonIndexError)
     throw BadIndexError(error);
+  if (error && tenonGetLastErrorCode() == TenonMatrixError)
+    throw MatrixError(error);
   if (error)
     throw ExecutionError(error);
   return results;
 }
 
 nb::list Function::call(const nb::list &arguments, FrozenState *state,
-                        std::optional<int32_t> gpu, nb::object observer) const {
+                        std::optional<int32_t> gpu, nb::object observer,
+                        nb::object external) const {
   const Torch &torch = Torch::get();
   if (observer.is_none() && torch.isProfiling())
     observer = nb::module_::import_("tenon.profiling").attr("ProfilerRanges")();
@@ -254,9 +313,18 @@ nb::list Function::call(const nb::list &arguments, FrozenState *state,
     else
       throw nb::python_error();
   }
+  std::optional<ExternalCalls> calls;
+  if (!external.is_none())
+    calls.emplace(std::move(external));
+  Results made;
+  try {
+    made = run(values.get(), count, state, gpus ? &*gpus : nullptr);
+  } catch (const ExecutionError &) {
+    std::rethrow_exception(calls && calls->error ? calls->error
+                                                 : std::current_exception());
+  }
   nb::list results;
-  for (std::unique_ptr<Result> &result :
-       run(values.get(), count, state, gpus ? &*gpus : nullptr)) {
+  for (std::unique_ptr<Result> &result : made) {
     const TenonValue &value = result->value;
     nb::object written = value.rank == TenonNumberRank ? writeNumber(value)
                          : gpus                        ? gpus->findTensor(value)
@@ -353,7 +421,7 @@ nb::object Function::callDirectly(const nb::args &positional,
     arguments.append(ready);
   }
   nb::list results = hasTensors && !hasOthers
-                         ? call(arguments, &own, gpu, nb::none())
+                         ? call(arguments, &own, gpu, nb::none(), nb::none())
                          : callWithArrays(arguments, &own);
   return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
 }
@@ -381,7 +449,8 @@ void bindCalls(nb::module_ &scope) {
       .def(nb::init<bool>(), "watches"_a = false);
   nb::class_<Function>(scope, "Function")
       .def("__call__", &Function::call, "arguments"_a, "state"_a = nb::none(),
-           "gpu"_a = nb::none(), "observer"_a = nb::none())
+           "gpu"_a = nb::none(), "observer"_a = nb::none(),
+           "external"_a = nb::none())
       .def("call_directly", &Function::callDirectly);
   nb::class_<Executable>(scope, "Executable")
       .def("__getitem__",

@@ -15,6 +15,7 @@ NB_MODULE(_native, module) {
   nb::exception<BadIndexError> badIndexError(
       module, "BadIndexError",
       nb::make_tuple(executionError, nb::handle(PyExc_IndexError)));
+  nb::exception<MatrixError> matrixError(module, "MatrixError", executionError);
   nb::exception<LoadError> loadError(module, "LoadError", PyExc_RuntimeError);
   bindCalls(module);
   bindIR(module);

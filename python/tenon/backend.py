@@ -34,9 +34,11 @@ from tenon.errors import (
 from tenon.freezing import FrozenStates
 from tenon.importer import import_graph, lines
 from tenon.importer.boundary import Boundary
+from tenon.importer.custom_ops import CustomOps
+from tenon.importer.registry import HOST_ONLY
 from tenon.options import HOST_TARGET, Options, spell
 from tenon.partition import Partition
-from tenon.random_bits import hoist_seeds
+from tenon.random_bits import hoist_seeds, keep_seeds, trace_checkpoints, with_generator
 from tenon.reproducing import save_reproducer
 
 #: Tenon has no search to run for longer, so each of Inductor's modes asks for its fastest setting.
@@ -121,11 +123,14 @@ def _weight_positions() -> Sequence[int]:
     return context.fw_metadata.static_input_indices if context and context.fw_metadata else ()
 
 
-def _compile_module(module: _native.Module, settings: dict[str, str]) -> _native.Function:
+def _compile_module(
+    module: _native.Module, settings: dict[str, str], suspects: Sequence[Node]
+) -> _native.Function:
+    """A refusal names no node. The `suspects` are left to eager first, and the rest tried again."""
     try:
         return module.compile(settings)["main"]
     except _native.RefusalError as error:
-        raise UnsupportedError(str(error)) from None
+        raise UnsupportedError(str(error), nodes=suspects) from None
     except CompileError as error:
         error.module = module  # type: ignore[attr-defined]
         raise
@@ -135,18 +140,28 @@ def _compile_within(graph: Graph, boundary: Boundary, options: Options, observer
     gpu = _find_gpu(graph)
     options = _adapt(options, gpu)
     settings = options.for_compiler() | spell({"explain": observer.wants_remarks})
-    module = import_graph(graph, boundary)
-    finish = boundary.finish
+    custom_ops = CustomOps(boundary)
+    module = import_graph(graph, boundary, custom_ops=custom_ops)
+    prepare, finish = boundary.prepare, boundary.finish
+    calls = {call.node for call in custom_ops.calls.values()}
+    suspects = [*boundary.draws, *(x for x in graph.nodes if x.target in HOST_ONLY or x in calls)]
 
     def build(flags: tuple[str, ...]) -> Call:
-        function = _compile_module(module, settings | spell(dict.fromkeys(flags, True)))
+        chosen = settings | spell(dict.fromkeys(flags, True))
+        function = _compile_module(module, chosen, suspects)
         watcher = observer.compiled(graph, module.take_facts())
         states = FrozenStates(boundary.frozen)
 
         def run(arguments: list[Any]) -> list[Any]:
-            return finish(arguments, function(arguments, states.get(arguments), gpu, watcher))
+            given, external = prepare(arguments), custom_ops.bind(arguments) if calls else None
+            try:
+                return finish(
+                    arguments, function(given, states.get(arguments), gpu, watcher, external)
+                )
+            except _native.MatrixError as error:
+                raise torch.linalg.LinAlgError(str(error)) from None
 
-        return run
+        return with_generator(run) if boundary.draws else run
 
     if _native.reads_option(options.target, "deterministic"):
         # Dynamo does not trace again for all of these settings, so each call reads them.
@@ -261,6 +276,14 @@ def _compile_traced(
     return call
 
 
+def _partition(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+    keep_seeds(joint)
+    passes = min_cut_rematerialization_partition(joint, *args, **kwargs)
+    for module in passes:
+        trace_checkpoints(module.graph)
+    return passes
+
+
 def _correct(module: GraphModule) -> None:
     try:
         correct(module)
@@ -285,7 +308,7 @@ def make_backend(options: Options, observer: Observer) -> Callable[..., Any]:
             fw_compiler=functools.partial(compile, role="forward"),
             bw_compiler=functools.partial(compile, role="backward"),
             inference_compiler=functools.partial(compile, role="inference"),
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=_partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )(module, example_inputs)

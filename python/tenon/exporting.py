@@ -20,6 +20,8 @@ from tenon.importer import import_graph
 from tenon.importer.boundary import Boundary
 from tenon.importer.registry import IMPORTERS, aten
 from tenon.module import Compiled, Module
+from tenon.random_bits import draw_seed
+from tenon.stored_dtypes import is_stored
 
 
 @dataclasses.dataclass
@@ -33,6 +35,7 @@ class _Convention:
     fixed_outputs: dict[int, Any]
     #: The buffers that the model updates, as they were at the export.
     state: list[torch.Tensor]
+    takes_seed: bool
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         leaves = self.inputs.flatten_up_to((args, kwargs))
@@ -57,7 +60,8 @@ class _CompiledModel(Compiled):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         arguments = self._convention.flatten(args, kwargs)
-        results = self._main(*arguments, *self._state)
+        seeds = [draw_seed(torch.device("cpu"))] if self._convention.takes_seed else []
+        results = self._main(*arguments, *self._state, *seeds)
         return self._convention.unflatten(
             list(results) if isinstance(results, tuple) else [results]
         )
@@ -176,8 +180,9 @@ def export(
 ) -> Module:
     """The arguments are those of `torch.export.export`, which an `ExportedProgram` does not need.
 
-    The module's `main` takes the tensors of the call in order, and then the buffers that the model
-    updates. What `compile` returns is called like the model, and has its own copy of those buffers.
+    The module's `main` takes the tensors of the call in order, then the buffers that the model
+    updates, and then a seed if it draws random numbers. What `compile` returns is called like the
+    model. It has its own copy of those buffers, and takes each seed from PyTorch's generator.
     """
     if not isinstance(model, ExportedProgram):
         model = torch.export.export(
@@ -208,14 +213,19 @@ def export(
         else:
             graph.erase_node(node)
 
-    native = import_graph(
-        graph, Boundary(graph, (), keeps_strides=False), weights, program.range_constraints, names
-    )
+    boundary, seed_name = Boundary(graph, (), keeps_strides=False), "seed"
+    for node in (*boundary.inputs, *boundary.results):
+        if node not in weights and is_stored(traced := node.meta["val"]):
+            raise UnsupportedError(f"Tenon lacks {traced.dtype} as an exported input or output")
+    while seed_name in names.values():
+        seed_name += "_"
+    native = import_graph(graph, boundary, weights, program.range_constraints, names, seed_name)
     convention = _Convention(
         program.call_spec.in_spec,
         program.call_spec.out_spec,
         _fixed([spec for spec in specs.values() if spec.kind == InputKind.USER_INPUT]),
         _fixed([spec for spec in signature.output_specs if spec.kind == OutputKind.USER_OUTPUT]),
         state,
+        bool(boundary.draws),
     )
     return _ExportedModel(native, convention)

@@ -5,6 +5,7 @@ import random
 
 import mpmath
 import pytest
+import tenon
 import torch
 import torch.nn.functional as F
 from checks import TARGET, assert_same, check, compile_whole
@@ -21,7 +22,8 @@ BY_DTYPE = {
         nn.functional.conv_transpose2d nn.functional.embedding_bag nonzero put repeat_interleave
         scatter_reduce.amax scatter_reduce.prod searchsorted sort take tensor_split topk unfold
     """,
-    torch.int64: "gcd linspace.tensor_overload nn.functional.avg_pool2d sort",
+    torch.float64: "histogram histogramdd slice_scatter",
+    torch.int64: "bincount gcd linspace.tensor_overload nn.functional.avg_pool2d sort unique",
     torch.complex64: "acos asinh atanh cumprod log1p pow prod sqrt tanh var view_as_real",
 }
 CASES = [(name, dtype) for dtype, names in BY_DTYPE.items() for name in names.split()]
@@ -39,6 +41,62 @@ def test_samples(name, dtype):
             sample.kwargs,
             strides=False,
         )
+
+
+GRADIENTS = """
+    _segment_reduce.offsets _upsample_bilinear2d_aa cdist grid_sampler_2d grid_sampler_3d
+    nn.functional.embedding_bag nn.functional.pdist
+"""
+
+
+@pytest.mark.targets("cpu")
+@pytest.mark.parametrize("name", GRADIENTS.split())
+def test_gradients_of_samples(name):
+    op = OPS[name]
+    samples = op.sample_inputs("cpu", torch.float64, requires_grad=True)
+    samples = [
+        each for each in samples if not each.kwargs.get("max_norm") and each.input.numel() > 1
+    ]
+    for sample in random.Random(0).sample(samples, 2):
+        torch._dynamo.reset()
+        args, outcomes = (sample.input, *sample.args), []
+        inputs = [x for x in args if getattr(x, "requires_grad", False)]
+        with torch.enable_grad():
+            for function in compile_whole(lambda *args, **kwargs: op.op(*args, **kwargs)), op.op:
+                result = function(*args, **sample.kwargs)
+                outcomes.append(torch.autograd.grad(result.sin().sum(), inputs))
+        assert_same(*outcomes, strides=False)
+
+
+def test_assignment_of_several_values_through_a_mask():
+    def assign(x, values):
+        x[:, x[0] > 2] = values
+
+    check(assign, torch.arange(10.0).view(2, 5), torch.randn(2, 2))
+    with pytest.raises(RuntimeError, match="more or fewer elements"):
+        compile_whole(assign)(torch.ones(2, 5), torch.randn(2, 2))
+
+
+@pytest.mark.targets("cpu", "interpreter", "cuda-emulated")
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.int64, torch.complex64])
+def test_a_view_as_another_width(dtype):
+    check(lambda x: (x + 1).view(dtype).flip(1), torch.randn(3, 8), exact=True)
+
+
+def test_mode_leaves_only_the_indices_of_long_rows_to_eager():
+    x = torch.randint(5, (16, 40))
+    check(lambda x: (x.mode(0), x.mode(1).values), x)
+    with pytest.warns(tenon.FallbackWarning, match="aten.mode"):
+        check(lambda x: x.mode(1), x, fallback=True)
+
+
+def test_a_result_with_gaps():
+    def update(x):
+        return torch.empty_strided((3, 4), (10, 2)).copy_(x), x[:, ::2].select_scatter(
+            x[0, :2], 0, 1
+        )
+
+    check(update, torch.randn(3, 4))
 
 
 EDGES = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 0.5, math.inf, -math.inf, math.nan]

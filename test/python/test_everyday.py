@@ -103,16 +103,16 @@ def test_the_profiler_shows_each_kernel():
     assert sorted(name.partition(": ")[2] for name in names) == ["cumsum", "tanh, softmax"]
 
 
-def drop_out(x):
-    return torch.nn.Dropout()(x)
+def leak_at_random(x):
+    return torch.nn.RReLU()(x)
 
 
 def invert(x):
-    return torch.linalg.inv(x)
+    return torch.linalg.pinv(x)
 
 
 def differentiate(x):
-    return torch.cdist(x, x + 1, 3.0)
+    return torch.nn.functional.embedding_bag(torch.tensor([[0, 1]]), x, scale_grad_by_freq=True)
 
 
 def write_through_windows(x):
@@ -120,7 +120,7 @@ def write_through_windows(x):
 
 
 @on_the_cpu
-@pytest.mark.parametrize("function", [drop_out, invert, differentiate, write_through_windows])
+@pytest.mark.parametrize("function", [leak_at_random, invert, differentiate, write_through_windows])
 def test_a_fallback_warning_has_the_users_line(function):
     with torch.enable_grad(), pytest.warns(tenon.FallbackWarning) as caught:
         torch.compile(function, backend="tenon")(torch.eye(3).requires_grad_()).sum().backward()

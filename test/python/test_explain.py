@@ -10,7 +10,7 @@ pytestmark = pytest.mark.targets("cpu")
 
 def model(x, counts, wide):
     y = (x * counts).tanh()
-    z = torch.linalg.inv(y + wide.float())
+    z = torch.linalg.pinv(y + wide.float())
     return z - wide
 
 
@@ -26,7 +26,7 @@ def test_explain():
     assert (first.ops["tanh"], second.ops["sub"]) == (1, 1)
     (kernel,) = first.kernels
     assert {(line(1), "mul"), (line(1), "tanh"), (line(2), "add")} <= set(kernel.ops)
-    assert explanation.fallbacks[0] == f"{line(2)}: Tenon lacks aten.linalg_inv_ex.default"
+    assert explanation.fallbacks[0] == f"{line(2)}: Tenon lacks aten.linalg_pinv.atol_rtol_tensor"
     assert [str(each) for each in explanation.promotions] == [
         f"{line(1)}: mul promotes i64 to f16",
         f"{line(2)}: add promotes f16 to f32 (widens)",

@@ -119,10 +119,10 @@ def test_the_tools_read_what_it_saves(name, tmp_path):
 def test_what_tenon_lacks_is_named_with_its_line():
     class Spectrum(nn.Module):
         def forward(self, x):
-            return torch.fft.rfft(x)
+            return torch.linalg.eigvalsh(x)
 
-    with pytest.raises(tenon.UnsupportedError, match=r"test_export.py:\d+: Tenon lacks aten._fft"):
-        tenon.export(Spectrum(), (torch.ones(4),))
+    with pytest.raises(tenon.UnsupportedError, match=r"test_export.py:\d+: Tenon lacks aten.*eigh"):
+        tenon.export(Spectrum(), (torch.eye(4),))
 
 
 @pytest.mark.targets("cpu")

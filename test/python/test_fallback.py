@@ -18,8 +18,8 @@ def ops_of_pytorch(function, *args):
 
 
 def mixed(x):
-    spectrum = torch.fft.rfft(x.tanh() * x.size(0))
-    return torch.linalg.inv(x.erf() + spectrum.abs()[:, :1]).sigmoid().T, spectrum
+    spectrum = torch.linalg.svdvals(x.tanh() * x.size(0))
+    return torch.linalg.eigvalsh(x.erf() + spectrum).sigmoid()[None].T, spectrum
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -29,27 +29,21 @@ def test_one_warning_names_the_ops_and_the_rest_compiles(dynamic):
         for x in torch.randn(4, 4), torch.randn(4 + dynamic, 4 + dynamic):
             assert_same(compiled(x), mixed(x))
     (warning,) = (each for each in caught if each.category is tenon.FallbackWarning)
-    assert "_fft_r2c" in str(warning.message) and "linalg_inv" in str(warning.message)
-    assert ops_of_pytorch(compiled, x) & {"tanh", "erf", "sigmoid", "_fft_r2c"} == {"_fft_r2c"}
+    assert "linalg_svd" in str(warning.message) and "linalg_eigh" in str(warning.message)
+    ran = ops_of_pytorch(compiled, x)
+    assert ran & {"tanh", "erf", "sigmoid", "_linalg_svd"} == {"_linalg_svd"}
 
 
 def test_without_fallback_the_error_names_the_op_and_the_line():
     line = mixed.__code__.co_firstlineno + 1
-    with pytest.raises(Exception, match=rf"test_fallback.py:{line}: Tenon lacks aten._fft_r2c"):
+    with pytest.raises(Exception, match=rf"test_fallback.py:{line}: Tenon lacks aten._linalg_svd"):
         compile_whole(mixed)(torch.randn(4, 4))
 
 
 @pytest.mark.filterwarnings("ignore::tenon.FallbackWarning")
-def test_seeded_random_numbers_are_eagers():
+def test_draws_keep_their_order_across_the_parts():
     def noisy(x):
-        y = F.dropout(x.sin(), 0.3) + torch.randn_like(x) * torch.rand(x.shape[1:])
-        return (
-            y,
-            x.sigmoid().bernoulli(),
-            torch.randint(9, (3,)),
-            torch.randperm(5),
-            x.clone().normal_(),
-        )
+        return torch.poisson(F.dropout(x.abs(), 0.3)) + torch.randn_like(x)
 
     x, results = torch.randn(40, 30), []
     for function in compile_parts(noisy), noisy:
@@ -62,7 +56,7 @@ def test_seeded_random_numbers_are_eagers():
 def test_updates_and_aliases_cross_the_parts():
     def update(x, y):
         before = x[0] * 2
-        x.add_(torch.linalg.inv(x + y))
+        x.add_(torch.linalg.pinv(x + y))
         return before, x[1], y.T, x.sum()
 
     x, y = torch.randn(3, 3), torch.eye(3) * 9
@@ -77,7 +71,7 @@ def test_frozen_weights_in_parts():
     first, second, x = torch.nn.Linear(8, 8), torch.nn.Linear(8, 8), torch.randn(8, 8)
 
     def model(x):
-        return second(torch.fft.fft(first(x)).real)
+        return second(torch.linalg.svdvals(first(x)))
 
     compiled = compile_parts(model, freezing=True)
     for _ in range(2):
@@ -86,16 +80,16 @@ def test_frozen_weights_in_parts():
 
 
 def test_a_dtype_that_tenon_lacks():
-    def quantize(x):
-        return (x * 2).to(torch.float8_e4m3fn).float() + 1
+    def order(x):
+        return (x * 9).abs().to(torch.uint16).sort().values.float() + 1
 
     x = torch.randn(5)
-    with pytest.warns(tenon.FallbackWarning, match="float8_e4m3fn"):
-        assert_same(compile_parts(quantize)(x), quantize(x))
+    with pytest.warns(tenon.FallbackWarning, match="uint16"):
+        assert_same(compile_parts(order)(x), order(x))
 
 
-@pytest.mark.targets("cpu")
-def test_a_custom_op():
+@pytest.mark.targets("iree-cpu")
+def test_a_custom_op_on_a_target_that_cannot_call_it():
     @torch.library.custom_op("tenon_test::twice", mutates_args=["x"])
     def twice(x: torch.Tensor) -> None:
         x.mul_(2)
@@ -106,5 +100,5 @@ def test_a_custom_op():
         return y.exp()
 
     x = torch.randn(5)
-    with pytest.warns(tenon.FallbackWarning):
+    with pytest.warns(tenon.FallbackWarning, match="tenon_test.twice"):
         assert_same(compile_parts(function)(x), function(x))

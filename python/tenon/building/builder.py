@@ -10,6 +10,7 @@ from tenon.building.control_flow import ControlFlow
 from tenon.building.elementwise import Elementwise
 from tenon.building.emitter import Dtype, Operand, callers_line, device_attribute, fail, tensor_type
 from tenon.building.layers import Layers
+from tenon.building.random_numbers import RandomNumbers
 from tenon.building.shapes import DEFAULT_DTYPES, Shapes
 from tenon.building.value import Value
 from tenon.module import Module
@@ -18,7 +19,7 @@ _NUMBER_TYPES = {bool: "i1", int: "i64", float: "f64", complex: "complex<f64>"}
 _SIZE_OPS = {"add": "addi", "sub": "subi", "mul": "muli"}
 
 
-class Builder(Elementwise, Shapes, Layers, ControlFlow):
+class Builder(Elementwise, Shapes, Layers, RandomNumbers, ControlFlow):
     """Builds one function. Each op is a method, whose result type the dialect infers.
 
     A mistake raises `tenon.CompileError` with the line that made it, and adds nothing.

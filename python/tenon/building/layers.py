@@ -47,6 +47,13 @@ def _add_product(name: str) -> Callable[..., Value]:
     return op
 
 
+def _factorization(name: str) -> Callable[..., tuple[Value, ...]]:
+    def op(self: Emitter, x: Operand) -> tuple[Value, ...]:
+        return tuple(self._ops(name, self._tensor(x)))
+
+    return op
+
+
 class Layers(Emitter):
     sum, prod, mean, any, all = map(_reduction, ("sum", "prod", "mean", "any", "all"))
     amax, amin, argmax, argmin = map(_reduction, ("amax", "amin", "argmax", "argmin"))
@@ -55,6 +62,7 @@ class Layers(Emitter):
     )
     cummax, cummin, logcumsumexp = map(_along, ("cummax", "cummin", "logcumsumexp"))
     addmm, baddbmm = map(_add_product, ("addmm", "baddbmm"))
+    cholesky, lu, qr = map(_factorization, ("cholesky", "lu", "qr"))
 
     def _reduce(
         self, name: str, x: Operand, dims: Dims, keepdim: bool, **options: Any
@@ -82,6 +90,24 @@ class Layers(Emitter):
 
     def argsort(self, x: Operand, dim: int = -1, descending: bool = False) -> Value:
         return self._op("argsort", x, dim=self._dim(x, dim), descending=bool(descending))
+
+    def triangular_solve(
+        self, matrix: Operand, rhs: Operand, upper: bool = False, unit: bool = False
+    ) -> Value:
+        operands = map(self._tensor, (matrix, rhs))
+        return self._op("triangular_solve", *operands, upper=bool(upper), unit=bool(unit))
+
+    def swap_rows(self, x: Operand, pivots: Operand) -> Value:
+        return self._op("swap_rows", self._tensor(x), self._tensor(pivots))
+
+    def fft(self, x: Operand, dim: int = -1, inverse: bool = False, scale: float = 1) -> Value:
+        return self._op("fft", x, dim=self._dim(x, dim), inverse=bool(inverse), scale=float(scale))
+
+    def rfft(self, x: Operand, dim: int = -1, scale: float = 1) -> Value:
+        return self._op("rfft", x, dim=self._dim(x, dim), scale=float(scale))
+
+    def irfft(self, x: Operand, length: int, dim: int = -1, scale: float = 1) -> Value:
+        return self._op("irfft", x, dim=self._dim(x, dim), length=int(length), scale=float(scale))
 
     def matmul(self, lhs: Operand, rhs: Operand, accumulator: bool = False) -> Value:
         return self._op(

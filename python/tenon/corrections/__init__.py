@@ -15,7 +15,9 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.utils._sympy.numbers import int_oo
 from torch.utils._sympy.value_ranges import ValueRanges
 
+from tenon.corrections.flex_attention import correct_flex_attention
 from tenon.corrections.nodes import argument, call_before, example, name_of, with_gradient_in
+from tenon.corrections.recurrence import CELLS, correct_recurrence
 from tenon.corrections.resizing import correct_resizing
 from tenon.corrections.writes import check_writes
 from tenon.decompositions.value_checks import require
@@ -78,6 +80,7 @@ def _correct_fma(node: Node) -> None:
 
 
 _CORRECTIONS = {
+    **dict.fromkeys(CELLS, correct_recurrence),
     "interpolate": correct_resizing,
     "masked_select": _correct_masked_select,
     "multi_margin_loss": _correct_multi_margin_loss,
@@ -90,6 +93,8 @@ _CORRECTIONS = {
 def _find_correction(node: Node) -> Callable[[Node], None] | None:
     if isinstance(node.target, torch._ops.OpOverload) and node.target.name() == "prims::fma":
         return _correct_fma
+    if node.target is torch.ops.higher_order.flex_attention:
+        return correct_flex_attention
     name = name_of(node)
     return correct_resizing if name.startswith("upsample") else _CORRECTIONS.get(name)
 

@@ -10,10 +10,12 @@ from unittest import mock
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
+from torch._prims_common import is_contiguous_or_false
 from torch._subclasses.functional_tensor import FunctionalTensor, FunctionalTensorMode
 from torch.utils._pytree import tree_leaves
 
 from tenon.decompositions.fidelity import lay_out, layouts_of
+from tenon.decompositions.random_numbers import find_memory_order
 from tenon.probing import hint
 
 
@@ -85,6 +87,16 @@ def writes_keep_strides() -> Iterator[None]:
     @functools.wraps(dispatch)
     def dispatch_keeping(mode: Any, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         _correct_running_derivative()
+        if op is torch.ops.aten._linalg_check_errors.default:
+            # The mode would order it by a token, which is an input of the graph but no tensor.
+            torch._functionalize_sync(args[0].elem)
+            return op(torch._from_functional_tensor(args[0].elem), *args[1:], **kwargs)
+        if op is torch.ops.aten.bernoulli_.float and not is_contiguous_or_false(args[0]):
+            # The op that takes its place draws in row-major order.
+            with mode:
+                view = args[0].permute(find_memory_order(args[0]))
+            dispatch(mode, op, types, (view, *args[1:]), kwargs)
+            return args[0]
         targets = [x.elem for x in _written(op, args, kwargs) if isinstance(x, FunctionalTensor)]
         layouts = layouts_of([torch._from_functional_tensor(x) for x in targets])
         results = dispatch(mode, op, types, args, kwargs)

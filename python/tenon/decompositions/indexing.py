@@ -1,6 +1,5 @@
 """Ops that are a gather or a scatter, with indices that take some computing."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,12 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor, where
 from torch._prims_common import is_non_overlapping_and_dense_or_false
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 
 from tenon.decompositions.table import along, decomposes, widen
+from tenon.decompositions.value_checks import require
 from tenon.importer.registry import aten
 
 
-def _identity(reduce: str, dtype: torch.dtype) -> float:
+def get_identity(reduce: str, dtype: torch.dtype) -> float:
     if reduce not in ("amax", "amin"):
         return reduce == "prod"
     if dtype == torch.bool:
@@ -29,7 +30,7 @@ def scatter_reduce(
 ) -> Any:
     if include_self and reduce != "mean":
         return NotImplemented
-    start = x if include_self else x.scatter(dim, index, _identity(reduce, x.dtype))
+    start = x if include_self else x.scatter(dim, index, get_identity(reduce, x.dtype))
     if reduce != "mean":
         return start.scatter_reduce(dim, index, src, reduce)
     counts = torch.full_like(x, include_self, dtype=torch.long)
@@ -64,14 +65,25 @@ def masked_scatter(x: Tensor, mask: Tensor, source: Tensor) -> Any:
 def put_by_mask(
     x: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
 ) -> Any:
-    mask = indices[0]
-    if len(indices) > 1 or mask is None or mask.dtype != torch.bool:
+    given = [(dim, index) for dim, index in enumerate(indices) if index is not None]
+    if len(given) != 1 or given[0][1].dtype != torch.bool:
         return NotImplemented
-    rest = x.dim() - mask.dim()
-    if any(size != 1 for size in values.shape[: max(values.dim() - rest, 0)]):
-        return NotImplemented
-    values = values.reshape(values.shape[max(values.dim() - rest, 0) :]).to(x.dtype)
-    return where(mask.reshape(*mask.shape, *[1] * rest), x + values if accumulate else values, x)
+    ((first, mask),) = given
+    rest = x.dim() - first - mask.dim()
+    # The values get one dimension for the selected elements, and no more than the result has.
+    shape = [*[1] * x.dim(), 1, *values.shape][-(first + 1 + rest) :]
+    values = values.reshape(shape).to(x.dtype)
+    if guard_or_false(shape[first] == 1):
+        placed = values.unflatten(first, [1] * mask.dim()) if mask.dim() else values.squeeze(first)
+    else:
+        require(mask.sum() == shape[first], "a mask selects more or fewer elements than the values")
+        # Values with no elements still need one for the others to read.
+        padded = torch.constant_pad_nd(values, [0, 0] * rest + [1, 0])
+        places = (mask.flatten().cumsum(0).clamp(max=shape[first]) * mask.flatten()).view(
+            mask.shape
+        )
+        placed = aten.index(padded, [*[None] * first, places])
+    return where(mask.reshape(*mask.shape, *[1] * rest), x + placed if accumulate else placed, x)
 
 
 @decomposes(aten.nonzero_static.default)
@@ -113,58 +125,6 @@ def as_strided_scatter(
     return memory.as_strided(x.shape, x.stride())
 
 
-def _embedding_bag(
-    for_backward: bool,
-    weight: Tensor,
-    indices: Tensor,
-    offsets: Tensor,
-    scale_grad_by_freq: bool = False,
-    mode: int = 0,
-    sparse: bool = False,
-    per_sample_weights: Tensor | None = None,
-    include_last_offset: bool = False,
-    padding_idx: int = -1,
-) -> tuple[Tensor, ...]:
-    """The sums, means or maxima; each index's bag; each bag's size; where its maxima are."""
-    count, steps = (
-        offsets.numel() - include_last_offset,
-        torch.arange(len(indices), device=indices.device),
-    )
-    own = torch.searchsorted(offsets.long(), steps, right=True) - 1
-    # One more bag takes the padding.
-    bags = where(indices == padding_idx, count, own)
-    rows = widen(weight).index_select(0, indices)
-    if per_sample_weights is not None:
-        rows = rows * per_sample_weights[:, None]
-    spread, zeros = bags[:, None].expand(rows.shape), rows.new_zeros(count + 1, weight.size(1))
-    sizes = bags.new_zeros(count + 1).scatter_add(0, bags, torch.ones_like(bags))
-    winners = sizes
-    if mode != 2:
-        pooled = zeros.index_put((bags,), rows, accumulate=True)
-        pooled = pooled / sizes.clamp(min=1)[:, None] if mode == 1 else pooled
-    else:
-        pooled = zeros.scatter_reduce(0, spread, rows, "amax", include_self=False)
-        places = where(rows == pooled[bags], steps[:, None], len(indices))
-        first = torch.full_like(zeros, len(indices), dtype=torch.long).scatter_reduce(
-            0, spread, places, "amin"
-        )
-        winners = torch.cat([indices, indices.new_zeros(1)])[first]
-    sizes, winners = sizes[:count], winners[:count]
-    # For a sum, the CPU's kernel leaves what it did not need empty or zero.
-    if mode == 0 and weight.is_cpu:
-        is_plain = per_sample_weights is None or per_sample_weights.stride(0) == 1
-        if weight.dtype != torch.float64 and weight.stride(1) == 1 and padding_idx < 0 and is_plain:
-            own = own[:0]
-        sizes = winners = sizes.new_zeros(count if for_backward else offsets.numel())
-    dtype = torch.promote_types(indices.dtype, offsets.dtype)
-    extras = (x.to(dtype, copy=True) for x in (own, sizes, winners))
-    return pooled[:count].to(weight.dtype, copy=True), *extras
-
-
-decomposes(aten._embedding_bag.default)(functools.partial(_embedding_bag, True))
-decomposes(aten._embedding_bag_forward_only.default)(functools.partial(_embedding_bag, False))
-
-
 @decomposes(aten.embedding_renorm.default)
 def embedding_renorm(weight: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     rows = widen(weight)[indices.flatten()]
@@ -187,38 +147,6 @@ def view_copy_as(x: Tensor, dtype: torch.dtype) -> Tensor:
 @decomposes(aten.take.default)
 def take(x: Tensor, index: Tensor) -> Tensor:
     return x.flatten()[index.flatten()].view(index.shape)
-
-
-@decomposes(aten.segment_reduce.default)
-def segment_reduce(
-    data: Tensor,
-    reduce: str,
-    *,
-    lengths: Tensor | None = None,
-    indices: Tensor | None = None,
-    offsets: Tensor | None = None,
-    axis: int = 0,
-    unsafe: bool = False,
-    initial: float | None = None,
-) -> Any:
-    if lengths is not None:
-        offsets = torch.constant_pad_nd(lengths.cumsum(-1), [1, 0])
-    if offsets is None or indices is not None:
-        return NotImplemented
-    axis %= data.dim()
-    steps = torch.arange(data.size(axis), device=data.device).expand(data.shape[: axis + 1])
-    # Two more segments take what is before the first and after the last.
-    own = torch.searchsorted(offsets.long(), steps.contiguous(), right=True)
-    trailing, count = [1] * (data.dim() - axis - 1), offsets.size(-1) - 1
-    kind = {"max": "amax", "min": "amin", "mean": "sum"}.get(reduce, reduce)
-    shape = [*data.shape[:axis], count + 2, *data.shape[axis + 1 :]]
-    start = data.new_full(shape, _identity(kind, data.dtype) if initial is None else initial)
-    spread = own.view(*own.shape, *trailing).expand(data.shape)
-    result = start.scatter_reduce(axis, spread, data, kind).narrow(axis, 1, count)
-    if reduce == "mean":
-        sizes = offsets.diff().view(*offsets.shape[:-1], count, *trailing)
-        result = result / (sizes if initial is None else sizes.clamp(min=1))
-    return result.clone(memory_format=torch.contiguous_format)
 
 
 @decomposes(aten.masked_scatter_backward.default)

@@ -121,17 +121,3 @@ def searchsorted(
 @decomposes(aten.bucketize.Tensor, aten.bucketize.Scalar)
 def bucketize(values: Tensor | float, boundaries: Tensor, **options: Any) -> Tensor:
     return searchsorted(boundaries, values, **options)
-
-
-@decomposes(aten.histc.default)
-def histc(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Any:
-    if x.dtype.itemsize < 4 or not math.isfinite(max - min):
-        return NotImplemented
-    flat = x.flatten()
-    low, high = flat.new_full((), min), flat.new_full((), max)
-    if min == max and x.numel():
-        low, high = flat.min(), flat.max()
-        torch._assert_async((high - low).isfinite(), "the range of histc is not finite")
-    low, high = where(low == high, low - 1, low), where(low == high, high + 1, high)
-    place = ((flat - low) * bins / (high - low)).long().clamp(0, bins - 1)
-    return x.new_zeros(bins).scatter_add(0, place, ((flat >= low) & (flat <= high)).to(x.dtype))

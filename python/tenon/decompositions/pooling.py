@@ -129,6 +129,33 @@ def adaptive_maximum(x: Tensor, sizes: Sequence[int]) -> Any:
     return _laid_out_like(maxima, x), _laid_out_like(indices.long(), x)
 
 
+@decomposes(aten.fractional_max_pool2d.default, aten.fractional_max_pool3d.default)
+def fractional_maximum(
+    x: Tensor, window: Sequence[int], sizes: Sequence[int], samples: Tensor
+) -> Any:
+    """Each plane has windows of its own. A sample for each dimension says where they start."""
+    if x.dtype.itemsize < 4:
+        return NotImplemented
+    rank, planes = len(sizes), x.shape[: -len(sizes)]
+    samples = samples[: math.prod(planes[:-1])].reshape(*planes, rank)
+    places: Any = 0
+    for dim, (taps, count) in enumerate(zip(window, sizes, strict=True)):
+        size, steps = x.size(dim - rank), torch.arange(count, device=x.device)
+        # In two dimensions, eager takes the width's sample first.
+        sample = samples[..., 1 - dim if rank == 2 else dim, None]
+        gaps: Any = torch.sym_max(count - 1, 1)
+        spacing = sample.new_full((), size - taps) / gaps
+        starts = ((steps + sample) * spacing).long() - (sample * spacing).long()
+        starts = where(steps == count - 1, size - taps, starts)
+        starts = starts.view(*planes, *[1] * dim, count, *[1] * (2 * rank - dim - 1))
+        places = places * size + starts + along(torch.arange(taps, device=x.device), dim, rank)
+    places = places.flatten(-rank)
+    values = x.flatten(-rank).gather(-1, places.flatten(-rank - 1)).view(places.shape)
+    last_nan = where(values.isnan(), places, -1).amax(-1)
+    first_best = places.gather(-1, values.argmax(-1, keepdim=True)).squeeze(-1)
+    return values.amax(-1), where(last_nan >= 0, last_nan, first_best)
+
+
 def _add(rank: int) -> None:
     def register(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         return decomposes(getattr(aten, name.format(rank)).default)
@@ -149,6 +176,7 @@ def _add(rank: int) -> None:
         return _spread(grad, x, list(_adaptive(x, grad.shape[-rank:])))
 
     @register("adaptive_max_pool{}d_backward")
+    @register("fractional_max_pool{}d_backward")
     @register("max_pool{}d_with_indices_backward")
     def maximum_backward(grad: Tensor, x: Tensor, *options: Any) -> Tensor:
         zeros = grad.new_zeros(*x.shape[:-rank], math.prod(x.shape[-rank:]))

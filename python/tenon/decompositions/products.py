@@ -1,5 +1,6 @@
 """Ops that are matrix products or reductions of broadcasts."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -55,6 +56,33 @@ def cdist(x: Tensor, y: Tensor, p: float, compute_mode: int | None) -> Tensor:
 def pdist(x: Tensor, p: float = 2) -> Tensor:
     rows, columns = torch.triu_indices(x.size(0), x.size(0), 1, device=x.device)
     return _distance(x[rows] - x[columns], p)
+
+
+def _distance_backward(grad: Tensor, difference: Tensor, p: float, distance: Tensor) -> Tensor:
+    grad, distance, sign = grad[..., None], distance[..., None], difference.sign()
+    if p in (0, 1):
+        return grad * sign if p else torch.zeros_like(difference)
+    if p == math.inf:
+        return grad * sign * (difference.abs() == distance)
+    ratio = difference / distance if p == 2 else sign * (difference.abs() / distance) ** (p - 1)
+    return torch.where((distance == 0) | (difference == 0), 0, grad * ratio)
+
+
+@decomposes(aten._cdist_backward.default)
+def cdist_backward(grad: Tensor, x: Tensor, y: Tensor, p: float, distance: Tensor) -> Tensor:
+    return _distance_backward(grad, x.unsqueeze(-2) - y.unsqueeze(-3), p, distance).sum(-2)
+
+
+@decomposes(aten._pdist_backward.default)
+def pdist_backward(grad: Tensor, x: Tensor, p: float, distance: Tensor) -> Tensor:
+    if x.size(0) < 2:
+        return torch.zeros_like(x)
+    rows = torch.arange(x.size(0), device=x.device)
+    low, high = rows.minimum(rows[:, None]), rows.maximum(rows[:, None])
+    # A row's pair with itself reads any other pair's numbers, and adds nothing.
+    pairs = (low * (2 * x.size(0) - low - 3) // 2 + high - 1).clamp(min=0)
+    terms = _distance_backward(grad[pairs], x[:, None] - x, p, distance[pairs])
+    return torch.where((low == high)[..., None], 0, terms).sum(1)
 
 
 def _complex_spread(op: Any) -> Callable[..., Any]:

@@ -12,6 +12,7 @@ from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._ops import OpOverload, OpOverloadPacket
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
+from tenon.decompositions import stored_dtypes
 from tenon.decompositions.fidelity import as_in_eager
 from tenon.importer.registry import IMPORTERS, aten, pure_overloads
 
@@ -29,8 +30,6 @@ _BORROWED = """
     permute_copy repeat rrelu_with_noise_backward tril_indices triu_indices unbind_copy
     upsample_bicubic2d upsample_bilinear2d upsample_nearest2d upsample_trilinear3d
 """
-#: These would draw other random numbers than eager does.
-_RANDOM = (aten.bernoulli,)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -114,6 +113,31 @@ def positions(x: Tensor, dim: int) -> Tensor:
     return along(torch.arange(x.size(dim), device=x.device), dim, x.dim())
 
 
+def _fresh(values: Sequence[Any]) -> tuple[Any, ...]:
+    """No operand or result of a loop may share memory with another. The copies cost nothing."""
+    return tuple(
+        x.clone(memory_format=torch.contiguous_format) if isinstance(x, Tensor) else x
+        for x in values
+    )
+
+
+def scan(
+    body: Callable[..., Sequence[Tensor]],
+    start: Sequence[Tensor],
+    xs: Sequence[Tensor],
+    *fixed: Any,
+) -> Sequence[Tensor]:
+    """A loop in the graph, over the first dimension of `xs`.
+
+    `body` takes the carried tensors, an item of each of `xs`, and the `fixed` operands. It returns
+    the carried ones, and then items of the results.
+    """
+    results: Sequence[Tensor] = torch.ops.higher_order.scan(
+        lambda *args: list(_fresh(body(*args))), list(_fresh(start)), list(xs), _fresh(fixed)
+    )
+    return results
+
+
 def repeat(
     goes_on: Callable[..., Tensor],
     advance: Callable[..., Sequence[Tensor]],
@@ -127,16 +151,13 @@ def repeat(
     end must do no harm.
     """
 
-    def fresh(tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(x.clone(memory_format=torch.contiguous_format) for x in tensors)
-
     def body(*tensors: Tensor) -> tuple[Tensor, ...]:
         carried: Sequence[Tensor] = tensors[: len(start)]
         for _ in range(steps):
             carried = advance(*carried, *tensors[len(start) :])
-        return fresh(carried)
+        return _fresh(carried)
 
-    last: Sequence[Tensor] = torch.ops.higher_order.while_loop(goes_on, body, fresh(start), fixed)
+    last: Sequence[Tensor] = torch.ops.higher_order.while_loop(goes_on, body, _fresh(start), fixed)
     return last
 
 
@@ -153,8 +174,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
 def _for_aten() -> dict[Any, Callable[..., Any]]:
     borrowed = get_decompositions([getattr(aten, name) for name in _BORROWED.split()])
     table = {**core_aten_decompositions(), **borrowed}
-    kept = {*IMPORTERS, *pure_overloads(_RANDOM)}
-    table = {op: function for op, function in table.items() if op not in kept} | _OWN
+    table = {op: function for op, function in table.items() if op not in IMPORTERS} | _OWN
     for op, check in _CHECKS.items():
         table[op] = _after(check, table[op])
     faithful = {
@@ -162,4 +182,4 @@ def _for_aten() -> dict[Any, Callable[..., Any]]:
         for op in (*table, *IMPORTERS)
         if isinstance(op, OpOverload)
     }
-    return {op: function for op, function in faithful.items() if function}
+    return stored_dtypes.extend({op: function for op, function in faithful.items() if function})

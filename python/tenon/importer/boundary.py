@@ -9,7 +9,9 @@ import torch
 from torch.fx import Node, map_arg
 
 from tenon import value_ranges
-from tenon.importer.layout import dim_order, same
+from tenon.importer.layout import dim_order, has_gaps, same
+from tenon.importer.registry import find_draws
+from tenon.stored_dtypes import is_stored, to_bits
 
 aten = torch.ops.aten
 
@@ -66,6 +68,8 @@ class Boundary:
             and node.meta["val"].is_contiguous()
             and all(isinstance(size, int) for size in node.meta["val"].shape)
         }
+        #: If there are any, the function has one more argument, for the generator.
+        self.draws = find_draws(graph)
         self._outputs = cast(Sequence[Any], graph.output_node().args[0])
         nodes = [output for output in self._outputs if isinstance(output, Node)]
         self._sharers = Counter(base_of(node) for node in set(nodes))
@@ -86,7 +90,16 @@ class Boundary:
             and node.target is not aten.copy_.default
             and base_of(node).op == "placeholder"
         ]
-        self._is_plain = self.results == list(self._outputs)
+        self._stored = [n for n, node in enumerate(self.inputs) if is_stored(node.meta.get("val"))]
+        #: The results that come with another dtype or other strides than they have in eager.
+        self._adapted = [
+            node
+            for node in self.results
+            if isinstance(traced := node.meta["val"], torch.Tensor)
+            and traced.layout == torch.strided
+            and (is_stored(traced) or has_gaps(traced))
+        ]
+        self._is_plain = self.results == list(self._outputs) and not self._adapted
 
     def _stands_alone(self, node: Node) -> bool:
         """Whether nothing could tell a view from a new tensor with its strides."""
@@ -112,10 +125,24 @@ class Boundary:
                 self._plan(operand)
             self._views.append(node)
 
+    def prepare(self, arguments: list[Any]) -> list[Any]:
+        """What the function takes for them."""
+        if not self._stored:
+            return arguments
+        return [to_bits(each) for each in arguments]
+
     def finish(self, arguments: list[Any], results: list[Any]) -> list[Any]:
         if self._is_plain:
             return results
         values = dict(zip(self.results, results, strict=True))
+        for node in self._adapted:
+            traced = node.meta["val"]
+            dense = values[node] = values[node].view(traced.dtype)
+            if has_gaps(traced):
+                spread = torch.empty_strided(
+                    traced.shape, traced.stride(), dtype=traced.dtype, device=dense.device
+                )
+                values[node] = spread.copy_(dense)
         values.update((node, arguments[self._positions[node]]) for node in self._passed)
         for node in self._views:
             view: Any = node.target

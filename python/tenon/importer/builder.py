@@ -2,7 +2,7 @@
 
 import ctypes
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 import sympy
@@ -65,6 +65,10 @@ class Builder:
         self.line: tuple[str, int] | None = None
         #: The node that is being imported.
         self.node: torch.fx.Node
+        #: The state of the CPU's generator, in a graph that draws from it.
+        self.generator: Value
+        #: Imports that node as the call of a custom op, where the program's caller can run one.
+        self.call_custom_op: Callable[[Builder], Any] | None = None
         self.tensors: dict[torch.fx.Node, Any] = {}
         self.sizes = Sizes(self.emit, {})
 
@@ -87,6 +91,7 @@ class Builder:
         """A builder for a region, which may use the sizes that are known here."""
         inner = Builder(block)
         inner.line, inner.sizes.known = self.line, dict(self.sizes.known)
+        inner.call_custom_op = self.call_custom_op
         return inner
 
     def bind(self, traced: object, value: Value) -> None:

@@ -9,6 +9,7 @@ from tenon._native import CompileError
 from tenon.errors import InvalidProgramError, UnsupportedError
 from tenon.importer.builder import Builder, Number, Operand, Tensor
 from tenon.importer.registry import Importer, aten, imports
+from tenon.importer.types import traced_type
 from tenon.random_bits import PHILOX
 
 _SAME_NAME = """
@@ -154,7 +155,10 @@ def _ends_in_place_op(cast: torch.fx.Node, value: torch.fx.Node | None) -> bool:
 
 
 @imports(aten._to_copy, torch.ops.prims.convert_element_type)
-def convert(b: Builder, x: Tensor, *_: Any, **__: Any) -> Tensor:
+def convert(b: Builder, x: Operand, *_: Any, **__: Any) -> Tensor:
+    if not isinstance(x, Tensor):
+        # `vmap` converts numbers too.
+        return b.op("cast", x, type=traced_type(b.traced))
     result = b.move(b.cast(x, b.traced.dtype), x)
     if not _ends_in_place_op(b.node, x.node):
         return result

@@ -1,5 +1,6 @@
 """Walks a graph, and declares each op's type as PyTorch traced it."""
 
+import functools
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,12 +13,14 @@ from tenon import syntax
 from tenon._native import Module, Value
 from tenon.errors import UnsupportedError
 from tenon.importer import types
-from tenon.importer.boundary import Boundary
+from tenon.importer.boundary import Boundary, viewed
 from tenon.importer.builder import Builder, Tensor
+from tenon.importer.custom_ops import CustomOps, find_custom_op
 from tenon.importer.guards import check_sizes, describe_ranges
-from tenon.importer.layout import dim_order
+from tenon.importer.layout import dim_order, has_gaps
 from tenon.importer.lines import source_line, spell, users_line
-from tenon.importer.registry import IMPORTERS
+from tenon.importer.registry import IMPORTERS, aten
+from tenon.stored_dtypes import get_holder, is_stored
 
 
 def _complaint(node: Node, cause: object) -> str:
@@ -30,8 +33,10 @@ def _layout(traced: object, is_result: bool) -> list[str]:
     order = dim_order(traced, is_new=is_result)
     if order is not None:
         return [] if order == sorted(order) else [f"tenon.dim_order = {syntax.array(order)}"]
+    if is_result and has_gaps(traced):
+        return []
     if is_result:
-        raise UnsupportedError("a result with gaps between its elements")
+        raise UnsupportedError("a result whose elements overlap, or have gaps of dynamic size")
     return [f"tenon.strides = strided<[{', '.join(map(types.spell, traced.stride()))}]>"]
 
 
@@ -63,7 +68,7 @@ def _declare(b: Builder, result: Any, traced: Any, node: Node | None) -> Any:
     type = types.traced_type(traced)
     if result.node is None:
         result.value.type = type
-    elif result.dtype != traced.dtype:
+    elif result.dtype != get_holder(traced.dtype):
         raise UnsupportedError(f"a {result.value.type} that PyTorch traced as a {type}")
     elif result.value.type != type:
         result = b.op("cast", result, type=type)
@@ -72,6 +77,15 @@ def _declare(b: Builder, result: Any, traced: Any, node: Node | None) -> Any:
 
 def _argument(b: Builder, node: Node) -> Any:
     return b.tensors[node] if node in b.tensors else node.meta["val"]
+
+
+def _refuse_stored_dtypes(node: Node) -> None:
+    """Decompositions have left only views and copies of them, unless an op has none."""
+    traced = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    stored = next(filter(is_stored, torch.utils._pytree.tree_leaves(traced)), None)
+    copies = aten.clone.default, aten.lift_fresh_copy.default
+    if stored is not None and not viewed(node) and node.target not in copies:
+        raise UnsupportedError(f"the dtype {stored.dtype}")
 
 
 def _import_node(b: Builder, node: Node) -> Any:
@@ -89,7 +103,12 @@ def _import_node(b: Builder, node: Node) -> Any:
             raise UnsupportedError(f"result {args[1]} of {node.all_input_nodes[0].target}")
         return args[0][args[1]]
     b.node = node
-    return IMPORTERS[node.target](b, *args, **kwargs)
+    _refuse_stored_dtypes(node)
+    if node.target in IMPORTERS:
+        return IMPORTERS[node.target](b, *args, **kwargs)
+    if not b.call_custom_op:
+        raise UnsupportedError("custom ops outside of torch.compile")
+    return b.call_custom_op(b)
 
 
 def is_size(node: Node) -> bool:
@@ -114,6 +133,7 @@ def find_missing(graph: torch.fx.Graph) -> dict[Node, str]:
             node.op == "call_function"
             and node.target not in IMPORTERS
             and node.target is not operator.getitem
+            and not find_custom_op(node)
         ):
             missing[node] = complaints.setdefault(node.target, _complaint(node, node.target))
     return missing
@@ -155,11 +175,15 @@ def import_graph(
     weights: Mapping[Node, torch.Tensor] | None = None,
     ranges: Mapping[Any, Any] | None = None,
     names: Mapping[Node | int, str] | None = None,
+    seed_name: str | None = None,
+    custom_ops: CustomOps | None = None,
 ) -> Module:
     """The module has one function, `main`, which takes the graph's inputs, less its `weights`.
 
     With the `ranges` of its symbols it checks the sizes of those, as Dynamo's guards would.
     `names` has those of inputs by their node, and those of results by their position.
+    If the graph draws random numbers, a last argument is the generator's state, which is updated,
+    or with a `seed_name` a seed. `custom_ops` learns how to run the module's external functions.
     """
     module, weights = Module(), weights or {}
     line = next(filter(None, map(source_line, graph.nodes)), None)
@@ -168,8 +192,15 @@ def import_graph(
     inputs = [node for node in boundary.inputs if node not in weights]
     frozen = {boundary.inputs[position] for position in boundary.frozen}
     input_types = list(map(_input_type, inputs))
+    if boundary.draws:
+        input_types.append("tensor<i64>" if seed_name else types.GENERATOR)
     b = Builder(function.add_block(0, input_types))
-    _bind_inputs(b, inputs, b.block.arguments)
+    if custom_ops:
+        b.call_custom_op = functools.partial(custom_ops.import_call, module.body)
+    _bind_inputs(b, inputs, b.block.arguments[: len(inputs)])
+    if boundary.draws:
+        source = b.block.arguments[-1]
+        b.generator = b.op("seed", Tensor(source)).value if seed_name else source
     if ranges is not None:
         b.line = line
         check_sizes(b, inputs, names or {})
@@ -193,6 +224,9 @@ def import_graph(
     for position, copy in boundary.mutations.items():
         results.append(b.tensors[copy].value)
         result_attributes.append([f"tenon.mutates = {inputs.index(boundary.inputs[position])}"])
+    if boundary.draws and not seed_name:
+        results.append(b.generator)
+        result_attributes.append([f"tenon.mutates = {len(inputs)}"])
     b.emit("func.return", results, [])
 
     argument_attributes = [
@@ -211,6 +245,9 @@ def import_graph(
             own.append(f"tenon.name = {syntax.string(names[key])}")
         if ranges is not None:
             own += describe_ranges(node.meta["val"], ranges)
+    if boundary.draws:
+        name = [f"tenon.name = {syntax.string(seed_name)}"] if seed_name else []
+        argument_attributes.append(["tenon.device = #tenon.device<cpu>", *name])
     result_types = ", ".join(result.type for result in results)
     function.set_attribute("function_type", f"({', '.join(input_types)}) -> ({result_types})")
     function.set_attribute("arg_attrs", syntax.dictionaries(argument_attributes))

@@ -45,3 +45,16 @@ def dim_order(tensor: torch.Tensor, is_new: bool = False) -> list[int] | None:
         order[place] = inner
         stride = stride * tensor.size(inner)
     return order
+
+
+def has_gaps(tensor: torch.Tensor) -> bool:
+    """Whether it has static sizes and strides, is not dense, and has no two elements in one place."""
+    pairs = list(zip(tensor.stride(), tensor.shape, strict=True))
+    if not all(isinstance(n, int) for pair in pairs for n in pair) or dim_order(tensor) is not None:
+        return False
+    reach = 0
+    for stride, size in sorted(pairs):
+        if size > 1 and stride <= reach:
+            return False
+        reach += stride * (size - 1)
+    return True

@@ -5,12 +5,17 @@ from typing import Any, TypeVar
 
 import torch
 from torch._ops import OpOverload, OpOverloadPacket
+from torch.fx import Graph, Node
 
 aten = torch.ops.aten
 
 # An importer takes the builder, then the op's arguments as its schema names them.
 Importer = Callable[..., Any]
 IMPORTERS: dict[object, Importer] = {}
+#: The ops whose importers advance the builder's generator.
+DRAWS: set[object] = set()
+#: The other ops that some targets refuse.
+HOST_ONLY: set[object] = set()
 
 _Function = TypeVar("_Function", bound=Importer)
 
@@ -31,3 +36,17 @@ def imports(*ops: OpOverload | OpOverloadPacket) -> Callable[[_Function], _Funct
         return importer
 
     return register
+
+
+def find_draws(graph: Graph) -> list[Node]:
+    """The nodes that advance the CPU's generator, by themselves or in a subgraph."""
+
+    def has_draws(operand: Node) -> bool:
+        inner = operand.op == "get_attr" and getattr(graph.owning_module, str(operand.target), None)
+        return isinstance(inner, torch.fx.GraphModule) and bool(find_draws(inner.graph))
+
+    return [
+        node
+        for node in graph.nodes
+        if node.target in DRAWS or any(map(has_draws, node.all_input_nodes))
+    ]

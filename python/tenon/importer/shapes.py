@@ -16,6 +16,7 @@ from tenon.importer.builder import Builder, Number, Tensor
 from tenon.importer.layout import dim_order, same
 from tenon.importer.registry import aten, imports
 from tenon.importer.types import Size
+from tenon.stored_dtypes import get_holder
 
 
 @imports(aten.alias, aten.clone, aten.detach, aten.lift_fresh_copy, torch.ops.prims.copy_strided)
@@ -217,12 +218,41 @@ def view_as_complex(b: Builder, x: Tensor) -> Tensor:
     return b.op("complex", *parts)
 
 
+def _bitcast(b: Builder, x: Tensor, dtype: torch.dtype) -> Tensor:
+    """A bool is a byte that is 0 or 1."""
+    if x.dtype == dtype or torch.bool in (x.dtype, dtype):
+        return b.cast(x, dtype)
+    return b.op("bitcast", x, type=syntax.tensor_type(x.static_shape, types.element_type(dtype)))
+
+
+def reinterpret(b: Builder, x: Tensor, shape: Sequence[Size], dtype: torch.dtype) -> Tensor:
+    """The bytes of a real tensor of `shape` as a real `dtype`. The low ones come first."""
+    old, new = x.dtype.itemsize, dtype.itemsize
+    if old == new:
+        return _bitcast(b, x, dtype)
+    integers = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    bits, (*outer, last) = _bitcast(b, x, integers[old]), shape
+    small, count = min(old, new), last * old // new
+    shifts = b.cast(
+        b.op("mul", b.iota([max(old, new) // small]), 8 * small), integers[max(old, new)]
+    )
+    if old > new:
+        bits = b.reshape(b.op("shift_right", b.reshape(bits, [*shape, 1]), shifts), [*outer, count])
+    else:
+        parts = b.cast(b.reshape(bits, [*outer, count, new // old]), integers[new])
+        parts = b.op("shift_left", b.op("bitwise_and", parts, 256**old - 1), shifts)
+        bits = b.op("sum", parts, dims=[len(shape)])
+    return _bitcast(b, b.cast(bits, integers[new]), dtype)
+
+
 @imports(aten.view.dtype)
 def view_as_dtype(b: Builder, x: Tensor, dtype: torch.dtype) -> Tensor:
-    if dtype == x.dtype:
+    if (dtype := get_holder(dtype)) == x.dtype:
         return x
-    if dtype.itemsize != x.dtype.itemsize or any(
-        each.is_complex or each == torch.bool for each in (dtype, x.dtype)
-    ):
-        raise UnsupportedError("a view as bool, as complex or as a dtype of another width")
-    return b.op("bitcast", x, type=types.traced_type(b.traced))
+    *outer, last = x.shape or [1]
+    if x.dtype.is_complex:
+        x, last = view_as_real(b, x), 2 * last
+    result = reinterpret(b, b.reshape(x, [*outer, last]), [*outer, last], dtype.to_real())
+    if dtype.is_complex:
+        return view_as_complex(b, b.reshape(result, [*b.traced.shape, 2]))
+    return b.reshape(result, b.traced.shape)

@@ -6,10 +6,13 @@ import torch
 
 from tenon import syntax
 from tenon.errors import UnsupportedError
+from tenon.random_bits import GENERATOR_SIZE
+from tenon.stored_dtypes import get_holder
 
 Size = int | torch.SymInt
 
 ELEMENT_TYPES = {getattr(torch, name): type for name, type in syntax.ELEMENT_TYPES.items()}
+GENERATOR = syntax.tensor_type([GENERATOR_SIZE], "i64")
 MAX_RANK = 16
 _NUMBER_TYPES = (
     (bool | torch.SymBool, "i1"),
@@ -33,9 +36,9 @@ def spell(size: Size) -> str:
 
 
 def element_type(dtype: torch.dtype) -> str:
-    if dtype not in ELEMENT_TYPES:
+    if get_holder(dtype) not in ELEMENT_TYPES:
         raise UnsupportedError(f"the dtype {dtype}")
-    return ELEMENT_TYPES[dtype]
+    return ELEMENT_TYPES[get_holder(dtype)]
 
 
 def tensor_type(shape: Sequence[Size], dtype: torch.dtype) -> str:
