@@ -98,42 +98,6 @@ def dynamic_sizes(settings: argparse.Namespace) -> None:
             row(name.partition("_")[2], 1000 * static, 1000 * dynamic, dynamic / static)
 
 
-def training_step(_: argparse.Namespace) -> None:
-    """Forward, backward and AdamW, on 8 sequences of 64 tokens."""
-
-    def prepare(backend: str | None) -> Call:
-        torch.manual_seed(0)
-        layer = torch.nn.TransformerEncoderLayer(128, 4, 512, 0, "gelu", batch_first=True)
-        layers = (
-            torch.nn.Embedding(1000, 128),
-            torch.nn.TransformerEncoder(layer, 2),
-            torch.nn.Linear(128, 1000),
-        )
-        model, tokens = torch.nn.Sequential(*layers), torch.randint(1000, (8, 64))
-        optimizer = torch.optim.AdamW(model.parameters())
-        parts = [
-            lambda x: torch.nn.functional.cross_entropy(model(x).flatten(0, 1), x.flatten()),
-            optimizer.step,
-        ]
-        options = {"fallback": False} if backend == "tenon" else None
-        loss_of, update = (
-            torch.compile(x, backend=backend, options=options) if backend else x for x in parts
-        )
-
-        def step() -> None:
-            optimizer.zero_grad()
-            loss_of(tokens).backward()
-            update()
-
-        step()
-        return step
-
-    header("ms a step", "eager", "Inductor", "Tenon", "speedup")
-    with torch.enable_grad(), torch._inductor.config.patch(freezing=False):
-        times = [1000 * x for x in take_turns(list(map(prepare, (None, "inductor", "tenon"))))]
-    row("training a transformer", *times, min(times[:2]) / times[2])
-
-
 def long_attention(_: argparse.Namespace) -> None:
     """Causal, with two heads of 64 features."""
 

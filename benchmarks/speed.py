@@ -10,8 +10,10 @@ import engines
 import every_op
 import first_call
 import limits
+import numerics
 import peers
 import torch
+import training
 import watching
 
 SECTIONS = {
@@ -26,7 +28,8 @@ SECTIONS = {
     "attention": peers.long_attention,
     "operators": every_op.every_operator,
     "dynamic": peers.dynamic_sizes,
-    "training": peers.training_step,
+    "training": training.training_steps,
+    "numerics": numerics.beside_eager,
     "watching": watching.watched_weights,
     "peak": limits.fma_peak,
     "rounding": limits.rounding,
