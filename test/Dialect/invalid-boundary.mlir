@@ -52,3 +52,15 @@ func.func private @twins(f64 {tenon.name = "x"}, tensor<f32> {tenon.name = "x"})
 
 // expected-error @+1 {{with a size of 0 or more for each dimension}}
 func.func private @range(tensor<?x3xf32> {tenon.max_sizes = array<i64: 8>})
+
+// -----
+
+// expected-error @+1 {{'tenon.external' is a flag of a function with no body}}
+func.func @defined() attributes {tenon.external} {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{which takes and returns only tensors}}
+func.func private @of_number(f64) -> tensor<f32> attributes {tenon.external}
