@@ -10,6 +10,7 @@ from timing import header, row, take_turns
 
 #: A model, and its loss on a fixed batch.
 Task = tuple[torch.nn.Module, Callable[[], torch.Tensor]]
+_BACKENDS = None, "inductor", "tenon"
 _COMPARED_STEPS = 20
 
 
@@ -84,11 +85,16 @@ def training_steps(settings: argparse.Namespace) -> None:
             continue
         torch._dynamo.reset()
         with torch.enable_grad(), torch._inductor.config.patch(freezing=False):
-            steps, losses = [_prepare(make, each) for each in (None, "inductor", "tenon")], []
-            steps[1]()
-            for step in steps[::2]:
+            steps, losses = {each: _prepare(make, each) for each in _BACKENDS}, []
+            try:
+                steps["inductor"]()
+            except TypeError:
+                # Inductor's code for oneDNN's LSTM does not run.
+                del steps["inductor"]
+            for step in steps[None], steps["tenon"]:
                 torch.manual_seed(1)
                 losses.append(torch.tensor([step() for _ in range(_COMPARED_STEPS)]))
-            *theirs, ours = times = take_turns(steps)
-        difference = f"{(losses[0] - losses[1]).abs().max():.0e}"
-        row(name, *(1000 * each for each in times), min(theirs) / ours, difference)
+            times = dict(zip(steps, take_turns(list(steps.values())), strict=True))
+        cells = [1000 * times[each] if each in times else "fails" for each in _BACKENDS]
+        ours, difference = times.pop("tenon"), f"{(losses[0] - losses[1]).abs().max():.0e}"
+        row(name, *cells, min(times.values()) / ours, difference)

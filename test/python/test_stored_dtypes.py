@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from checks import assert_same, compile_whole
+from checks import assert_same, check, compile_whole
 from tenon.stored_dtypes import FLOATS, UNSIGNED, to_bits
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -50,3 +50,7 @@ def test_a_scaled_matmul():
 
     args = torch.randn(16, 32), torch.randn(16, 32).to(torch.float8_e4m3fn), torch.tensor(0.25)
     assert_same(compile_whole(function)(*args), function(*args))
+
+
+def test_an_identity_matrix_that_pytorch_counts_in_uint16():
+    check(lambda x: x + torch.eye(300, 257), torch.randn(257))

@@ -20,10 +20,12 @@ _MOVING = """
 """
 #: These give the same bits for signed and unsigned integers of one width.
 _MODULAR = "bitwise_and bitwise_or bitwise_xor eq mul ne"
-#: These compute in a dtype that holds every value, and round once.
+#: These compute in a dtype that holds every value, and round once. PyTorch's formula for `eye`
+#: counts in uint16.
 _COMPUTING = """
-    abs any bitwise_and bitwise_or bitwise_xor constant_pad_nd eq fill full full_like index_put isnan
-    masked_fill mm mul ne new_full new_ones new_zeros ones ones_like scalar_tensor sum zeros zeros_like
+    abs any arange bitwise_and bitwise_or bitwise_xor constant_pad_nd eq fill full full_like
+    index_put isnan masked_fill mm mul ne new_full new_ones new_zeros ones ones_like scalar_tensor
+    sum zeros zeros_like
 """
 
 
