@@ -104,5 +104,5 @@ def test_export_refuses_one():
     class Model(torch.nn.Module):
         forward = staticmethod(layered)
 
-    with pytest.raises(tenon.UnsupportedError, match="custom ops.*tenon_test.spread"):
+    with pytest.raises(tenon.UnsupportedError, match=r"custom ops.*tenon_test.spread"):
         tenon.export(Model(), (torch.randn(3, 5), torch.randn(3, 5)))

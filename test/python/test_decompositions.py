@@ -45,7 +45,7 @@ def test_samples(name, dtype):
 
 GRADIENTS = """
     _segment_reduce.offsets _upsample_bilinear2d_aa cdist grid_sampler_2d grid_sampler_3d
-    nn.functional.embedding_bag nn.functional.pdist
+    index_fill nn.functional.embedding_bag nn.functional.pdist
 """
 
 

@@ -75,3 +75,10 @@ def test_a_spectrogram_and_its_gradient():
 def test_a_dynamic_length_stays_with_eager():
     with pytest.warns(tenon.FallbackWarning, match="an FFT whose length is dynamic"):
         check(lambda x: torch.fft.fft(x * 2), torch.randn(3, 8), dynamic=True, fallback=True)
+
+
+def test_a_spectrogram_with_both_sides():
+    def spectrum(x, window):
+        return torch.stft(x, 15, 4, window=window, onesided=False, return_complex=True)
+
+    check(spectrum, torch.randn(2, 60), torch.hann_window(15))

@@ -67,6 +67,12 @@ def unique(x: Tensor, sorted: bool = True, inverse: bool = False, counts: bool =
     return _finish(x, (values, _unsort(runs, order), lengths), inverse, counts)
 
 
+@decomposes(aten._unique.default)
+def unique_without_counts(x: Tensor, sorted: bool = True, inverse: bool = False) -> Any:
+    """The gradient of `index_fill` calls it."""
+    return unique(x, sorted, inverse)[:2] if _is_supported(x) else NotImplemented
+
+
 @decomposes(aten.unique_dim.default)
 def unique_slices(x: Tensor, dim: int, *_: bool) -> Any:
     if not _is_supported(x) or not x.is_cpu:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tenon.errors import UnsupportedError
 from tenon.importer import types
 from tenon.importer.builder import Builder, Tensor
+from tenon.importer.elementwise import conjugate
 from tenon.importer.registry import aten, imports
 from tenon.importer.types import Size
 
@@ -51,7 +52,7 @@ def _add_mirror_image(
     for dim in dims[:-1]:
         places = b.op("remainder", b.op("neg", b.iota([shape[dim]])), shape[dim])
         rest = b.op("index_select", rest, places, dim=dim)
-    return b.op("concat", [half, b.op("conj", rest)], dim=dims[-1])
+    return b.op("concat", [half, conjugate(b, rest)], dim=dims[-1])
 
 
 @imports(aten._fft_c2r.default)

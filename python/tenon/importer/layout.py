@@ -48,7 +48,7 @@ def dim_order(tensor: torch.Tensor, is_new: bool = False) -> list[int] | None:
 
 
 def has_gaps(tensor: torch.Tensor) -> bool:
-    """Whether it has static sizes and strides, is not dense, and has no two elements in one place."""
+    """Whether it has static sizes and strides, is not dense, and has no elements that overlap."""
     pairs = list(zip(tensor.stride(), tensor.shape, strict=True))
     if not all(isinstance(n, int) for pair in pairs for n in pair) or dim_order(tensor) is not None:
         return False
