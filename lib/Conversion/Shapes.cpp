@@ -146,6 +146,8 @@ struct Slice {
 
 static Slice getSlice(Lowering &b, auto op, const Planes &input) {
   Index size = input.sizes[op.getDim()];
+  if (size.is(0))
+    return Slice(input);
   auto resolve = [&](Index bound) {
     if (bound.is(0) || bound.getConstant() >= kMaxElements)
       return bound.is(0) ? bound : size;

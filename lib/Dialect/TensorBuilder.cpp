@@ -148,11 +148,20 @@ SmallVector<NameLoc> getOrigins(Location loc) {
 }
 
 std::string formatSourceLine(Location loc) {
-  auto line = loc->findInstanceOf<FileLineColRange>();
-  if (!line)
-    return "";
-  return (line.getFilename().strref() + ":" + Twine(line.getStartLine()) + ": ")
-      .str();
+  if (auto line = loc->findInstanceOf<FileLineColRange>())
+    return (line.getFilename().strref() + ":" + Twine(line.getStartLine()) +
+            ": ")
+        .str();
+  // A frontend with no lines, such as ONNX's, has a name in their place.
+  std::string place;
+  loc->walk([&](Location part) {
+    auto named = dyn_cast<NameLoc>(part);
+    if (!named || findOrigin(part))
+      return WalkResult::advance();
+    place = named.getName().str() + ": ";
+    return WalkResult::interrupt();
+  });
+  return place;
 }
 
 } // namespace tenon

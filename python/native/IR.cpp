@@ -5,6 +5,7 @@
 #include "mlir-c/BuiltinAttributes.h"
 #include "mlir-c/BuiltinTypes.h"
 #include "mlir-c/Diagnostics.h"
+#include "mlir-c/Pass.h"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -88,31 +89,47 @@ using Value = Owned<MlirValue>;
 using Attribute =
     std::variant<std::string, std::pair<std::string, nb::bytes>, nb::bytes,
                  std::tuple<std::string, nb::bytes, std::string>>;
-using SourceLine = std::optional<std::pair<std::string, unsigned>>;
+/// A file and a line in it, or a name where the source has no lines.
+using SourceLine =
+    std::optional<std::variant<std::pair<std::string, unsigned>, std::string>>;
 } // namespace
 
-/// The first line in `loc`, or else some location that is no line.
-static MlirLocation findLine(MlirLocation loc) {
-  if (mlirLocationIsAName(loc))
-    return findLine(mlirLocationNameGetChildLoc(loc));
+/// The first line in `loc`, or the innermost name of a location that has none.
+static std::string findLine(MlirLocation loc) {
+  if (mlirLocationIsAFileLineColRange(loc))
+    return unwrap(mlirIdentifierStr(
+               mlirLocationFileLineColRangeGetFilename(loc))) +
+           ":" + std::to_string(mlirLocationFileLineColRangeGetStartLine(loc));
+  if (mlirLocationIsAName(loc)) {
+    MlirLocation child = mlirLocationNameGetChildLoc(loc);
+    MlirLocation unknown = mlirLocationUnknownGet(mlirLocationGetContext(loc));
+    return mlirLocationEqual(child, unknown)
+               ? unwrap(mlirIdentifierStr(mlirLocationNameGetName(loc)))
+               : findLine(child);
+  }
   std::vector<MlirLocation> parts(
       mlirLocationIsAFused(loc) ? mlirLocationFusedGetNumLocations(loc) : 0);
   if (!parts.empty())
     mlirLocationFusedGetLocations(loc, parts.data());
   for (MlirLocation part : parts)
-    if (loc = findLine(part); mlirLocationIsAFileLineColRange(loc))
-      break;
-  return loc;
+    if (std::string line = findLine(part); !line.empty())
+      return line;
+  return "";
+}
+
+static MlirLocation makeLocation(MlirContext context, const SourceLine &line) {
+  if (!line)
+    return mlirLocationUnknownGet(context);
+  if (const auto *name = std::get_if<std::string>(&*line))
+    return mlirLocationNameGet(context, wrap(*name), {});
+  const auto &[file, number] = std::get<0>(*line);
+  return mlirLocationFileLineColGet(context, wrap(file), number, 0);
 }
 
 MlirLogicalResult Module::record(MlirDiagnostic diagnostic, void *self) {
   auto &module = *static_cast<Module *>(self);
-  std::string &text = module.diagnostics, line;
-  MlirLocation loc = findLine(mlirDiagnosticGetLocation(diagnostic));
-  if (mlirLocationIsAFileLineColRange(loc))
-    line = unwrap(mlirIdentifierStr(
-               mlirLocationFileLineColRangeGetFilename(loc))) +
-           ":" + std::to_string(mlirLocationFileLineColRangeGetStartLine(loc));
+  std::string &text = module.diagnostics;
+  std::string line = findLine(mlirDiagnosticGetLocation(diagnostic));
   if (MlirAttribute given = tenonDiagnosticGetFacts(diagnostic); given.ptr) {
     Facts &facts = module.facts.emplace_back(Facts{{"line", line}});
     for (intptr_t index = 0; index < mlirDictionaryAttrGetNumElements(given);
@@ -172,10 +189,8 @@ appendOperation(const Block &block, const std::string &name,
   for (const std::string &type : types.value_or(std::vector<std::string>()))
     results.push_back(module.parseType(type));
 
-  MlirOperationState state = mlirOperationStateGet(
-      wrap(name), line ? mlirLocationFileLineColGet(
-                             module.context, wrap(line->first), line->second, 0)
-                       : mlirLocationUnknownGet(module.context));
+  MlirOperationState state =
+      mlirOperationStateGet(wrap(name), makeLocation(module.context, line));
   for (const Value &operand : operands)
     mlirOperationStateAddOperands(&state, 1, &operand.handle);
   mlirOperationStateAddAttributes(&state, intptr_t(named.size()), named.data());
@@ -252,6 +267,21 @@ static void writeLibrary(Module &module, const Options &given,
 static std::unique_lock<std::mutex> lockModule(Module &module) {
   nb::gil_scoped_release release;
   return std::unique_lock(module.compiling);
+}
+
+/// No `Value`, `Operation` or `Block` of the module may be used afterwards.
+static void runPasses(Module &module, const std::string &pipeline) {
+  auto lock = lockModule(module);
+  tenonRegisterPasses();
+  MlirPassManager passes = mlirPassManagerCreate(module.context);
+  bool hasRun = mlirLogicalResultIsSuccess(mlirOpPassManagerAddPipeline(
+                    mlirPassManagerGetAsOpPassManager(passes), wrap(pipeline),
+                    append, &module.diagnostics)) &&
+                mlirLogicalResultIsSuccess(mlirPassManagerRunOnOp(
+                    passes, mlirModuleGetOperation(module.module)));
+  mlirPassManagerDestroy(passes);
+  if (!hasRun)
+    module.raise();
 }
 
 /// With locations and the data of resources, if `whole`.
@@ -394,6 +424,7 @@ void bindIR(nb::module_ &scope) {
                                   mlirModuleGetBody(module.module)};
                    })
       .def("compile", compile, "options"_a = nb::dict())
+      .def("run_passes", runPasses)
       .def("write_library", writeLibrary)
       .def_static("read",
                   [](const nb::bytes &path) {

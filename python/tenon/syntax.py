@@ -27,7 +27,8 @@ ELEMENT_TYPES = {
     "complex128": "complex<f64>",
 }
 
-Line = tuple[str, int] | None
+#: A file and a line in it, or a name where the source has no lines.
+Line = tuple[str, int] | str | None
 AttributeValue = bool | int | float | str | Sequence[int] | None
 
 

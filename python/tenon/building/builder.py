@@ -70,11 +70,16 @@ class Builder(Elementwise, Shapes, Layers, RandomNumbers, ControlFlow):
         device_attribute(device)
         return self._declare(self._argument(_NUMBER_TYPES[kind], [], name), dtype, device)
 
-    def constant(self, data: Any, dtype: Dtype = None, device: object = None) -> Value:
-        """A Python number, nested lists of them, or a NumPy array."""
+    def constant(
+        self, data: Any, dtype: Dtype = None, device: object = None, name: str | None = None
+    ) -> Value:
+        """A Python number, nested lists of them, or a NumPy array.
+
+        A tensor with a name is a resource, which is stored beside the IR as weights should be.
+        """
         if type(data) in _NUMBER_TYPES:
             return self._declare(self._value(data), dtype, device)
-        value = self._array(numpy.asarray(data), device)
+        value = self._array(numpy.asarray(data), device, name)
         if dtype is None and isinstance(data, list | tuple):
             dtype = DEFAULT_DTYPES.get(value.dtype)
         return value if dtype is None else self.cast(value, dtype)
@@ -93,8 +98,10 @@ class Builder(Elementwise, Shapes, Layers, RandomNumbers, ControlFlow):
             return result
         return self.item(self._op(name, *values, default_dtype="f64"))
 
-    def finish(self, *results: Operand) -> Module:
-        """Ends the function, which returns `results`."""
+    def finish(self, *results: Operand, names: Sequence[str] = ()) -> Module:
+        """Ends the function, which returns `results`. `names` has one for each, or none."""
+        if names and len(set(names)) != len(results):
+            fail(f"{len(results)} results cannot have the names {list(names)}")
         if self._block is not self._blocks[0]:
             fail("a function finishes outside branches and loops")
         values = self._returned(results)
@@ -106,5 +113,8 @@ class Builder(Elementwise, Shapes, Layers, RandomNumbers, ControlFlow):
         )
         self._function.set_attribute("function_type", f"({inputs}) -> ({outputs})")
         self._function.set_attribute("arg_attrs", syntax.dictionaries(self._argument_attributes))
+        if names:
+            named = ([f"tenon.name = {syntax.string(name)}"] for name in names)
+            self._function.set_attribute("res_attrs", syntax.dictionaries(named))
         self._blocks.clear()
         return Module(self._module)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tenon import _native, syntax
-from tenon.building.emitter import Emitter, Operand, Size, callers_line, fail, tensor_type
+from tenon.building.emitter import Emitter, Operand, Size, callers_line, fail, locate, tensor_type
 from tenon.building.value import Value
 
 #: It returns a value or a tuple of them, and the op that it is given to does the same.
@@ -82,11 +82,9 @@ class ControlFlow(Emitter):
 
     def check(self, holds: Operand, message: str) -> None:
         """Fails the call with `message` and the caller's line, unless `holds`."""
-        line = callers_line()
-        located = f"{line[0]}:{line[1]}: {message}" if line else message
-        texts = {"kind": syntax.string("value"), "message": syntax.string(located)}
+        texts = {"kind": syntax.string("value"), "message": syntax.string(locate(message))}
         self._block.append(
-            "tenon.check", [self._condition(holds)._native], [], texts, line
+            "tenon.check", [self._condition(holds)._native], [], texts, callers_line()
         ).verify()
 
     def cond(self, holds: Operand, then: Body, otherwise: Body) -> Any:

@@ -1,10 +1,12 @@
 """Appends ops to a function, each verified at once and located at the caller's line."""
 
+import contextlib
+import contextvars
 import inspect
 import operator
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy
@@ -20,18 +22,26 @@ Dtype = Any
 
 _FOLDER = os.path.dirname(__file__) + os.sep
 _DEVICE = re.compile(r"[a-z_]+(:\d+)?")
+_place = contextvars.ContextVar[syntax.Line]("place", default=None)
 
 
 def callers_line() -> syntax.Line:
+    if place := _place.get():
+        return place
     frame = inspect.currentframe()
     while frame and frame.f_code.co_filename.startswith(_FOLDER):
         frame = frame.f_back
     return (frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
-def fail(message: str) -> NoReturn:
+def locate(message: str) -> str:
     line = callers_line()
-    raise _native.CompileError(f"{f'{line[0]}:{line[1]}: ' if line else ''}error: {message}")
+    place = f"{line[0]}:{line[1]}" if isinstance(line, tuple) else line
+    return f"{place}: {message}" if place else message
+
+
+def fail(message: str) -> NoReturn:
+    raise _native.CompileError(locate(f"error: {message}"))
 
 
 def element_type(dtype: Dtype) -> str:
@@ -65,6 +75,16 @@ class Emitter:
         )
         #: The function's block, and those inside it that are open.
         self._blocks = [self._function.add_block(0, [])]
+
+    @staticmethod
+    @contextlib.contextmanager
+    def located(place: str | tuple[str, int]) -> Iterator[None]:
+        """Ops and mistakes inside are at this name, or file and line, and not at the caller's."""
+        token = _place.set(place)
+        try:
+            yield
+        finally:
+            _place.reset(token)
 
     @property
     def _block(self) -> _native.Block:
@@ -115,11 +135,13 @@ class Emitter:
     def _op(self, name: str, *operands: Any, **attributes: Any) -> Value:
         return self._ops(name, *operands, **attributes)[0]
 
-    def _array(self, array: numpy.ndarray[Any, Any], device: object = None) -> Value:
+    def _array(
+        self, array: numpy.ndarray[Any, Any], device: object = None, name: str | None = None
+    ) -> Value:
         # MLIR packs bools in bits, so they travel as bytes.
         data = array.astype(numpy.uint8 if array.dtype == bool else array.dtype.newbyteorder("="))
         type = tensor_type(data.shape, data.dtype)
-        attributes: dict[str, Any] = {"value": (type, data.tobytes())}
+        attributes: dict[str, Any] = {"value": (type, data.tobytes(), *([name] if name else []))}
         if device is not None:
             attributes["device"] = device_attribute(device)
         value = self._emit("tenon.constant", [], [type], attributes)
