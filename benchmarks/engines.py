@@ -4,8 +4,10 @@ import argparse
 import statistics
 import tempfile
 import types
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import tenon
 import torch
@@ -18,16 +20,13 @@ from torch.utils.flop_counter import FlopCounterMode
 
 
 def _bind_engines(workload: workloads.Workload) -> list[Call]:
-    import onnxruntime
     import openvino
 
     model, (argument,) = workload
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads = torch.get_num_threads()
-    hints = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    hints = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": torch.get_num_threads()}
     with tempfile.TemporaryDirectory() as folder:
         torch.onnx.export(model, (argument,), path := Path(folder) / "model.onnx", verbose=False)
-        session = onnxruntime.InferenceSession(path, options)
+        session = _open_runtime(path)
         request = openvino.Core().compile_model(path, "CPU", hints).create_infer_request()
     array = argument.numpy()
     feed = {session.get_inputs()[0].name: array}
@@ -39,13 +38,10 @@ def _bind_engines(workload: workloads.Workload) -> list[Call]:
 
 def _bind_int8_runtime(workload: workloads.Workload, is_dynamic: bool) -> Call:
     """ONNX Runtime's own quantization, with a scale for each channel of a weight."""
-    import onnxruntime
     from onnxruntime import quantization
     from onnxruntime.quantization.shape_inference import quant_pre_process
 
     model, (argument,) = workload
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
     with tempfile.TemporaryDirectory() as folder:
         source, path = Path(folder) / "f32.onnx", Path(folder) / "int8.onnx"
         torch.onnx.export(
@@ -62,7 +58,7 @@ def _bind_int8_runtime(workload: workloads.Workload, is_dynamic: bool) -> Call:
             quantization.quantize_static(
                 source, path, reader, per_channel=True, activation_type=unsigned
             )
-        session = onnxruntime.InferenceSession(path, options)
+        session = _open_runtime(path)
     return lambda: session.run(None, feed)[0]
 
 
@@ -84,6 +80,63 @@ def in_int8(settings: argparse.Namespace) -> None:
         theirs, ours = take_turns(calls, pause=0.15)
         errors = [_find_error(call, eager) for call in calls]
         row(name, 1000 * theirs, 1000 * ours, theirs / ours, *errors)
+
+
+def _open_runtime(path: str | Path) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    return onnxruntime.InferenceSession(path, options)
+
+
+def _list_published() -> Iterator[tuple[str, str, list[dict[str, Any]]]]:
+    """The name, the path and some inputs of files that others have exported."""
+    from huggingface_hub import hf_hub_download
+
+    def tokens(*shape: int) -> dict[str, Any]:
+        ids = torch.randint(1000, 20000, shape).numpy()
+        return {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+
+    for name, file in ("minilm", "model"), ("minilm in int8", "model_quantized"):
+        path = hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx")
+        yield name, path, [tokens(1, 16), tokens(1, 128), tokens(8, 128)]
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    spoken = {
+        "input": torch.randint(1, 100, (1, 100)),
+        "input_lengths": torch.tensor([100]),
+        "scales": torch.tensor([0.0, 1.0, 0.0]),
+    }
+    feed = {name: x.numpy() for name, x in spoken.items()}
+    yield "piper", hf_hub_download("rhasspy/piper-voices", voice), [feed]
+
+
+def imported_files(settings: argparse.Namespace) -> None:
+    """Each published file is compiled once, for all its sizes."""
+    header("file, ms a call", "ONNX Runtime", "Tenon", "speedup", "differs by")
+    for name, path, feeds in _list_published():
+        if settings.k not in name:
+            continue
+        session, compiled = _open_runtime(path), tenon.onnx.load(path).compile()
+        for feed in feeds:
+            calls = [partial(session.run, None, feed), partial(compiled, **feed)]
+            want, (theirs, ours) = torch.as_tensor(calls[0]()[0]), take_turns(calls, pause=0.15)
+            error = (torch.as_tensor(calls[1]()) - want).norm() / want.norm()
+            sizes = " by ".join(map(str, next(iter(feed.values())).shape))
+            row(f"{name}, {sizes}", 1000 * theirs, 1000 * ours, theirs / ours, f"{error:.0e}")
+
+    header("model, ms a call", "through `torch.compile`", "through ONNX", "ratio")
+    for name, make in workloads.find(settings.k).items():
+        if not name.startswith("model_"):
+            continue
+        torch._dynamo.reset()
+        eager = bind(workload := make())
+        with tempfile.TemporaryDirectory() as folder:
+            torch.onnx.export(*workload, path := Path(folder) / "model.onnx", verbose=False)
+            imported = partial(tenon.onnx.load(path).compile(), *workload[1])
+        check(imported, eager)
+        traced, ours = take_turns([bind(workload, "tenon"), imported])
+        row(name.partition("_")[2], 1000 * traced, 1000 * ours, ours / traced)
 
 
 def _count_flops(eager: Call) -> int:

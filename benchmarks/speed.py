@@ -21,6 +21,7 @@ SECTIONS = {
     "sizes": peers.other_sizes,
     "others": peers.other_kinds,
     "onnx": engines.engines,
+    "imported": engines.imported_files,
     "int8": engines.in_int8,
     "decoders": decoders.beside_llama_cpp,
     "cache": decoders.cache_sizes,

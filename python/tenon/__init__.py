@@ -33,6 +33,8 @@ _LAZY = {"explain": "tenon.explaining", "export": "tenon.exporting"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "onnx":
+        return importlib.import_module("tenon.onnx")
     if name not in _LAZY:
         raise AttributeError(f"module 'tenon' has no attribute {name!r}")
     return getattr(importlib.import_module(_LAZY[name]), name)

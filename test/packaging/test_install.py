@@ -34,6 +34,28 @@ for target in ("cpu", "iree-cpu"):
 import tenon
 print(tenon.__file__)
 """
+WRITE_ONNX = """
+import onnx
+onnx.save(onnx.parser.parse_model('''<ir_version: 10, opset_import: ["": 21]>
+    g (float[N, 2] x) => (float[N, 2] y) <float[2, 2] w = {1, -1, 4, -4}> {
+        product = MatMul(x, w)
+        y = Relu(product)
+    }'''), "layer.onnx")
+"""
+CALL_FROM_C = r"""
+#include "layer.h"
+#include <stdio.h>
+
+int main(void) {
+  float x[] = {1, 0, 1, 2};
+  TenonValue arguments[1], results[1];
+  arguments[layer_main_arg_x] = tenonTensor(TenonFloat32, 2, (int64_t[]){2, 2}, x);
+  if (layer_main(arguments, results))
+    return 1;
+  float *y = results[layer_main_result_y].data;
+  printf("%g %g %g %g\n", y[0], y[1], y[2], y[3]);
+}
+"""
 
 
 def run(*command, **options):
@@ -43,16 +65,27 @@ def run(*command, **options):
 def check_install(requirement, folder):
     scripts = folder / "env/bin"
     run(UV, "venv", "--quiet", "--seed", "--python", sys.executable, scripts.parent)
-    # uv brings PyTorch from its cache, which pip would download again.
-    wanted = ["torch==2.14.1", "numpy", "iree-base-compiler<3.15", "iree-base-runtime<3.15"]
-    run(UV, "pip", "install", "--quiet", "--python", scripts / "python", *wanted)
-    run(scripts / "pip", "install", "--quiet", requirement, cwd=folder)
+
+    def install(*packages):
+        """uv brings them from its cache, where pip would download them again."""
+        run(UV, "pip", "install", "--quiet", "--python", scripts / "python", *packages)
 
     def use(program, *arguments):
         """With no compiler or linker in reach."""
         bare = {"PATH": "/nowhere", "HOME": str(folder)}
         return run(scripts / program, *arguments, cwd=folder, env=bare)
 
+    install("numpy", "onnx", "iree-base-compiler<3.15", "iree-base-runtime<3.15")
+    run(scripts / "pip", "install", "--quiet", requirement, cwd=folder)
+    assert not list(scripts.parent.glob("lib/*/site-packages/torch"))
+    use("python", "-c", WRITE_ONNX)
+    use("tensor-import", "layer.onnx", "-o", "layer.mlirbc")
+    use("tensor-compile", "layer.mlirbc", "-o", "layer.so")
+    (folder / "call.c").write_text(CALL_FROM_C)
+    run("gcc", "call.c", "layer.so", "-Wl,-rpath,.", "-o", "call", cwd=folder)
+    assert run("./call", cwd=folder) == "1 0 9 0\n"
+
+    install("torch==2.14.1")
     assert use("python", "-c", BESIDE_OTHER_COPIES_OF_LLVM).startswith(str(folder))
     assert "linalg.generic" in use("tensor-opt", SAMPLE, "--tenon-to-linalg")
     use("tensor-compile", SAMPLE, "-o", "model.so")
@@ -67,7 +100,7 @@ def test_wheel(tmp_path):
     wheel = ROOT / run(ROOT / "dev", "wheel").split()[-1]
     assert wheel.stat().st_size < 60_000_000
     assert {"tenon/py.typed", "tenon/_native.pyi"} <= set(zipfile.ZipFile(wheel).namelist())
-    check_install(f"{wheel}[iree]", tmp_path)
+    check_install(f"{wheel}[iree,onnx]", tmp_path)
 
 
 @pytest.mark.skipif("TENON_TEST_LONG" not in os.environ, reason="it builds everything again")

@@ -33,7 +33,7 @@ def test_a_sample_of_the_coverage_page_is_true():
         "README.md",
         *(
             f"docs/{x}.md"
-            for x in ["pytorch", "export", "builder", "standalone", "language-models"]
+            for x in ["pytorch", "export", "builder", "standalone", "language-models", "onnx"]
         ),
     ],
 )

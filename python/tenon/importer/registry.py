@@ -7,6 +7,12 @@ import torch
 from torch._ops import OpOverload, OpOverloadPacket
 from torch.fx import Graph, Node
 
+# The package does not depend on PyTorch, so pip may have left any version of it.
+if not torch.__version__.startswith("2.14."):
+    raise ImportError(
+        f"Tenon needs PyTorch 2.14, not {torch.__version__}: install tenon-mlir[torch]"
+    )
+
 aten = torch.ops.aten
 
 # An importer takes the builder, then the op's arguments as its schema names them.
