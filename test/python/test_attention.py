@@ -177,3 +177,14 @@ def test_attention_on_a_cache(dtype, tune):
             torch._dynamo.mark_dynamic(each, 2)
         got = compiled(query, key, value, mask)
         assert_same(got, attend_to_cache(query, key, value, mask), strides=False)
+
+
+@pytest.mark.targets("cpu")
+def test_the_log_sum_exp_of_the_flash_op():
+    def attend(query, key, mask):
+        op = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+        return op(query, key, key, attn_mask=mask), op(query, key, key, is_causal=True)
+
+    mask = torch.randn(5, 7)
+    mask[1] = -torch.inf
+    check(attend, torch.randn(2, 4, 5, 8), torch.randn(2, 2, 7, 8), mask)

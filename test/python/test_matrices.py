@@ -123,3 +123,16 @@ def test_a_singular_matrix_raises_eagers_error(function):
 def test_eager_factorizes_where_a_target_refuses():
     with pytest.warns(tenon.FallbackWarning, match="'tenon.lu' op has no lowering"):
         check(lambda x: linalg.inv(x + 1) * 2, torch.randn(4, 4).double(), fallback=True)
+
+
+@on_cpu
+@pytest.mark.parametrize("size", [1, 2, 9])
+def test_ldl_of_indefinite_matrices(size):
+    def factor_and_solve(x, rhs):
+        factors, pivots, info = linalg.ldl_factor_ex(x)
+        return factors, pivots, info, linalg.ldl_solve(factors[1:], pivots[1:], rhs)
+
+    x = torch.randn(12, size, size, dtype=torch.float64)
+    x[0] = 0
+    assert size == 1 or (linalg.ldl_factor_ex(x).pivots < 0).any()
+    check(factor_and_solve, x, torch.randn(size, 3, dtype=torch.float64))

@@ -54,3 +54,9 @@ def test_a_scaled_matmul():
 
 def test_an_identity_matrix_that_pytorch_counts_in_uint16():
     check(lambda x: x + torch.eye(300, 257), torch.randn(257))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int16])
+def test_hashes(dtype):
+    x = (100 * torch.randn(3, 4, 5)).to(dtype)
+    check_bits(lambda x: (torch.hash_tensor(x), torch.hash_tensor(x, (0, -1), keepdim=True)), x)

@@ -24,6 +24,7 @@ from tenon.decompositions import (
     random_numbers,
     resampling,
     segments,
+    symmetric,
     uniqueness,
     value_checks,
 )
@@ -54,6 +55,7 @@ __all__ = [
     "random_numbers",
     "resampling",
     "segments",
+    "symmetric",
     "uniqueness",
     "value_checks",
 ]

@@ -10,6 +10,7 @@ from torch.fx.experimental.symbolic_shapes import guard_or_false
 from tenon.decompositions.table import decomposes
 from tenon.decompositions.value_checks import require
 from tenon.importer.registry import aten
+from tenon.stored_dtypes import is_stored
 
 #: Up to this length, the sort in eager's `mode` keeps equal elements in order.
 _MAX_STABLE_LENGTH = 16
@@ -134,3 +135,15 @@ def bincount(x: Tensor, weights: Tensor | None = None, minlength: int = 0) -> An
     elif weights.dtype != torch.float32:
         weights = weights.double()
     return weights.new_zeros(size).scatter_add(0, x.long(), weights)
+
+
+@decomposes(aten.hash_tensor.default)
+def hash_tensor(x: Tensor, dim: Any = (), *, keepdim: bool = False, mode: int = 0) -> Any:
+    """The exclusive or of the elements as 64 bits. Each bit of it is the parity of a sum."""
+    if mode != 0 or x.is_complex() or is_stored(x):
+        return NotImplemented
+    words = x.double().view(torch.int64) if x.is_floating_point() else x.long()
+    shifts, dims = torch.arange(64, device=x.device), [n % max(x.dim(), 1) for n in dim]
+    bits = words[..., None] >> shifts
+    counts = bits.sum(dims or list(range(x.dim())), keepdim=keepdim) if x.dim() else bits
+    return ((counts & 1) << shifts).sum(-1).view(torch.uint64)

@@ -1,5 +1,7 @@
 """The ops of `scaled_dot_product_attention`, and its gradients."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,6 +11,7 @@ from tenon.errors import UnsupportedError
 from tenon.importer.builder import Builder, Tensor
 from tenon.importer.layout import same
 from tenon.importer.registry import aten, imports
+from tenon.importer.types import Size
 
 
 def _attention_scale(dropout_p: float, scale: float | None) -> float | None:
@@ -16,6 +19,22 @@ def _attention_scale(dropout_p: float, scale: float | None) -> float | None:
     if dropout_p or isinstance(scale, torch.SymFloat):
         raise UnsupportedError("dropout, and a dynamic scale")
     return None if scale is None else float(scale)
+
+
+def _log_sum_exp(
+    b: Builder, operands: Sequence[Any], is_causal: bool, scale: float, queries: Size, keys: Size
+) -> Tensor:
+    """Of each query's scores, or 0 if all its keys are hidden."""
+    query, key, _, mask = operands
+    last = query.rank - 1
+    transposed = b.op("permute", key, dims=[*range(last - 1), last, last - 1])
+    scores = b.op("mul", b.op("matmul", b.widen(query), b.widen(transposed)), scale)
+    scores = b.op("add", scores, mask) if mask else scores
+    if is_causal:
+        scores = b.op("where", b.op("ge", b.iota([queries, 1]), b.iota([keys])), scores, -math.inf)
+    peak = b.op("amax", scores, dims=[last], keepdim=True)
+    total = b.op("sum", b.op("exp", b.op("sub", scores, peak)), dims=[last], keepdim=True)
+    return b.op("where", b.op("eq", peak, -math.inf), 0.0, b.op("add", peak, b.op("log", total)))
 
 
 @imports(aten._scaled_dot_product_flash_attention_for_cpu.default)
@@ -31,7 +50,7 @@ def attention(
     attn_mask: Tensor | None = None,
     scale: float | None = None,
 ) -> list[Tensor | None]:
-    """The other results are for PyTorch's own backward pass."""
+    """The other results are for PyTorch's own backward pass, and only the CPU's op has one here."""
     factor = _attention_scale(dropout_p, scale)
 
     batch, heads, *_ = query.shape
@@ -52,7 +71,19 @@ def attention(
     result = b.op("attention", *operands, causal=is_causal, scale=factor)
     if is_grouped:
         result = b.reshape(result, [batch, heads, query.shape[2], value.shape[3]])
-    return [result, *[None] * (len(b.traced) - 1)]
+    results: list[Tensor | None] = [result, *[None] * (len(b.traced) - 1)]
+    is_on_cpu = b.node.target is aten._scaled_dot_product_flash_attention_for_cpu.default
+    if is_on_cpu and any(user.args[1] == 1 for user in b.node.users):
+        weights = _log_sum_exp(
+            b,
+            operands,
+            is_causal,
+            int(query.shape[3]) ** -0.5 if factor is None else factor,
+            query.shape[2],
+            key.shape[2],
+        )
+        results[1] = b.reshape(weights, query.shape[:3])
+    return results
 
 
 @imports(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
