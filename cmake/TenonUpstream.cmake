@@ -15,7 +15,7 @@ block()
     find_library(${library}_PATH lib${library}.a HINTS ${LLVM_LIBRARY_DIR} REQUIRED)
     list(APPEND archives ${${library}_PATH})
   endforeach()
-  llvm_map_components_to_libnames(components native NVPTX orcjit passes frontendopenmp
+  llvm_map_components_to_libnames(components native AArch64 NVPTX orcjit passes frontendopenmp
     option debuginfodwarf plugins)
   target_link_libraries(Tenon::Upstream INTERFACE ${archives} ${components})
   target_include_directories(Tenon::Upstream INTERFACE ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
@@ -24,7 +24,7 @@ block()
   set(flags LINKER:--build-id=sha1 LINKER:--undefined=skipBackEnd
     LINKER:--defsym=_Z18getPollyPluginInfov=skipBackEnd)
   foreach(target IN LISTS LLVM_TARGETS_TO_BUILD)
-    if(NOT target STREQUAL LLVM_NATIVE_ARCH AND NOT target STREQUAL NVPTX)
+    if(NOT target MATCHES "^(${LLVM_NATIVE_ARCH}|AArch64|NVPTX)$")
       foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
         list(APPEND flags LINKER:--defsym=LLVMInitialize${target}${part}=skipBackEnd)
       endforeach()

@@ -59,6 +59,7 @@ static const runtime::Function &unwrap(const TenonFunction *function) {
 MlirContext tenonContextCreate() {
   mlir::DialectRegistry registry;
   registerDialects(registry);
+  standalone::registerTargets();
   // A pool of threads would not survive a fork, as data loaders make them.
   auto *context =
       new mlir::MLIRContext(registry, mlir::MLIRContext::Threading::DISABLED);
@@ -116,7 +117,7 @@ bool tenonGetOptionInfo(size_t index, TenonOptionInfo *info) {
 }
 
 bool tenonGetTargetName(size_t index, MlirStringRef *name) {
-  registerTargets();
+  standalone::registerTargets();
   llvm::SmallVector<const Target *> targets = getTargets();
   if (index >= targets.size())
     return false;
@@ -125,13 +126,13 @@ bool tenonGetTargetName(size_t index, MlirStringRef *name) {
 }
 
 bool tenonTargetTakesCudaTensors(MlirStringRef name) {
-  registerTargets();
+  standalone::registerTargets();
   const Target *target = lookupTarget(unwrap(name));
   return target && target->takesCudaTensors();
 }
 
 bool tenonTargetReadsOption(MlirStringRef name, MlirStringRef option) {
-  registerTargets();
+  standalone::registerTargets();
   const Target *target = lookupTarget(unwrap(name));
   return target && target->readsOption(unwrap(option));
 }

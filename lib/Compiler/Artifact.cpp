@@ -76,9 +76,8 @@ FailureOr<Artifact> Artifact::compile(ModuleOp source, const Target &target,
   OwningOpRef<ModuleOp> module = source.clone();
   if (failed(getSignatures(source, manifest.functions)) ||
       failed(runPipeline(*module, target, options)) ||
-      failed(
-          report(source,
-                 emitObjects(*module, options.cpu).moveInto(artifact.objects))))
+      failed(report(source,
+                    emitObjects(*module, options).moveInto(artifact.objects))))
     return failure();
   SymbolTable symbols(*module);
   for (runtime::Signature &signature : manifest.functions)

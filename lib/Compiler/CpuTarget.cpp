@@ -6,6 +6,7 @@
 #include "tenon/Compiler/Pipelines.h"
 #include "tenon/Target/CPU/CostModel.h"
 #include "tenon/Target/CPU/Passes.h"
+#include "tenon/Target/CPU/Processor.h"
 
 using namespace mlir;
 
@@ -19,7 +20,8 @@ void buildToLLVMPipeline(OpPassManager &passes, const CompileOptions &options) {
                                        "mersenne_twister", "quantized_matmul",
                                        "scan", "triangular_solve"},
                      .takesChecks = true,
-                     .multipliesIntegers = true});
+                     .multipliesIntegers = true,
+                     .saturates = cpu::isAArch64(options.triple)});
   buildFormKernelsPipeline(passes);
   addHostScheduling(passes, options);
   passes.addPass(createCPUToLLVMPass());

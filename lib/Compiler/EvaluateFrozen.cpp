@@ -1,5 +1,6 @@
 #include "Object.h"
 
+#include "mlir/Dialect/ArmNeon/ArmNeonDialect.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -52,11 +53,23 @@ static MemRefType getStaticType(kernel::BufferOp buffer) {
   return buffer.getType().clone(buffer.getStaticCount());
 }
 
+/// Whether it has an op that only the processor that it is scheduled for runs.
+static bool needsItsProcessor(kernel::FuncOp kernel, bool runsHere) {
+  auto visit = [&](Operation *op) {
+    bool isInstruction = isa<LLVM::CallIntrinsicOp>(op) ||
+                         isa<arm_neon::ArmNeonDialect>(op->getDialect());
+    return isa<kernel::CallOp>(op) || (isInstruction && !runsHere)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return kernel.walk(visit).wasInterrupted();
+}
+
 namespace {
 /// The frozen kernels of one function that need no argument.
 class Evaluator {
 public:
-  Evaluator(SymbolTable &symbols, func::FuncOp function);
+  Evaluator(SymbolTable &symbols, func::FuncOp function, bool runsHere);
   bool isEmpty() const { return launches.empty(); }
   /// Returns whether all their checks held.
   FailureOr<bool> run(StringRef cpu);
@@ -87,7 +100,7 @@ ArrayRef<char> Evaluator::getConstantBytes(Value buffer) {
                                                           : ArrayRef<char>();
 }
 
-Evaluator::Evaluator(SymbolTable &symbols, func::FuncOp function)
+Evaluator::Evaluator(SymbolTable &symbols, func::FuncOp function, bool runsHere)
     : symbols(symbols) {
   // A buffer's first launch writes it.
   DenseSet<Value> writtenInCalls;
@@ -103,11 +116,10 @@ Evaluator::Evaluator(SymbolTable &symbols, func::FuncOp function)
       auto buffer = operand.getDefiningOp<kernel::BufferOp>();
       return !buffer || results.contains(buffer);
     };
-    bool canRun =
-        callee.getFrozen() && llvm::any_of(launch.getOperands(), hasContents) &&
-        llvm::all_of(launch.getOperands(), isKnown) &&
-        !callee.walk([](kernel::CallOp) { return WalkResult::interrupt(); })
-             .wasInterrupted();
+    bool canRun = callee.getFrozen() &&
+                  llvm::any_of(launch.getOperands(), hasContents) &&
+                  llvm::all_of(launch.getOperands(), isKnown) &&
+                  !needsItsProcessor(callee, runsHere);
     if (canRun)
       launches.push_back(launch);
     for (Value operand : launch.getOperands()) {
@@ -183,7 +195,9 @@ FailureOr<bool> Evaluator::run(StringRef cpu) {
   Objects objects;
   std::unique_ptr<llvm::orc::LLJIT> jit;
   llvm::orc::ExecutorAddr entry;
-  if (failed(report(*module, emitObjects(*module, cpu).moveInto(objects))) ||
+  if (failed(
+          report(*module,
+                 emitObjects(*module, {.cpu = cpu.str()}).moveInto(objects))) ||
       failed(
           report(*module, loadWithRuntime(objects, provided).moveInto(jit))) ||
       failed(report(*module,
@@ -249,15 +263,15 @@ struct EvaluateFrozenPass : impl::EvaluateFrozenPassBase<EvaluateFrozenPass> {
     if (module->hasAttr(kAcceleratorAttr))
       return;
     SymbolTable symbols(module);
-    bool hasChanged = false;
+    bool hasChanged = false,
+         runsHere = !llvm::errorToBool(cpu::checkRunsHere(cpu, triple));
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
       if (function.isExternal())
         continue;
-      Evaluator evaluator(symbols, function);
+      Evaluator evaluator(symbols, function, runsHere);
       if (evaluator.isEmpty())
         continue;
-      FailureOr<bool> holds = evaluator.run(
-          llvm::errorToBool(cpu::checkRunsHere(cpu)) ? "host" : cpu.getValue());
+      FailureOr<bool> holds = evaluator.run(runsHere ? cpu.getValue() : "host");
       if (failed(holds))
         return signalPassFailure();
       if (*holds)

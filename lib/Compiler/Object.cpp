@@ -92,7 +92,7 @@ static void scalarizeOneLaneStores(Function &function) {
 
 static Expected<std::unique_ptr<MemoryBuffer>>
 compile(Module &module, StringRef cpu, CodeGenOptLevel level) {
-  auto target = cpu::createTargetMachine(cpu);
+  auto target = cpu::createTargetMachine(cpu, module.getTargetTriple().str());
   if (!target)
     return target.takeError();
   (*target)->setOptLevel(level);
@@ -134,11 +134,14 @@ static Expected<Objects> compileKernels(Module &kernels, StringRef cpu) {
   return objects;
 }
 
-Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
-  auto target = cpu::createTargetMachine(cpu);
+Expected<Objects> emitObjects(mlir::ModuleOp source,
+                              const CompileOptions &options) {
+  StringRef cpu = options.cpu;
+  auto target = cpu::createTargetMachine(cpu, options.triple);
   if (!target)
     return target.takeError();
-  auto weights = extractWeights(source, (*target)->getTargetTriple());
+  auto weights = extractWeights(source, (*target)->getTargetTriple(),
+                                options.symbolSuffix);
   if (!weights)
     return weights.takeError();
   LLVMContext context;
@@ -159,6 +162,8 @@ Expected<Objects> emitObjects(mlir::ModuleOp source, StringRef cpu) {
   // Host code is one long run of calls, on which LLVM's best register allocator
   // takes quadratic time and gains nothing.
   for (GlobalValue &value : module->global_values()) {
+    if (!value.isDeclaration() || isa<GlobalVariable>(value))
+      value.setName(value.getName().str() + options.symbolSuffix);
     if (!value.hasLocalLinkage())
       continue;
     value.setLinkage(GlobalValue::ExternalLinkage);

@@ -10,14 +10,16 @@ class Triple;
 
 namespace tenon {
 
-/// Compiles a module in the LLVM dialect for `cpu`, to objects that link
-/// together. It takes the weights out of the module.
-llvm::Expected<Objects> emitObjects(mlir::ModuleOp module, llvm::StringRef cpu);
+/// Compiles a module in the LLVM dialect for the processor in `options`, to
+/// objects that link together. It takes the weights out of the module.
+llvm::Expected<Objects> emitObjects(mlir::ModuleOp module,
+                                    const CompileOptions &options);
 
 /// Makes the globals that are resources external, and defines them in an object
 /// of their own, or gives null if there is none.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-extractWeights(mlir::ModuleOp module, const llvm::Triple &triple);
+extractWeights(mlir::ModuleOp module, const llvm::Triple &triple,
+               llvm::StringRef symbolSuffix);
 
 /// Links `objects` with Tenon's runtime and with `provided`.
 llvm::Expected<std::unique_ptr<llvm::orc::LLJIT>>

@@ -36,11 +36,12 @@ void addLinalgLowering(OpPassManager &passes, const CompileOptions &options,
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());
   passes.addPass(createAnnotateDevicesPass());
-  passes.addPass(createConvertToLinalgPass(
-      {.f64 = requirements.hasF64,
-       .keepChecks = requirements.takesChecks,
-       .keepStructured = true,
-       .deterministic = requirements.ordersScatters}));
+  passes.addPass(
+      createConvertToLinalgPass({.f64 = requirements.hasF64,
+                                 .keepChecks = requirements.takesChecks,
+                                 .keepStructured = true,
+                                 .deterministic = requirements.ordersScatters,
+                                 .saturate = requirements.saturates}));
   passes.addPass(createExpandStructuredPass({requirements.structuredOps}));
   passes.addPass(createCSEPass());
 }
@@ -48,9 +49,10 @@ void addLinalgLowering(OpPassManager &passes, const CompileOptions &options,
 void addHostScheduling(OpPassManager &passes, const CompileOptions &options) {
   if (options.explain)
     passes.addPass(createReportKernelsPass());
-  passes.addPass(createCPUSchedulePass(
-      {options.tune.empty() ? options.cpu : options.tune, options.cpu}));
-  passes.addPass(createEvaluateFrozenPass({options.cpu}));
+  passes.addPass(
+      createCPUSchedulePass({options.tune.empty() ? options.cpu : options.tune,
+                             options.cpu, options.triple}));
+  passes.addPass(createEvaluateFrozenPass({options.cpu, options.triple}));
   passes.addPass(createPlanBuffersPass({runtime::usesGuardPages()}));
   passes.addPass(createLabelKernelsPass());
   passes.addPass(createCPUExpandMathPass());

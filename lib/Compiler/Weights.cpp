@@ -43,7 +43,8 @@ static Elf::Ehdr makeFileHeader(const Triple &triple) {
 }
 
 Expected<std::unique_ptr<MemoryBuffer>> extractWeights(mlir::ModuleOp module,
-                                                       const Triple &triple) {
+                                                       const Triple &triple,
+                                                       StringRef symbolSuffix) {
   std::string strings(1, '\0');
   auto addString = [&](StringRef text) {
     strings.append(text).push_back('\0');
@@ -61,7 +62,7 @@ Expected<std::unique_ptr<MemoryBuffer>> extractWeights(mlir::ModuleOp module,
     global.setLinkage(mlir::LLVM::Linkage::External);
     resources.push_back(resource);
     Elf::Sym &symbol = symbols.emplace_back(Elf::Sym{});
-    symbol.st_name = addString(global.getSymName());
+    symbol.st_name = addString((global.getSymName() + symbolSuffix).str());
     symbol.setBindingAndType(ELF::STB_GLOBAL, ELF::STT_OBJECT);
     symbol.st_shndx = kWeightsSection;
     symbol.st_value = size;

@@ -138,7 +138,7 @@ void ConvertToLinalgPass::runOnOperation() {
   });
 
   RewritePatternSet patterns(&getContext());
-  Lowering lowering(module.getLoc(), f64, deterministic);
+  Lowering lowering(module.getLoc(), f64, deterministic, saturate);
   LoweringSet set(patterns, converter, lowering);
   for (auto add :
        {addElementwiseLowerings, addFactoryLowerings, addShapeLowerings,

@@ -138,7 +138,8 @@ Planes Lowering::cast(const Planes &tensor, Type dtype) {
       tensor.sizes, dtype, read(tensor, tensor.sizes), [&](ValueRange stored) {
         Parts value = fromStorage(*this, Parts(stored), tensor.dtype);
         return toStorage(
-            *this, convertScalar(*this, value, tensor.dtype, dtype), dtype);
+            *this, convertScalar(*this, value, tensor.dtype, dtype, saturates),
+            dtype);
       });
 }
 
@@ -149,8 +150,9 @@ static LogicalResult lowerCast(Lowering &b, CastOp op) {
     return b.replace(b.cast(b.get(input), dtype));
   Parts number = b.getNumber(input);
   return b.replace(b.map({}, dtype, {}, [&](ValueRange) {
-    return toStorage(b, convertScalar(b, number, input.getType(), dtype),
-                     dtype);
+    return toStorage(
+        b, convertScalar(b, number, input.getType(), dtype, b.saturates),
+        dtype);
   }));
 }
 

@@ -19,11 +19,12 @@ mlir::RankedTensorType getLoweredType(mlir::RankedTensorType type);
 /// sizes, so that sizes with one origin are one value and need no check.
 class Lowering : public LinalgBuilder {
 public:
-  Lowering(mlir::Location loc, bool hasF64, bool isDeterministic)
+  Lowering(mlir::Location loc, bool hasF64, bool isDeterministic,
+           bool saturates)
       : LinalgBuilder(loc, loc.getContext()), hasF64(hasF64),
-        isDeterministic(isDeterministic) {}
+        isDeterministic(isDeterministic), saturates(saturates) {}
 
-  const bool hasF64, isDeterministic;
+  const bool hasF64, isDeterministic, saturates;
 
   /// Starts on `op`.
   void enter(mlir::Operation *op, mlir::ConversionPatternRewriter &rewriter);

@@ -40,6 +40,15 @@ static Term truncateToInteger(ImplicitLocOpBuilder &b, Term value,
   return fits.choose(result, result.likeBits(llvm::minIntN(width)));
 }
 
+/// AArch64 gives the nearest i32 or i64, and 0 for NaN.
+static Term saturateToInteger(ImplicitLocOpBuilder &b, Term value,
+                              unsigned width) {
+  Term result = truncateToInteger(b, value, width);
+  Term isLarge = value >= std::ldexp(1, int(width) - 1);
+  return value.isNan().choose(
+      0, isLarge.choose(result.likeBits(llvm::maxIntN(width)), result));
+}
+
 static Value convertReal(ImplicitLocOpBuilder &b, Term value, Type from,
                          Type type) {
   if (value.getType() == type)
@@ -63,12 +72,16 @@ static Value convertReal(ImplicitLocOpBuilder &b, Term value, Type from,
 }
 
 Parts convertScalar(ImplicitLocOpBuilder &b, const Parts &value, Type from,
-                    Type to) {
+                    Type to, bool saturates) {
   Term real(b, value.front());
   if (to.isInteger(1))
     return {value.size() == 1 ? real.ne(0)
                               : real.ne(0) | Term(b, value.back()).ne(0)};
   Type type = getArithmeticType(to);
+  // Eager goes through an i64 to a ui8.
+  if (saturates && real.isFloat() && isa<IntegerType>(type))
+    real = saturateToInteger(b, real,
+                             to.isInteger(64) || isUnsigned(to) ? 64 : 32);
   Parts result{convertReal(b, real, from, type)};
   if (isa<ComplexType>(to))
     result.push_back(value.size() == 1

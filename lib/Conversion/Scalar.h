@@ -23,9 +23,10 @@ mlir::Value fromStorage(mlir::ImplicitLocOpBuilder &b, mlir::Value stored,
 mlir::Value toStorage(mlir::ImplicitLocOpBuilder &b, mlir::Value value,
                       mlir::Type dtype);
 
-/// `tenon.cast`, between arithmetic types.
+/// `tenon.cast`, between arithmetic types. A float that the integer cannot hold
+/// gives what it does in eager: on AArch64 if `saturates`, and else on x86.
 Parts convertScalar(mlir::ImplicitLocOpBuilder &b, const Parts &value,
-                    mlir::Type from, mlir::Type to);
+                    mlir::Type from, mlir::Type to, bool saturates = false);
 
 /// Wrapping for integers; or and and for bool.
 mlir::Value addScalars(mlir::ImplicitLocOpBuilder &b, mlir::Value lhs,

@@ -35,10 +35,19 @@ static double roundTo(TenonDtype real, auto value) {
                               : narrowTo(real, float(value)).convertToDouble();
 }
 
-/// Out of range the result is unspecified, and this is what x86 gives.
+/// Out of range the result is unspecified, and this is what eager gives here.
 static int64_t truncateFor(TenonDtype dtype, double value) {
+#ifdef __aarch64__
+  llvm::APSInt nearest(dtype == TenonInt64 || dtype == TenonUInt8 ? 64 : 32,
+                       /*isUnsigned=*/false);
+  bool isExact = false;
+  llvm::APFloat(value).convertToInteger(nearest, llvm::APFloat::rmTowardZero,
+                                        &isExact);
+  return nearest.getExtValue();
+#else
   int64_t least = dtype == TenonInt64 ? INT64_MIN : INT32_MIN;
   return std::abs(value) < -double(least) ? int64_t(value) : least;
+#endif
 }
 
 Element Element::to(TenonDtype target) const {

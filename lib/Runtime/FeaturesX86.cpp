@@ -86,20 +86,13 @@ static uint32_t getSavedState() {
 }
 
 std::optional<std::string_view> findMissingFeature(std::string_view features) {
-  std::string wanted = " " + std::string(features);
   uint32_t saved = getSavedState();
   for (const Feature &feature : kFeatures)
-    if (wanted.find(" " + std::string(feature.name) + " ") !=
-            std::string::npos &&
+    if (isListed(feature.name, features) &&
         !(isReported(feature) && (saved & feature.state) == feature.state))
       return feature.name;
   return std::nullopt;
 }
 
 } // namespace tenon::runtime
-#else
-std::optional<std::string_view>
-tenon::runtime::findMissingFeature(std::string_view) {
-  return std::nullopt;
-}
 #endif

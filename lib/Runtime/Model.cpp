@@ -74,10 +74,18 @@ std::mutex creating;
 Library *library = nullptr;
 } // namespace
 
+/// The first that this machine can run, or else the last.
+static const ModelContents &chooseContents() {
+  const ModelContents *contents = &tenon_model_contents;
+  while (contents->next && findMissingFeature(contents->features))
+    contents = contents->next;
+  return *contents;
+}
+
 /// The caller holds `mutex`.
 static Library &getLibrary() {
   std::scoped_lock lock(creating);
-  return *(library = library ? library : new Library(tenon_model_contents));
+  return *(library = library ? library : new Library(chooseContents()));
 }
 
 static const char *checkLibrary() {

@@ -7,8 +7,11 @@
 
 namespace tenon::standalone {
 
-/// The runtime with `Model.cpp`, as one object file.
-llvm::StringRef getRuntimeObject();
+/// The runtime with `Model.cpp`, as one object file. It is empty if the build
+/// had no compiler for `triple`.
+llvm::StringRef getRuntimeObject(llvm::StringRef triple);
+/// The program of `Runner.cpp`, or likewise nothing.
+llvm::StringRef getAArch64Runner();
 /// The text of the runtime's C headers.
 std::string getTypeHeaders();
 

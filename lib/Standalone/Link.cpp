@@ -6,7 +6,7 @@
 
 #include "lld/Common/Driver.h"
 #include "tenon/Runtime/Model.h"
-#include "tenon/Target/CPU/Machine.h"
+#include "tenon/Target/CPU/Processor.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/IR/IRBuilder.h"
@@ -43,56 +43,61 @@ static void defineCaller(Module &module, StringRef name,
        b.getInt64(function.results.size()), Constant::getNullValue(pointer)}));
 }
 
-/// An object with the `runtime::ModelContents`, and a C function for each of
-/// the model's.
-static Expected<std::unique_ptr<MemoryBuffer>>
-emitContents(const runtime::Manifest &manifest, StringRef cpu,
-             const Names &names) {
-  auto target = cpu::createTargetMachine(cpu);
-  if (!target)
-    return target.takeError();
-  std::string features = cpu::listFeatures(**target),
-              encoded = manifest.encode();
-
-  LLVMContext context;
-  Module module("contents", context);
-  module.setTargetTriple((*target)->getTargetTriple());
-  module.setDataLayout((*target)->createDataLayout());
+/// Defines a `runtime::ModelContents`.
+static GlobalVariable *defineContents(Module &module, const Variant &variant,
+                                      Constant *next) {
+  LLVMContext &context = module.getContext();
   IRBuilder<> b(context);
-  auto define = [&](Constant *value, StringRef name = "") {
+  auto define = [&](Constant *value) {
     return new GlobalVariable(module, value->getType(), /*isConstant=*/true,
-                              name.empty() ? GlobalValue::PrivateLinkage
-                                           : GlobalValue::ExternalLinkage,
-                              value, name);
+                              GlobalValue::PrivateLinkage, value);
   };
   auto text = [&](StringRef bytes) {
     return define(ConstantDataArray::getString(context, bytes));
   };
+  const runtime::Manifest &manifest = variant.artifact.manifest;
+  std::string encoded = manifest.encode();
   SmallVector<Constant *> entries;
   for (const runtime::Signature &function : manifest.functions)
     entries.push_back(module.getOrInsertGlobal(
-        runtime::kEntryPrefix + function.name, b.getInt8Ty()));
-  define(ConstantStruct::getAnon(
-             {text(encoded), b.getInt64(encoded.size()),
-              define(ConstantStruct::getAnon(context, entries)),
-              text((*target)->getTargetCPU()), text(features)}),
-         "tenon_model_contents");
-  for (auto [name, function] : zip_equal(names.functions, manifest.functions))
-    defineCaller(module, name, function);
-  return orc::SimpleCompiler(**target)(module);
+        runtime::kEntryPrefix + function.name + variant.symbolSuffix,
+        b.getInt8Ty()));
+  return define(ConstantStruct::getAnon(
+      {text(encoded), b.getInt64(encoded.size()),
+       define(ConstantStruct::getAnon(context, entries)), text(variant.cpu),
+       text(variant.features), next}));
 }
 
-/// This process's copies serve, since a user may have no development files.
-static SmallVector<std::string> findSystemLibraries() {
-  SmallVector<std::string> paths;
-  for (const char *name :
-       {"libstdc++.so.6", "libm.so.6", "libgcc_s.so.1", "libc.so.6"}) {
-    std::array<char, PATH_MAX> folder{};
-    if (void *handle = dlopen(name, RTLD_LAZY);
-        handle && dlinfo(handle, RTLD_DI_ORIGIN, folder.data()) == 0)
-      paths.push_back(std::string(folder.data()) + "/" + name);
-  }
-  return paths;
+/// An object for every processor of the family, with what `fill` defines.
+static std::unique_ptr<MemoryBuffer>
+emitObject(StringRef triple, function_ref<void(Module &)> fill) {
+  std::unique_ptr<TargetMachine> target = cantFail(cpu::createTargetMachine(
+      cpu::isAArch64(triple) ? "generic" : "x86-64", triple));
+  LLVMContext context;
+  Module module("contents", context);
+  module.setTargetTriple(target->getTargetTriple());
+  module.setDataLayout(target->createDataLayout());
+  fill(module);
+  return cantFail(orc::SimpleCompiler(*target)(module));
+}
+
+/// The list of contents, and a C function for each of the model's.
+static void defineModel(Module &module, const Variants &variants,
+                        const Names &names) {
+  Constant *first =
+      ConstantPointerNull::get(PointerType::getUnqual(module.getContext()));
+  for (const Variant &variant : reverse(variants))
+    first = defineContents(module, variant, first);
+  first->setName("tenon_model_contents");
+  cast<GlobalVariable>(first)->setLinkage(GlobalValue::ExternalLinkage);
+  for (auto [name, function] :
+       zip_equal(names.functions, variants.front().artifact.manifest.functions))
+    defineCaller(module, name, function);
+}
+
+Error writeBytes(StringRef path, StringRef bytes) {
+  return writeToOutput(
+      path, [&](raw_ostream &out) { return out << bytes, Error::success(); });
 }
 
 static Error runLinker(ArrayRef<std::string> flags) {
@@ -108,23 +113,54 @@ static Error runLinker(ArrayRef<std::string> flags) {
   return Error::success();
 }
 
-Expected<std::unique_ptr<MemoryBuffer>> link(const Artifact &artifact,
-                                             StringRef cpu, StringRef fileName,
+static constexpr std::array kSystemLibraries{"libstdc++.so.6", "libm.so.6",
+                                             "libgcc_s.so.1", "libc.so.6"};
+
+/// This process's copies serve, since a user may have no development files.
+static void addSystemLibraries(SmallVectorImpl<std::string> &flags) {
+  flags.emplace_back("--as-needed");
+  for (const char *name : kSystemLibraries) {
+    std::array<char, PATH_MAX> folder{};
+    if (void *handle = dlopen(name, RTLD_LAZY);
+        handle && dlinfo(handle, RTLD_DI_ORIGIN, folder.data()) == 0)
+      flags.push_back(std::string(folder.data()) + "/" + name);
+  }
+}
+
+/// Another family's are not on this machine. Empty libraries of the same names
+/// make the loader there look in them.
+static Error addStandIns(SmallVectorImpl<std::string> &flags, StringRef triple,
+                         StringRef folder) {
+  std::string empty = (folder + "/empty").str();
+  if (Error error =
+          writeBytes(empty, emitObject(triple, [](Module &) {})->getBuffer()))
+    return error;
+  for (std::string name : kSystemLibraries) {
+    flags.push_back((folder + "/" + name).str());
+    if (Error error = runLinker({"--shared", "--threads=1", "--soname=" + name,
+                                 "-o" + flags.back(), empty}))
+      return error;
+  }
+  return Error::success();
+}
+
+Expected<std::unique_ptr<MemoryBuffer>> link(const Variants &variants,
+                                             StringRef triple,
+                                             StringRef fileName,
                                              const Names &names) {
-  auto contents = emitContents(artifact.manifest, cpu, names);
-  if (!contents)
-    return contents;
+  std::unique_ptr<MemoryBuffer> contents = emitObject(
+      triple, [&](Module &module) { defineModel(module, variants, names); });
   SmallString<128> folder;
   if (std::error_code error = sys::fs::createUniqueDirectory("tenon", folder))
     return createFileError(folder, error);
   scope_exit cleanup([&] { (void)sys::fs::remove_directories(folder); });
 
   std::string output = (folder + "/library").str();
-  SmallVector<std::string> flags{
-      "--shared",      "-Bsymbolic",  "--gc-sections",
-      "--discard-all", "--strip-all", "--eh-frame-hdr",
-      "--as-needed",   "--threads=1", "--soname=" + fileName.str(),
-      "-o" + output};
+  SmallVector<std::string> flags{"--shared",      "-Bsymbolic",
+                                 "--gc-sections", "--discard-all",
+                                 "--strip-all",   "--eh-frame-hdr",
+                                 "--threads=1",   "--soname=" + fileName.str(),
+                                 "-o" + output};
   std::string exports = "{ global: " + join(names.functions, "; ") + "; ";
   for (const auto &[name, own] :
        {std::pair(names.call, "tenonModelCall"),
@@ -140,19 +176,25 @@ Expected<std::unique_ptr<MemoryBuffer>> link(const Artifact &artifact,
   exports += std::string(runtime::kModelSymbol) + "; local: *; };";
   SmallVector<std::pair<StringRef, StringRef>> files{
       {"--version-script=", exports},
-      {"", getRuntimeObject()},
-      {"", (*contents)->getBuffer()}};
-  for (const auto &object : artifact.objects)
-    files.emplace_back("", object->getBuffer());
+      {"", getRuntimeObject(triple)},
+      {"", contents->getBuffer()}};
+  // Only x86 has a flag that keeps large data out of the code's way.
+  if (cpu::isAArch64(triple))
+    files.emplace_back("--script=", "SECTIONS { .lrodata : ALIGN(65536) { "
+                                    "*(.lrodata) } } INSERT AFTER .bss;");
+  for (const Variant &variant : variants)
+    for (const auto &object : variant.artifact.objects)
+      files.emplace_back("", object->getBuffer());
   for (auto [number, file] : enumerate(files)) {
     std::string path = (folder + "/" + Twine(number)).str();
-    if (Error error = writeToOutput(path, [&](raw_ostream &out) {
-          return out << file.second, Error::success();
-        }))
+    if (Error error = writeBytes(path, file.second))
       return error;
     flags.push_back(file.first.str() + path);
   }
-  flags.append(findSystemLibraries());
+  if (!cpu::isForeign(triple))
+    addSystemLibraries(flags);
+  else if (Error error = addStandIns(flags, triple, folder))
+    return error;
   if (Error error = runLinker(flags))
     return error;
   return errorOrToExpected(MemoryBuffer::getFile(output));

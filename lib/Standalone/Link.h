@@ -2,15 +2,16 @@
 #define TENON_LIB_STANDALONE_LINK_H
 
 #include "Names.h"
-
-#include "tenon/Compiler/Artifact.h"
+#include "Variants.h"
 
 namespace tenon::standalone {
 
-/// The bytes of a shared library with `artifact` and the runtime.
+/// The bytes of a shared library with `variants` and the runtime.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-link(const Artifact &artifact, llvm::StringRef cpu, llvm::StringRef fileName,
+link(const Variants &variants, llvm::StringRef triple, llvm::StringRef fileName,
      const Names &names);
+
+llvm::Error writeBytes(llvm::StringRef path, llvm::StringRef bytes);
 
 } // namespace tenon::standalone
 

@@ -3,6 +3,7 @@
 #include "tenon/Compiler/Executable.h"
 #include "tenon/Runtime/Manifest.h"
 #include "tenon/Runtime/Model.h"
+#include "tenon/Target/CPU/Processor.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Object/ELFObjectFile.h"
 #include "llvm/Support/FileSystem.h"
@@ -91,6 +92,11 @@ static Expected<ModelPointer> loadModel(StringRef path) {
         "it has version " + Twine(*abi) +
         " of the ABI, and this Tenon opens versions 1 to " +
         Twine(runtime::kModelAbi));
+  StringRef family = Triple::getArchTypeName(
+      cantFail(object::ObjectFile::createELFObjectFile(**bytes))->getArch());
+  if (cpu::isForeign(family))
+    return createStringError("it is compiled for " + family +
+                             ", and cannot run here");
   void *library = dlopen(name.c_str(), RTLD_NOW);
   if (!library)
     return createStringError(Twine(dlerror()));

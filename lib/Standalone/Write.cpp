@@ -52,10 +52,11 @@ static bool isUsersFile(StringRef path) {
          !(*text)->getBuffer().ltrim("\xEF\xBB\xBF").starts_with(kHeaderMark);
 }
 
-static Error writeFiles(const Artifact &artifact, StringRef cpu, StringRef path,
-                        StringRef header, StringRef prefix) {
+static Error writeFiles(const Variants &variants, StringRef triple,
+                        StringRef path, StringRef header, StringRef prefix) {
+  const Artifact &artifact = variants.front().artifact;
   Names names(prefix, artifact.manifest.functions);
-  auto library = link(artifact, cpu, sys::path::filename(path), names);
+  auto library = link(variants, triple, sys::path::filename(path), names);
   if (!library)
     return library.takeError();
   // The library takes its place only once the header has.
@@ -103,20 +104,15 @@ LogicalResult writeLibrary(mlir::ModuleOp module, const CompileOptions &options,
                   "library another name, or use the option 'header'");
   if (failed(mlir::verify(module)))
     return failure();
-  for (auto function : module.getOps<mlir::SymbolOpInterface>())
-    if (function->hasAttr(kExternalAttr))
-      return refuse("a library cannot call the external function '" +
-                    function.getName() + "'");
   mlir::OwningOpRef<mlir::ModuleOp> portable = module.clone();
   dropFolders(*portable);
-  FailureOr<Artifact> artifact =
-      Artifact::compileWithCache(*portable, *target, options);
-  if (failed(artifact))
+  FailureOr<Variants> variants = compileVariants(*portable, *target, options);
+  if (failed(variants))
     return failure();
-  if (artifact->manifest.functions.empty())
+  if (variants->front().artifact.manifest.functions.empty())
     return refuse("the module has no public function");
   return report(module,
-                writeFiles(*artifact, options.cpu, path, header, prefix));
+                writeFiles(*variants, options.triple, path, header, prefix));
 }
 
 } // namespace tenon::standalone

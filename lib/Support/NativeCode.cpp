@@ -14,8 +14,13 @@ using namespace llvm;
 namespace tenon {
 
 Error initializeNativeTarget() {
-  static const bool missing =
-      InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
+  static const bool missing = [] {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    return InitializeNativeTarget() || InitializeNativeTargetAsmPrinter();
+  }();
   return missing ? createStringError("LLVM has no back end for this machine")
                  : Error::success();
 }

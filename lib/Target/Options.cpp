@@ -17,7 +17,11 @@ static constexpr auto kOptions = std::to_array<OptionInfo>({
     {"fast_math", &CompileOptions::fastMath, kAll,
      "Allow the inexact identities"},
     {"cpu", &CompileOptions::cpu, kAll,
-     "The LLVM name of the processor whose instructions the code may use"},
+     "The LLVM name of the processor whose instructions the code may use. A "
+     "library takes several, with commas"},
+    {"triple", &CompileOptions::triple,
+     CApi | Python | TensorCompile | Pipelines,
+     "aarch64-linux-gnu, for a library that runs on Arm and not here"},
     {"tune", &CompileOptions::tune, kAll,
      "The processor whose vectors and registers to schedule for, if not `cpu`"},
     {"dump", &CompileOptions::dump, kCompilers,
@@ -82,7 +86,7 @@ std::string CompileOptions::encode() const {
     std::string value = option.getText(*this);
     encoded += std::to_string(value.size()) + ':' + value;
   }
-  return encoded;
+  return encoded + symbolSuffix;
 }
 
 } // namespace tenon

@@ -7,6 +7,7 @@
 #include "mlir/IR/Diagnostics.h"
 #include "tenon/Compiler/Pipelines.h"
 #include "tenon/Compiler/Source.h"
+#include "tenon/Standalone/Library.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -59,6 +60,7 @@ public:
   explicit InputModule(std::unique_ptr<llvm::MemoryBuffer> source) {
     mlir::DialectRegistry registry;
     registerDialects(registry);
+    standalone::registerTargets();
     context.appendDialectRegistry(registry);
     context.printOpOnDiagnostic(false);
     sources->AddNewSourceBuffer(std::move(source), {});

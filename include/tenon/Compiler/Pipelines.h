@@ -42,6 +42,8 @@ struct LinalgRequirements {
   bool ordersScatters = false;
   /// Whether it multiplies quantized tensors faster than dequantized ones.
   bool multipliesIntegers = false;
+  /// Whether a float that an integer cannot hold converts as on AArch64.
+  bool saturates = false;
 };
 /// From Tenon's dialect to linalg on tensors.
 void addLinalgLowering(mlir::OpPassManager &passes,

@@ -21,7 +21,9 @@ def ConvertToLinalgPass : Pass<"tenon-convert-to-linalg", "::mlir::ModuleOp"> {
     Option<"keepStructured", "keep_structured", "bool", "false",
            "Leave attention, scans, scatters and sorts in the `structured` dialect">,
     Option<"deterministic", "deterministic", "bool", "false",
-           "Scatters update each element in row-major order, also on a GPU">
+           "Scatters update each element in row-major order, also on a GPU">,
+    Option<"saturate", "saturate", "bool", "false",
+           "A float that an integer cannot hold converts as on AArch64, and not as on x86">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",

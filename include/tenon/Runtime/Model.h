@@ -20,7 +20,8 @@ namespace tenon::runtime {
 inline constexpr int64_t kModelAbi = 3;
 inline constexpr const char *kModelSymbol = "tenon_model";
 
-/// The compiler writes it as the global `tenon_model_contents`.
+/// The code for one processor. The compiler writes the first as the global
+/// `tenon_model_contents`.
 struct ModelContents {
   const char *manifest;
   size_t manifestSize;
@@ -29,6 +30,9 @@ struct ModelContents {
   /// The processor's name, and the instruction sets that the code may use, each
   /// followed by a space.
   const char *cpu, *features;
+  /// What runs if the machine lacks those, or null. Only the library's own
+  /// runtime reads it, since an older library ends before it.
+  const ModelContents *next;
 };
 
 struct Model {
@@ -46,6 +50,11 @@ struct Model {
   /// From version 3 on.
   void (*useGpuResources)(const TenonGpuResources *resources);
 };
+
+inline bool isListed(std::string_view name, std::string_view features) {
+  return (" " + std::string(features)).find(" " + std::string(name) + " ") !=
+         std::string::npos;
+}
 
 /// The first of `features`, by LLVM's names, that this processor or its system
 /// lacks. Those that generated code has no use for are passed over.

@@ -21,6 +21,9 @@ llvm::LogicalResult writeLibrary(mlir::ModuleOp module,
                                  const CompileOptions &options,
                                  llvm::StringRef path);
 
+/// Tenon's own targets, and those that run a library for AArch64 under QEMU.
+void registerTargets();
+
 /// Loads one, and gives what makes the calls of its `functions`. It is unloaded
 /// when that and all its results are gone.
 llvm::Expected<std::unique_ptr<runtime::Delegate>>

@@ -18,7 +18,7 @@ class LLJIT;
 
 namespace tenon {
 
-/// Registers the back end of this machine with LLVM, once.
+/// Registers the back ends of this machine and of AArch64 with LLVM, once.
 llvm::Error initializeNativeTarget();
 
 /// `pipeline` is as `opt -passes` takes it.

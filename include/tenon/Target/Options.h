@@ -34,12 +34,16 @@ struct CompileOptions {
   std::string spareLibdevice;
   std::string prefix, header;
   bool keepNvvm = false;
+  std::string triple;
+  /// Ends each symbol of the machine code, so that one library can hold the
+  /// code of several compilations.
+  std::string symbolSuffix;
 
   /// Sets an option from text, by its name in the table. Returns false for a
   /// name that the C API does not take, or a flag that is not "true" or
   /// "false".
   bool set(llvm::StringRef name, llvm::StringRef value);
-  /// The values of all options in the table, for the key of a cache.
+  /// The values of all options, for the key of a cache.
   std::string encode() const;
 };
 

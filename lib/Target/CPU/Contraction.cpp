@@ -54,9 +54,9 @@ struct ReductionLoops {
 static Type chooseFactorType(const Machine &machine, const View &lhs,
                              const View &rhs, Type sum) {
   if (sum.isInteger()) {
-    bool takesBytes = machine.int8 == Machine::Int8::InTiles ||
-                      (machine.int8 == Machine::Int8::InQuads &&
-                       lhs.isUnsigned && !rhs.isUnsigned);
+    bool takesBytes = machine.int8 == Machine::Int8::InQuads
+                          ? lhs.isUnsigned && !rhs.isUnsigned
+                          : machine.int8 != Machine::Int8::InPairs;
     return IntegerType::get(sum.getContext(), takesBytes ? 8 : 16);
   }
   return machine.bf16 != Machine::Bf16::AsF32 && sum.isF32() &&
@@ -82,6 +82,12 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
     panelWidth = kMatrixBlock;
     paddingUnit = kCacheLine / getByteSize(factor);
   }
+  bool usesBlocks = multipliesInBlocks(b.machine, factor);
+  if (usesBlocks)
+    paddingUnit = kBlockStep;
+  flipsRhs =
+      factor.isInteger(8) && flipsPanel(b.machine, stage.inputs[lhs].isUnsigned,
+                                        getRhs(stage).isUnsigned);
 
   // The microkernel walks two loops, the inner one through adjacent elements.
   const View &view = stage.inputs[lhs];
@@ -89,7 +95,7 @@ Contraction::Contraction(const Emitter &b, const Stage &stage)
   ArrayRef<Index> lengths = loops.sizes;
   // AMX reads whole tiles, and a lane group must lie within a row.
   bool needsPadding =
-      usesMatrixTiles() ||
+      usesMatrixTiles() || usesBlocks ||
       (paddingUnit > 1 && (product(lengths).getConstant().value_or(0) == 0 ||
                            !lengths.back().isMultipleOf(paddingUnit)));
   bool isNearlyDense =
@@ -151,7 +157,8 @@ static void storeZeros(Emitter &b, Value buffer, Index position,
 
 void Contraction::interleaveRows(Emitter &b, Value buffer, Index offset,
                                  Index rows) const {
-  int64_t group = getLaneGroup(factor);
+  int64_t group = multipliesInBlocks(b.machine, factor) ? kBlockDepth
+                                                        : getLaneGroup(factor);
   b.loop(rows / group, [&](Index number) {
     Index position = offset + number * group * panelWidth;
     Values parts;
@@ -163,6 +170,8 @@ void Contraction::interleaveRows(Emitter &b, Value buffer, Index offset,
       for (int64_t row = 0; row < half; ++row)
         parts[row] =
             vector::InterleaveOp::create(b, parts[row], parts[row + half]);
+    if (flipsRhs)
+      parts.front() = Term(b, parts.front()) ^ 0x80;
     vector::StoreOp::create(b, parts.front(), buffer, position.get(b));
   });
 }
@@ -208,6 +217,30 @@ void Contraction::emitPacking(Emitter &b, const Stage &stage,
            });
 }
 
+/// A copy of `count` dense rows of `k` bytes, as I8MM's microkernel reads them.
+/// With an odd count the last pair has a row of no meaning.
+static Value interleaveTiles(Emitter &b, Value rows, Index count, Index k) {
+  constexpr int64_t pairs = kTileRows / 2;
+  auto type = VectorType::get(kBlockStep, b.getI8Type());
+  Value tiles = b.allocateScratch(b.getI8Type(), roundUp(count, kTileRows) * k);
+  b.loops({ceilDiv(count, 2), k / kBlockStep}, [&](const Indices &at) {
+    Index step = at[1] * kBlockStep, source = at[0] * 2 * k + step;
+    Index target = (at[0] / pairs * k + step) * kTileRows +
+                   at[0] % pairs * 2 * kBlockDepth;
+    Value upper = vector::LoadOp::create(b, type, rows, source.get(b));
+    Value lower = vector::LoadOp::create(b, type, rows, (source + k).get(b));
+    for (int64_t part = 0; part < kBlockStep; part += kBlockDepth) {
+      SmallVector<int64_t> order;
+      for (int64_t start : {part, kBlockStep + part})
+        llvm::append_range(order, llvm::seq(start, start + kBlockDepth));
+      vector::StoreOp::create(b,
+                              vector::ShuffleOp::create(b, upper, lower, order),
+                              tiles, (target + part * kTileRows).get(b));
+    }
+  });
+  return tiles;
+}
+
 /// A copy of the block's rows, each of which is dense.
 View Contraction::packRows(Emitter &b, const Stage &block) const {
   Indices sizes = block.sizes;
@@ -228,6 +261,8 @@ View Contraction::packRows(Emitter &b, const Stage &block) const {
       storeZeros(b, rows.buffer, row * pitch + k - paddingUnit, paddingUnit);
     });
   emitCopy(b, sizes, block.inputs[lhs], rows);
+  if (multipliesInBlocks(b.machine, factor))
+    rows.buffer = interleaveTiles(b, rows.buffer, count, k);
   return rows;
 }
 

@@ -52,7 +52,7 @@ private:
   int64_t panelWidth;
   /// Both operands are padded with zeros so that K is a multiple of this.
   int64_t paddingUnit = 1;
-  bool packsLhs, isPacked = false;
+  bool packsLhs, isPacked = false, flipsRhs = false;
 };
 
 } // namespace tenon::cpu

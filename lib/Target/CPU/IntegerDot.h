@@ -17,6 +17,15 @@ Term multiplyPairs(Emitter &b, mlir::Value lhs, mlir::Value rhs);
 Term addQuadProducts(Emitter &b, mlir::Value sum, mlir::Value unsignedQuads,
                      mlir::Value signedQuads);
 
+/// With `sdot` or `udot`.
+Term addEqualQuadProducts(Emitter &b, mlir::Value sum, mlir::Value lhs,
+                          mlir::Value rhs, bool isUnsigned);
+/// With I8MM. `lhs` has two rows of eight bytes and `rhs` two columns, and
+/// `sum` has their four products by rows. If only `rhs` is unsigned, it has
+/// them by columns.
+Term addBlockProducts(Emitter &b, mlir::Value sum, mlir::Value lhs,
+                      mlir::Value rhs, bool isLhsUnsigned, bool isRhsUnsigned);
+
 /// Sums up to eight products of quads, whose unsigned bytes may be known to be
 /// under 16. Such a sum fits in i16, so it is fast without VNNI too.
 class QuadSum {
@@ -28,7 +37,7 @@ public:
 private:
   Emitter *b;
   mlir::Value sum, words;
-  bool usesWords;
+  bool hasNibbles;
 };
 
 } // namespace tenon::cpu

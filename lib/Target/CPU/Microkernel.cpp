@@ -1,13 +1,6 @@
 #include "Microkernel.h"
 
-#include "IntegerDot.h"
-#include "Vectorizer.h"
-
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/Dialect/X86Vector/X86VectorDialect.h"
-#include "tenon/Support/Term.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -25,6 +18,16 @@ int64_t choosePanelWidth(const Emitter &b, Type element, Index columns) {
 bool multipliesInTiles(const Machine &machine, Type lhsElement) {
   return (lhsElement.isBF16() && machine.bf16 == Machine::Bf16::InTiles) ||
          (lhsElement.isInteger(8) && machine.int8 == Machine::Int8::InTiles);
+}
+
+bool multipliesInBlocks(const Machine &machine, Type lhsElement) {
+  return lhsElement.isInteger(8) && machine.int8 == Machine::Int8::InBlocks;
+}
+
+bool flipsPanel(const Machine &machine, bool isLhsUnsigned,
+                bool isPanelUnsigned) {
+  return machine.int8 == Machine::Int8::InEqualQuads &&
+         isLhsUnsigned != isPanelUnsigned;
 }
 
 int64_t getLaneGroup(Type lhsElement) {
@@ -54,158 +57,6 @@ static auto getIndices(auto &call) {
       &call.columns,         &call.adds,         &call.step};
 }
 
-namespace {
-/// The register tile for some rows from `firstRow` on.
-class Tile {
-public:
-  Tile(Emitter &b, const MicrokernelCall &call, Index firstRow, int64_t rows)
-      : b(b), call(call), firstRow(firstRow), rows(rows),
-        element(getElementTypeOrSelf(call.result)),
-        width(b.machine.vectorBytes / getByteSize(element)),
-        vectors(call.panelWidth / width),
-        group(getLaneGroup(getElementTypeOrSelf(call.lhs))),
-        type(VectorType::get(width, element)) {}
-
-  /// Prefetches from `ahead` on, `pace` elements further at each step.
-  void emit(Index ahead, Index pace);
-
-private:
-  Values step(ArrayRef<Index> starts, Index index, Index k,
-              ValueRange accumulators);
-  Value load(Value buffer, Index position, int64_t lanes);
-  void prefetch(Index position);
-  Value multiplyAdd(Value lhs, Value rhs, Value accumulator);
-  void store(ValueRange accumulators, bool isPartial, bool adds);
-
-  Emitter &b;
-  const MicrokernelCall &call;
-  Index firstRow;
-  int64_t rows;
-  Type element;
-  int64_t width, vectors;
-  /// The elements of an operand in each lane.
-  int64_t group;
-  VectorType type;
-};
-} // namespace
-
-/// In the type of A. A lane group is one i32.
-Value Tile::load(Value buffer, Index position, int64_t lanes) {
-  Type factor = getElementTypeOrSelf(call.lhs);
-  Value loaded =
-      factor.isBF16()
-          ? vector::LoadOp::create(b, VectorType::get(lanes * group, factor),
-                                   buffer, position.get(b))
-          : widenIntegers(b,
-                          loadVector(b, buffer, position, 1,
-                                     {lanes * group, lanes * group}),
-                          factor, call.isPanelUnsigned);
-  return group == 1 ? loaded : reinterpret(b, loaded, b.getI32Type());
-}
-
-/// A tile of few rows has no other tiles to share the next panel with.
-void Tile::prefetch(Index position) {
-  Value buffer = call.source ? call.source : call.panel;
-  int64_t line = kCacheLine / getByteSize(getElementTypeOrSelf(buffer));
-  int64_t count = rows < kTileRows - 1 ? call.panelWidth * group : 1;
-  for (int64_t offset = 0; offset < count; offset += line)
-    b.prefetch(buffer, position + offset);
-}
-
-Value Tile::multiplyAdd(Value lhs, Value rhs, Value accumulator) {
-  if (group == 1)
-    return vector::FMAOp::create(b, lhs, rhs, accumulator);
-  if (group == 4)
-    return addQuadProducts(b, accumulator, lhs, rhs);
-  if (element.isInteger())
-    return Term(b, accumulator) + multiplyPairs(b, lhs, rhs);
-  if (b.machine.hasBf16Dot) {
-    // `vector.bitcast` would not do: the lowering holds vectors of bf16 as i16.
-    auto halves = [&](Value pairs) -> Value {
-      return LLVM::BitcastOp::create(
-          b, VectorType::get(2 * width, b.getBF16Type()), pairs);
-    };
-    return x86vector::DotBF16Op::create(b, accumulator, halves(lhs),
-                                        halves(rhs));
-  }
-  for (bool isHigh : {true, false}) {
-    auto widen = [&](Term pairs) {
-      return (isHigh ? pairs & -0x10000 : pairs << 16)
-          .convert<arith::BitcastOp>(element);
-    };
-    accumulator =
-        vector::FMAOp::create(b, widen({b, lhs}), widen({b, rhs}), accumulator);
-  }
-  return accumulator;
-}
-
-/// Adds the outer product of column `index` of A and row `k` of the panel.
-Values Tile::step(ArrayRef<Index> starts, Index index, Index k,
-                  ValueRange accumulators) {
-  Index position = call.panelOffset + k * call.panelWidth;
-  Values columns, updated;
-  for (int64_t vector = 0; vector < vectors; ++vector)
-    columns.push_back(
-        load(call.panel, position + vector * width * group, width));
-  for (Index start : starts) {
-    Value lane =
-        vector::ExtractOp::create(b, load(call.lhs, start + index, 1), 0);
-    Value factor = vector::BroadcastOp::create(b, columns[0].getType(), lane);
-    for (Value column : columns)
-      updated.push_back(
-          multiplyAdd(factor, column, accumulators[updated.size()]));
-  }
-  return updated;
-}
-
-void Tile::store(ValueRange accumulators, bool isPartial, bool adds) {
-  for (int64_t vector = 0; vector < vectors; ++vector) {
-    Lanes lanes =
-        b.getLanes(width, isPartial ? call.columns - vector * width : width);
-    for (int64_t row = 0; row < rows; ++row) {
-      Index position = call.resultOffset +
-                       (firstRow + row) * call.resultStride + vector * width;
-      Term accumulator(b, accumulators[row * vectors + vector]);
-      if (adds)
-        accumulator = accumulator +
-                      Term(b, loadVector(b, call.result, position, 1, lanes));
-      storeVector(b, accumulator, call.result, position, 1, lanes);
-    }
-  }
-}
-
-void Tile::emit(Index ahead, Index pace) {
-  Indices starts;
-  for (int64_t row = 0; row < rows; ++row)
-    starts.push_back(call.lhsOffset +
-                     Index(b, memref::LoadOp::create(b, call.rowStarts,
-                                                     (firstRow + row).get(b))
-                                  .getResult()));
-  Values zeros(rows * vectors, makeConstant(b, type, 0));
-  Values accumulators =
-      b.loop(0, call.runs, 1, zeros, [&](Index run, ValueRange sofar) {
-        Indices runStarts = llvm::map_to_vector<4>(
-            starts, [&](Index start) { return start + run * call.runStride; });
-        Index first = run * call.runLength;
-        return b.loop(0, call.runLength, group, sofar,
-                      [&](Index index, ValueRange now) {
-                        Index k = first + index;
-                        prefetch(ahead + k * pace);
-                        return step(runStarts, index * call.step, k, now);
-                      });
-      });
-
-  auto storeAs = [&](bool isPartial) {
-    b.branch(
-        compare(b, ne, call.adds, 0),
-        [&] { store(accumulators, isPartial, true); },
-        [&] { store(accumulators, isPartial, false); });
-  };
-  b.branch(
-      compare(b, eq, call.columns, call.panelWidth), [&] { storeAs(false); },
-      [&] { storeAs(true); });
-}
-
 /// Emits the microkernel. `call` holds the function's arguments, and the
 /// constants that it is specialized for.
 static void emitBody(Emitter &b, const MicrokernelCall &call) {
@@ -217,15 +68,19 @@ static void emitBody(Emitter &b, const MicrokernelCall &call) {
   Index last = call.nextPanelOffset +
                call.runs * call.runLength * call.panelWidth - share;
   // The rows are spread evenly, since a tile of one or two has too few
-  // accumulators to hide the latency of an FMA.
+  // accumulators to hide the latency of an FMA. Interleaved rows stay together.
   Index fewest = call.rows / divisor, longer = call.rows % divisor;
   b.loop(count, [&](Index number) {
     Index first = number * fewest + min(number, longer);
     Index own = fewest + select(b, compare(b, slt, number, longer), 1, 0);
+    if (multipliesInBlocks(b.machine, getElementTypeOrSelf(call.lhs))) {
+      first = number * kTileRows;
+      own = min(call.rows - first, kTileRows);
+    }
     Index ahead = min(call.nextPanelOffset + number * share, last);
     for (int64_t rows = kTileRows; rows > 0; --rows)
       b.branch(compare(b, eq, own, rows),
-               [&] { Tile(b, call, first, rows).emit(ahead, pace); });
+               [&] { emitRegisterTile(b, call, first, rows, ahead, pace); });
   });
 }
 

@@ -7,6 +7,7 @@ namespace tenon::cpu {
 
 /// The rows of a register tile. With two vectors in each, 12 accumulators, two
 /// vectors of the panel and a broadcast fit in 16 registers; with four, in 32.
+/// NEON keeps a vector of each row of A instead, and one or two of the panel.
 inline constexpr int64_t kTileRows = 6;
 
 /// A long K of f32 is summed in slices of about this length, each from zero.
@@ -26,6 +27,15 @@ mlir::Value listRowStarts(Emitter &b, llvm::ArrayRef<Index> sizes,
 
 /// Whether the microkernel for A of this type is AMX's.
 bool multipliesInTiles(const Machine &machine, mlir::Type lhsElement);
+/// Whether it is I8MM's, which takes a multiple of `kBlockStep` along K. The
+/// rows of each tile of A are then interleaved, `kBlockDepth` elements at a
+/// time, and so many rows of the panel are interleaved.
+bool multipliesInBlocks(const Machine &machine, mlir::Type lhsElement);
+inline constexpr int64_t kBlockDepth = 8, kBlockStep = 16;
+/// Whether it needs a panel of bytes with their top bits flipped, which gives
+/// them A's signedness.
+bool flipsPanel(const Machine &machine, bool isLhsUnsigned,
+                bool isPanelUnsigned);
 /// How many elements of A one lane multiplies at a time.
 int64_t getLaneGroup(mlir::Type lhsElement);
 
@@ -36,8 +46,8 @@ int64_t getLaneGroup(mlir::Type lhsElement);
 ///   f32, f64   that, or a narrower    that
 ///   bf16       bf16                   f32
 ///   i16        i8                     i32
-///   i8         i8                     i32; only AMX takes any but an unsigned
-///                                     A and a signed B
+///   i8         i8                     i32; VNNI takes only an unsigned A
+///                                     and a signed B
 struct MicrokernelCall {
   /// A row starts at `lhsOffset + rowStarts[row]`. It is `runs` runs of
   /// `runLength` elements that are `step` apart. Runs start `runStride` apart.
@@ -59,6 +69,11 @@ struct MicrokernelCall {
   /// Calls a function that all matmuls of this kind in the module share.
   void emit(Emitter &b) const;
 };
+
+/// A part of that function's body: `rows` rows from `firstRow` on. It
+/// prefetches from `ahead` on, `pace` elements further at each step of K.
+void emitRegisterTile(Emitter &b, const MicrokernelCall &call, Index firstRow,
+                      int64_t rows, Index ahead, Index pace);
 
 /// The body of that function for AMX. A's rows are one run each, `runStride`
 /// apart, and there is memory for whole blocks of them. It never adds.

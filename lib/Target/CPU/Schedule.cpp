@@ -3,6 +3,7 @@
 #include "Triangle.h"
 
 #include "mlir/Dialect/AMX/AMXDialect.h"
+#include "mlir/Dialect/ArmNeon/ArmNeonDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -190,7 +191,7 @@ struct CPUSchedulePass : impl::CPUSchedulePassBase<CPUSchedulePass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    llvm::Expected<Machine> machine = Machine::get(cpu, instructions);
+    llvm::Expected<Machine> machine = Machine::get(cpu, instructions, triple);
     if (!machine) {
       emitError(module.getLoc(), toString(machine.takeError()));
       return signalPassFailure();

@@ -89,13 +89,61 @@ bool isShortStride(Index step) {
   return step.is(-1) || step.is(2) || step.is(3) || step.is(4);
 }
 
+/// NEON has no masked loads or stores, so a tail moves one lane at a time.
+static Values forActiveLanes(Emitter &b, const Lanes &lanes, ValueRange carried,
+                             function_ref<Values(Index, ValueRange)> move) {
+  Index count = max(min(lanes.active, lanes.width), 0);
+  if (!count.getConstant())
+    return b.loop(0, count, 1, carried, move);
+  Values values(carried);
+  for (int64_t lane = 0; lane < *count.getConstant(); ++lane)
+    values = move(lane, values);
+  return values;
+}
+
+static Value loadTail(Emitter &b, Value buffer, Index position,
+                      const Lanes &lanes) {
+  Value zeros = getZeros(b, buffer, lanes.width);
+  auto type = cast<VectorType>(zeros.getType());
+  if (!b.machine.isNeon)
+    return vector::MaskedLoadOp::create(b, type, buffer, position.get(b),
+                                        lanes.mask, zeros);
+  auto insert = [&](Index lane, ValueRange sofar) -> Values {
+    return {vector::InsertOp::create(b, loadScalar(b, buffer, position + lane),
+                                     sofar[0], lane.fold(b))};
+  };
+  return b.choose(
+      compare(b, arith::CmpIPredicate::sge, lanes.active, lanes.width),
+      [&]() -> Values {
+        return {vector::LoadOp::create(b, type, buffer, position.get(b))};
+      },
+      [&] { return forActiveLanes(b, lanes, zeros, insert); })[0];
+}
+
+static void storeTail(Emitter &b, Value vector, Value buffer, Index position,
+                      const Lanes &lanes) {
+  if (!b.machine.isNeon) {
+    vector::MaskedStoreOp::create(b, buffer, position.get(b), lanes.mask,
+                                  vector);
+    return;
+  }
+  auto extract = [&](Index lane, ValueRange) -> Values {
+    memref::StoreOp::create(b,
+                            vector::ExtractOp::create(b, vector, lane.fold(b)),
+                            buffer, (position + lane).get(b));
+    return {};
+  };
+  b.branch(
+      compare(b, arith::CmpIPredicate::sge, lanes.active, lanes.width),
+      [&] { vector::StoreOp::create(b, vector, buffer, position.get(b)); },
+      [&] { forActiveLanes(b, lanes, {}, extract); });
+}
+
 static Value loadStored(Emitter &b, Value buffer, Index position, Index step,
                         const Lanes &lanes) {
   auto type = VectorType::get(lanes.width, getElementTypeOrSelf(buffer));
   if (step.is(1) && lanes.mask)
-    return vector::MaskedLoadOp::create(b, type, buffer, position.get(b),
-                                        lanes.mask,
-                                        getZeros(b, buffer, lanes.width));
+    return loadTail(b, buffer, position, lanes);
   if (step.is(1))
     return vector::LoadOp::create(b, type, buffer, position.get(b));
   if (step.is(-1) && !lanes.mask) {
@@ -147,8 +195,7 @@ void storeVector(Emitter &b, Value vector, Value buffer, Index position,
                  Index step, const Lanes &lanes) {
   vector = narrow(b, vector, getElementTypeOrSelf(buffer));
   if (step.is(1) && lanes.mask) {
-    vector::MaskedStoreOp::create(b, buffer, position.get(b), lanes.mask,
-                                  vector);
+    storeTail(b, vector, buffer, position, lanes);
   } else if (step.is(1)) {
     vector::StoreOp::create(b, vector, buffer, position.get(b));
   } else {

@@ -1,36 +1,16 @@
 #ifndef TENON_TARGET_CPU_MACHINE_H
 #define TENON_TARGET_CPU_MACHINE_H
 
-#include "llvm/Support/Error.h"
-
-#include <memory>
-
-namespace llvm {
-class TargetMachine;
-} // namespace llvm
+#include "tenon/Target/CPU/Processor.h"
 
 namespace tenon::cpu {
-
-/// For an LLVM processor name of this machine's architecture, or "host".
-llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
-createTargetMachine(llvm::StringRef name);
-
-/// LLVM's names, each followed by a space.
-std::string listFeatures(const llvm::TargetMachine &target);
-
-/// Fails if this machine lacks instructions that code for the named processor
-/// may use.
-llvm::Error checkRunsHere(llvm::StringRef name);
-
-/// All that "host" stands for.
-std::string describeHost();
 
 /// What schedules need to know of a processor.
 struct Machine {
   /// How bf16 matrices are multiplied.
   enum class Bf16 : uint8_t {
     AsF32,
-    /// A lane adds two products at once, as with AVX512-BF16.
+    /// A lane adds two products at once, as with AVX512-BF16 and `bfdot`.
     InPairs,
     /// In AMX's registers.
     InTiles,
@@ -43,10 +23,18 @@ struct Machine {
     /// A lane adds four products of an unsigned and a signed byte, as with
     /// VNNI.
     InQuads,
+    /// The same for two signed or two unsigned bytes, as with `sdot` and
+    /// `udot`.
+    InEqualQuads,
+    /// Two rows by two columns, eight deep, as with Arm's I8MM.
+    InBlocks,
     /// In AMX's registers.
     InTiles,
   };
 
+  /// NEON multiplies by one lane of a register, and has no masked loads or
+  /// stores.
+  bool isNeon = false;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   Bf16 bf16 = Bf16::AsF32;
@@ -61,7 +49,8 @@ struct Machine {
 
   /// With the shape of `name`, and the `instructions` of that or another one.
   static llvm::Expected<Machine> get(llvm::StringRef name,
-                                     llvm::StringRef instructions = {});
+                                     llvm::StringRef instructions = {},
+                                     llvm::StringRef triple = {});
 };
 
 } // namespace tenon::cpu

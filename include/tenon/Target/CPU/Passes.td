@@ -16,9 +16,11 @@ def CPUSchedulePass : Pass<"tenon-cpu-schedule", "::mlir::ModuleOp"> {
   let options = [
     Option<"cpu", "cpu", "std::string", [{"host"}], "An LLVM processor name, such as x86-64-v3">,
     Option<"instructions", "instructions", "std::string", "", "The processor that will run the code, if not `cpu`">,
+    Option<"triple", "triple", "std::string", "", "The family of both, if not this machine's">,
   ];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect", "::mlir::amx::AMXDialect", "::mlir::arith::ArithDialect",
+    "::mlir::arm_neon::ArmNeonDialect",
     "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
     "::mlir::vector::VectorDialect", "::mlir::x86vector::X86VectorDialect"
   ];
