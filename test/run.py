@@ -3,6 +3,7 @@
 import argparse
 import importlib.util
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -43,8 +44,9 @@ def main():
         total += run([*LIT, folder, f"--param=target={target}", "--xunit-xml-output"], target)
         total += run([*PYTEST, *WORKERS, "--junit-xml"], target)
     if not chosen:
-        execution = ["build/test/Execution", "--param=target=interpreter"]
-        total += run([*LIT, *execution, "--xunit-xml-output"], "interpreter")
+        for target in ["interpreter", *["qemu-neoverse-v1"] * (platform.machine() == "x86_64")]:
+            execution = ["build/test/Execution", f"--param=target={target}"]
+            total += run([*LIT, *execution, "--xunit-xml-output"], target)
         total += run([*PYTEST, "test/packaging", "--junit-xml"], "cpu")
     print(f"{total['skipped']} skipped or expected to fail")
     print(f"{total['passed']} passed, {total['failed']} failed")

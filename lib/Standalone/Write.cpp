@@ -36,7 +36,9 @@ static void dropFolders(mlir::ModuleOp module) {
   module.walk([&](CheckOp check) {
     StringRef message = check.getMessage();
     std::string line = formatSourceLine(check.getLoc());
-    if (message.consume_front(line))
+    // A name in the place of a line may have slashes too.
+    if (check.getLoc()->findInstanceOf<mlir::FileLineColRange>() &&
+        message.consume_front(line))
       check.setMessage((sys::path::filename(line) + message).str());
   });
   replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/false,

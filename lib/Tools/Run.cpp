@@ -34,6 +34,17 @@ struct RunFlags : CompilerFlags {
       cl::desc("Call repeatedly for a second, and report the median time")};
 };
 
+/// A copy of the flags for the call, since a target that links a library resets
+/// every flag in the process.
+struct Request {
+  explicit Request(const RunFlags &flags)
+      : inputs(flags.inputs.begin(), flags.inputs.end()),
+        outputs(flags.outputs.begin(), flags.outputs.end()), time(flags.time) {}
+
+  std::vector<std::string> inputs, outputs;
+  bool time;
+};
+
 class Invocation {
 public:
   explicit Invocation(const runtime::Function &function) : function(function) {}
@@ -140,9 +151,9 @@ static Error write(ArrayRef<const HostTensor *> values,
   return Error::success();
 }
 
-static Error run(const runtime::Function &function, const RunFlags &flags) {
+static Error run(const runtime::Function &function, const Request &request) {
   Invocation invocation(function);
-  for (const std::string &input : flags.inputs)
+  for (const std::string &input : request.inputs)
     if (Error error = invocation.addArgument(input))
       return error;
   Expected<std::vector<HostTensor>> results = invocation.call();
@@ -150,9 +161,9 @@ static Error run(const runtime::Function &function, const RunFlags &flags) {
     return results.takeError();
   SmallVector<const HostTensor *> values(make_pointer_range(*results));
   append_range(values, invocation.getMutated());
-  if (Error error = write(values, flags.outputs))
+  if (Error error = write(values, request.outputs))
     return error;
-  return flags.time ? invocation.time() : Error::success();
+  return request.time ? invocation.time() : Error::success();
 }
 
 static Error runLibrary(const RunFlags &flags) {
@@ -163,7 +174,8 @@ static Error runLibrary(const RunFlags &flags) {
   for (const runtime::Function &function : (*library)->getFunctions())
     names.push_back(function.getSignature().name);
   Expected<StringRef> name = choose(names, flags.function);
-  return name ? run(*(*library)->lookup(*name), flags) : name.takeError();
+  return name ? run(*(*library)->lookup(*name), Request(flags))
+              : name.takeError();
 }
 
 int tenonRunMain(int argc, char **argv) {
@@ -187,10 +199,11 @@ int tenonRunMain(int argc, char **argv) {
     if (function.isPublic())
       names.push_back(function.getSymName());
   keepOneEntry(module, check(choose(names, flags.function)));
+  Request request(flags);
   std::unique_ptr<Executable> executable =
       Executable::compile(module, flags.options);
   if (!executable)
     return EXIT_FAILURE;
-  check(run(executable->getFunctions().front(), flags));
+  check(run(executable->getFunctions().front(), request));
   return EXIT_SUCCESS;
 }

@@ -12,6 +12,7 @@ import tenon
 import torch
 import transformers
 from checks import assert_same
+from sweep import check_seed
 from torchao import quantization as ao
 
 pytestmark = [
@@ -217,3 +218,11 @@ def test_minilm(target):
     model = Logits(transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2"))
     tokens = torch.randint(1000, 20000, (1, 11))
     assert_same(tenon.export(model, (tokens,)).compile(target)(tokens), model(tokens))
+
+
+@emulated
+def test_generated_programs(target):
+    failures = [
+        failure for seed in range(20) if (failure := check_seed(seed, target, shrinks=False))
+    ]
+    assert not failures, failures[0]

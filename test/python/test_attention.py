@@ -6,7 +6,7 @@ import pytest
 import tenon
 import torch
 import torch.nn.functional as F
-from checks import TARGET, assert_same, compile_whole
+from checks import TARGET, assert_same, check, compile_whole
 from tenon.attention_formulas import GRADIENTS
 
 MASKS = {

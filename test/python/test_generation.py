@@ -59,6 +59,35 @@ def test_whisper_tiny():
     check_generation(model, [model, model.model.encoder], input_features=features, language="en")
 
 
+class FromWaveform(torch.nn.Module):
+    """Whisper with its log-mel spectrogram, for the logits after some first tokens."""
+
+    def __init__(self, name):
+        super().__init__()
+        self.model = load(transformers.WhisperForConditionalGeneration, name)
+        filters = load(transformers.AutoFeatureExtractor, name).mel_filters
+        self.register_buffer("filters", torch.tensor(filters.T, dtype=torch.float32))
+
+    def forward(self, waveform, tokens):
+        spectrum = torch.stft(
+            waveform, 400, 160, window=torch.hann_window(400), return_complex=True
+        )
+        levels = (self.filters @ spectrum[..., :-1].abs() ** 2).clamp(min=1e-10).log10()
+        features = (levels.maximum(levels.amax() - 8) + 4) / 4
+        return self.model(features, decoder_input_ids=tokens, use_cache=False).logits
+
+
+def test_whisper_from_the_waveform_compiles_whole_and_exports():
+    model, seconds = FromWaveform("openai/whisper-tiny"), torch.arange(480000) / 16000
+    args = (
+        (torch.sin(100 * seconds**2) + 0.01 * torch.randn(480000))[None],
+        torch.tensor([[50258, 50259]]),
+    )
+    want = model(*args)
+    for compiled in compile_whole(model), tenon.export(model, args).compile():
+        torch.testing.assert_close(compiled(*args), want, rtol=1e-3, atol=1e-3)
+
+
 SMALL = {
     "vocab_size": 300,
     "hidden_size": 64,
@@ -123,6 +152,12 @@ def test_a_token_copies_no_cache_and_reads_only_its_filled_part(kind, sizes):
     # No other op has a result as large as a cache.
     large = [each for each in explanation.compiled[0].kernels if "x1000x16" in each.result]
     assert large and all(kernel.ops[-1][1] == "index_put" for kernel in large)
+
+
+def test_a_mixture_of_experts_exports():
+    model, tokens = make_decoder("mixtral", **EXPERTS), torch.randint(300, (2, 9))
+    compiled = tenon.export(model, (tokens,), {"use_cache": False}).compile()
+    assert_same(compiled(tokens, use_cache=False).logits, model(tokens).logits)
 
 
 @pytest.mark.parametrize("rows", [6, 70])

@@ -100,6 +100,13 @@ def test_slices_of_an_empty_tensor_that_the_data_decides():
     check(model, [randn(0), [0, 0]])
 
 
+def test_a_spectrogram_of_a_signal_of_rank_two():
+    model = parse(
+        "(float[B, T] x) => (float[B, ?, 11, 2] y) { y = STFT(x, n, w) }", n=5, w=randn(20)
+    )
+    check(model, [randn(2, 63)])
+
+
 def test_old_opsets():
     node = "(float[2, 3, 4] x) => (float[2, 3, 4] y) {{ y = {} }}".format
     check(parse(node("Softmax<axis=1>(x)"), 11), [randn(2, 3, 4)])
@@ -267,12 +274,18 @@ def test_each_iteration_draws_anew():
 
 
 @on_cpu
-def test_an_error_at_run_time_names_the_node():
+def test_an_error_at_run_time_names_the_node(tmp_path):
     model = parse("(int64[N] i) => (float[N] y) { y = Gather(w, i) }", w=randn(4))
     model.graph.node[0].name = "/embed/Gather"
     with pytest.raises(tenon.BadIndexError, match=r"^/embed/Gather: "):
         tenon.onnx.run_model(model, i64([1, 4]))
     assert tenon.onnx.run_model(model, {"i": randint(4, 3)}).y.shape == (3,)
+
+    model = parse("(float[N] x, float[M] y) => (float[?] z) { z = Add(x, y) }")
+    model.graph.node[0].name = "/layer/Add"
+    tenon.onnx.load(model).compile_library(tmp_path / "model.so")
+    with pytest.raises(tenon.ExecutionError, match=r"^/layer/Add: sizes do not broadcast"):
+        tenon.load(tmp_path / "model.so")(randn(2), randn(3))
 
 
 @on_cpu

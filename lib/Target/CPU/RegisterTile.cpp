@@ -172,9 +172,9 @@ Values Tile::addOuterProducts(ValueRange lanes, Index k, ValueRange sums) {
       int64_t row = b.machine.isNeon ? step % rows : step / vectors,
               vector = b.machine.isNeon ? step / rows : step % vectors;
       if (!columns[vector])
-        columns[vector] = load(
-            call.panel, position + (lane * vectors + vector) * width * group,
-            width);
+        columns[vector] =
+            load(call.panel,
+                 position + (lane * vectors + vector) * width * group, width);
       if (!factors[row])
         factors[row] = vector::BroadcastOp::create(
             b, columns[0].getType(),

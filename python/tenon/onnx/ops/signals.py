@@ -90,7 +90,8 @@ def stft(
     *,
     onesided: int = 1,
 ) -> Tensor:
-    step = frame_step.to_size()
+    """PyTorch's exporter leaves out the last dimension of a real signal."""
+    x, step = x.unsqueeze(2) if x.ndim == 2 else x, frame_step.to_size()
     length = window.shape[0] if window else frame_length.to_size() if frame_length else x.shape[1]
     p.require_at_least(step, 1, "the step is not positive")
     p.require_at_least(x.shape[1], length, "the signal is shorter than a frame")
