@@ -1,8 +1,6 @@
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  add_executable(fma-peak fma_peak.cpp)
-  target_compile_options(fma-peak PRIVATE -O2 -march=native)
-  set_target_properties(fma-peak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-endif()
+add_executable(fma-peak fma_peak.cpp)
+target_compile_options(fma-peak PRIVATE -O2 -march=native -ffp-contract=fast)
+set_target_properties(fma-peak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(read-bandwidth read_bandwidth.cpp)
 target_compile_options(read-bandwidth PRIVATE -O2)

@@ -7,15 +7,19 @@
 #include <thread>
 #include <vector>
 
-#ifdef __AVX512F__
-static constexpr int kLanes = 16;
+/// There are enough independent chains to hide the latency of the FMA units.
+#if defined(__aarch64__)
+static constexpr int kLanes = 4, kChains = 24;
+#define IN_REGISTER "+w"
+#elif defined(__AVX512F__)
+static constexpr int kLanes = 16, kChains = 12;
+#define IN_REGISTER "+v"
 #else
-static constexpr int kLanes = 8;
+static constexpr int kLanes = 8, kChains = 12;
+#define IN_REGISTER "+v"
 #endif
 using Vector = float __attribute__((vector_size(4 * kLanes)));
 
-/// Enough independent chains to hide the latency of two FMA units.
-static constexpr int kChains = 12;
 static constexpr long kSteps = 20'000'000;
 
 static void spin() {
@@ -24,8 +28,8 @@ static void spin() {
   for (long step = 0; step < kSteps; ++step) {
 #pragma unroll
     for (Vector &total : totals) {
-      total = __builtin_elementwise_fma(total, factor, factor);
-      asm volatile("" : "+v"(total), "+v"(factor));
+      total += factor * factor;
+      asm volatile("" : IN_REGISTER(total), IN_REGISTER(factor));
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "tenon/Dialect/Dialect.h"
 #include "tenon/Support/Diagnostics.h"
 #include "tenon/Target/CPU/Passes.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 

@@ -140,7 +140,7 @@ static LogicalResult lowerConvolution(Lowering &b, ConvolutionOp op) {
                            return b.multiplyAdd(elements, sum, input.dtype);
                          }});
   sums.getDefiningOp()->setDiscardableAttr(kConvolutionAttr, b.getUnitAttr());
-  Indices merged(ArrayRef(sizes).drop_back());
+  Indices merged(llvm::drop_end(sizes));
   merged.back() = weight.sizes[0];
   Planes result = b.reshape({{sums}, sizes, accumulatorType}, merged);
   if (op.getBias()) {

@@ -23,8 +23,10 @@ def list_compilations():
         words = shlex.split(entry["command"])
         flags = [x for x in words if x.startswith(("-D", "-I", "-std="))]
         flags += [f"-isystem{words[n + 1]}" for n, x in enumerate(words) if x == "-isystem"]
-        is_joined = path.is_relative_to(ROOT / "lib")
-        key = (path.parent, "\nusing namespace llvm;" in path.read_text()) if is_joined else path
+        # The macros of <link.h> have the names of LLVM's constants.
+        text = path.read_text()
+        is_joined = path.is_relative_to(ROOT / "lib") and "<link.h>" not in text
+        key = (path.parent, "\nusing namespace llvm;" in text) if is_joined else path
         units.setdefault(key, (flags, []))[1].append(path)
     for flags, (*others, last) in units.values():
         included = (f"-include{path}" for path in others)

@@ -122,7 +122,7 @@ LazyTensor Tracer::findEnds(Value mask, const Size &keys) {
 
 LazyTensor Tracer::traceAttention(structured::AttentionOp op) {
   Sizes all = sizes.get(op.getSizes());
-  Sizes shape(ArrayRef(all).drop_back(3));
+  auto shape = Sizes(ArrayRef(all).drop_back(3));
   shape.push_back(all.back());
   SmallVector<Access> inputs;
   auto addInput = [&](const LazyTensor &stored) {

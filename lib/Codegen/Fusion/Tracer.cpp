@@ -8,6 +8,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "tenon/Codegen/Stage.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 

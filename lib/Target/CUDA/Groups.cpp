@@ -216,7 +216,7 @@ void GroupSchedule::findPoint(Index slot) {
   }
   Indices position = delinearize(number, counts);
   if (shared.sides.size() == 2) {
-    Indices parts(ArrayRef(position).take_back(4));
+    Indices parts(position.end() - 4, position.end());
     position.pop_back_n(4);
     position.append(
         {parts[0] * kWarpAcross + parts[2], parts[1] * kWarpAlong + parts[3]});

@@ -6,7 +6,8 @@
 
 #include "tenon/Runtime/CUDA/Driver.h"
 #include "tenon/Support/NativeCode.h"
-#include "tenon/Target/CPU/Machine.h"
+#include "tenon/Target/CPU/Processor.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/Bitcode/BitcodeReader.h"
