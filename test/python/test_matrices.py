@@ -136,3 +136,21 @@ def test_ldl_of_indefinite_matrices(size):
     x[0] = 0
     assert size == 1 or (linalg.ldl_factor_ex(x).pivots < 0).any()
     check(factor_and_solve, x, torch.randn(size, 3, dtype=torch.float64))
+
+
+COMPLEX = {
+    "cholesky": lambda x, y: torch.cholesky_solve(y, linalg.cholesky(x @ x.mH, upper=True), True),
+    "solve": lambda x, y: (linalg.solve(x, y), linalg.solve(x, y.mT, left=False), linalg.inv(x)),
+    "lu": lambda x, y: (linalg.lu_factor_ex(y), linalg.lu(y.mT), linalg.slogdet(x)),
+    "qr": lambda x, y: (
+        torch.geqrf(y),
+        linalg.qr(y.mT),
+        torch.ormqr(*torch.geqrf(x), y, True, True),
+    ),
+}
+
+
+@on_cpu
+@pytest.mark.parametrize("name", COMPLEX)
+def test_complex_matrices(name):
+    check(COMPLEX[name], *(torch.randn(3, 5, n, dtype=torch.complex128) for n in (5, 2)))

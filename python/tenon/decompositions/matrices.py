@@ -11,6 +11,7 @@ from torch._meta_registrations import linalg_solve_is_vector_rhs
 from torch._ops import OpOverload
 from torch.linalg import lu_factor_ex, solve_triangular
 
+from tenon.decompositions import complex_matrices
 from tenon.decompositions.table import decomposes, repeat
 from tenon.importer.layout import same
 from tenon.importer.matrices import SWAP_ROWS, is_supported
@@ -20,7 +21,7 @@ Pair = tuple[Tensor, Tensor]
 
 
 def _decomposes(op: OpOverload) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """For a first operand that the dialect's ops take."""
+    """For a first operand whose real part the dialect's ops take."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         @decomposes(op)
@@ -58,6 +59,8 @@ def solve_any_triangular(
 ) -> Any:
     if not left:
         return solve_triangular(x.mT, rhs.mT, upper=not upper, unitriangular=unitriangular).mT
+    if x.is_complex():
+        return _by_columns(complex_matrices.solve_triangular(x, rhs, upper, unitriangular))
     if x.dim() == rhs.dim() and all(map(same, x.shape[:-2], rhs.shape)):
         return NotImplemented
     return solve_triangular(*_broadcast(x, rhs), upper=upper, unitriangular=unitriangular)
@@ -76,42 +79,49 @@ def triangular_solve(
 
 @_decomposes(aten.linalg_cholesky_ex.default)
 def cholesky(x: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
-    if not upper and not check_errors:
+    if not upper and not check_errors and not x.is_complex():
         return NotImplemented
-    lower, info = torch.linalg.cholesky_ex(x.mT if upper else x)
+    factor = complex_matrices.cholesky if x.is_complex() else torch.linalg.cholesky_ex
+    lower, info = factor(x.mT if upper else x)
     _check(info, "cholesky_ex", check_errors)
     return _by_columns(lower.mT if upper else lower), info
 
 
 @_decomposes(aten.cholesky_solve.default)
 def cholesky_solve(rhs: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
-    lower = factor.mT if upper else factor
+    lower = factor.mH if upper else factor
     half = solve_triangular(lower, rhs, upper=False)
-    return _by_columns(solve_triangular(lower.mT, half, upper=True))
+    return _by_columns(solve_triangular(lower.mH, half, upper=True))
 
 
 @_decomposes(aten.cholesky_inverse.default)
 def cholesky_inverse(factor: Tensor, upper: bool = False) -> Tensor:
     _check((factor.diagonal(0, -2, -1) == 0).any(-1).int(), "inv", is_wanted=True)
-    lower = factor.mT if upper else factor
+    lower = factor.mH if upper else factor
     inverse = solve_triangular(lower, _identity(factor, *factor.shape[-2:]), upper=False)
-    return _by_columns(inverse.mT @ inverse)
+    return _by_columns(inverse.mH @ inverse)
 
 
 @_decomposes(aten.linalg_lu_factor_ex.default)
 def lu_factor(x: Tensor, *, pivot: bool = True, check_errors: bool = False) -> Any:
-    if not pivot or not check_errors:
+    if not pivot or not (check_errors or x.is_complex()):
         return NotImplemented
-    factors, pivots, info = lu_factor_ex(x)
+    factors, pivots, info = (complex_matrices.lu_factor if x.is_complex() else lu_factor_ex)(x)
     _check(info, "lu_factor_ex", check_errors)
-    return factors, pivots, info
+    return _by_columns(factors), pivots, info
+
+
+def _swap_rows(x: Tensor, pivots: Tensor) -> Tensor:
+    if x.is_complex():
+        return torch.complex(_swap_rows(x.real, pivots), _swap_rows(x.imag, pivots))
+    swapped: Tensor = SWAP_ROWS(x, pivots)
+    return swapped
 
 
 def _find_order(factors: Tensor, pivots: Tensor) -> Tensor:
     """The row of the matrix that each row of the factors is for, as a column."""
     rows = torch.arange(factors.size(-2), device=factors.device)[:, None]
-    order: Tensor = SWAP_ROWS(rows.expand(*factors.shape[:-1], 1), pivots)
-    return order
+    return _swap_rows(rows.expand(*factors.shape[:-1], 1), pivots)
 
 
 @_decomposes(aten.lu_unpack.default)
@@ -139,18 +149,18 @@ def lu(x: Tensor, *, pivot: bool = True) -> Any:
 def lu_solve(
     factors: Tensor, pivots: Tensor, rhs: Tensor, *, left: bool = True, adjoint: bool = False
 ) -> Tensor:
-    factors, x = _broadcast(factors, rhs if left else rhs.mT)
+    factors, x = _broadcast(factors, rhs if left else rhs.mH)
     pivots = pivots.expand(factors.shape[:-1])
     if left != adjoint:
-        x = solve_triangular(factors, SWAP_ROWS(x, pivots), upper=False, unitriangular=True)
+        x = solve_triangular(factors, _swap_rows(x, pivots), upper=False, unitriangular=True)
         x = solve_triangular(factors, x, upper=True)
     else:
-        x = solve_triangular(factors.mT, x, upper=False)
-        x = solve_triangular(factors.mT, x, upper=True, unitriangular=True)
+        x = solve_triangular(factors.mH, x, upper=False)
+        x = solve_triangular(factors.mH, x, upper=True, unitriangular=True)
         order = _find_order(factors, pivots)
         rows = torch.arange(x.size(-2), device=x.device)[:, None].expand(order.shape)
         x = x.gather(-2, torch.empty_like(order).scatter(-2, order, rows).expand(x.shape))
-    return _by_columns(x) if left else x.mT
+    return _by_columns(x) if left else x.mH.resolve_conj()
 
 
 @_decomposes(aten._linalg_solve_ex.default)
@@ -173,7 +183,7 @@ def invert(x: Tensor, *, check_errors: bool = False) -> Pair:
 
 def _factor_determinant(x: Tensor) -> tuple[Tensor, ...]:
     """Numbers whose product is the determinant, and the factorization that they are from."""
-    factors, pivots, _ = lu_factor_ex(x.mT if x.is_contiguous() else x)
+    factors, pivots, _ = lu_factor_ex(x.mT if x.is_contiguous() and not x.is_complex() else x)
     diagonal, steps = factors.diagonal(0, -2, -1), torch.arange(x.size(-1), device=x.device)
     return where(pivots == steps + 1, diagonal, -diagonal), factors, pivots
 
@@ -191,10 +201,10 @@ def log_determinant(x: Tensor) -> tuple[Tensor, ...]:
 
 
 def _reflect(factors: Tensor, tau: Tensor, x: Tensor, is_transposed: bool = False) -> Tensor:
-    """`Q @ x`. All reflections together are `I - V @ T @ V^T`, with a triangular T."""
+    """`Q @ x`. All reflections together are `I - V @ T @ V^H`, with a triangular T."""
     count = tau.size(-1)
     vectors = factors.narrow(-1, 0, count).tril(-1) + _identity(factors, factors.size(-2), count)
-    scaled = vectors.mT * tau[..., None]
+    scaled = vectors.mH * (tau.conj() if is_transposed else tau)[..., None]
     weights = solve_triangular(
         scaled @ vectors, scaled @ x, upper=not is_transposed, unitriangular=True
     )
@@ -213,7 +223,15 @@ def multiply_by_q(
 ) -> Tensor:
     if left:
         return _by_columns(_reflect(factors, tau, x, transpose))
-    return _reflect(factors, tau, x.mT, not transpose).mT
+    return _reflect(factors, tau, x.mH, not transpose).mH.resolve_conj()
+
+
+@_decomposes(aten.geqrf.default)
+def geqrf(x: Tensor) -> Any:
+    if not x.is_complex():
+        return NotImplemented
+    factors, tau = complex_matrices.geqrf(x)
+    return _by_columns(factors), tau
 
 
 @_decomposes(aten.linalg_qr.default)

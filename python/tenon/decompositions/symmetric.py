@@ -1,7 +1,7 @@
 """The LDL factorization with Bunch and Kaufman's pivots, in LAPACK's form, and solves with it.
 
 Each step of a loop takes a pivot of one row or of two. Every matrix of a batch is at a row `k` of
-its own, which has the shape [..., 1, 1], and one that is finished stays as it is.
+its own, and one that is finished stays as it is.
 """
 
 import math
@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, where
 
+from tenon.decompositions.rows import count_rows, get_column, get_row, swap_rows
 from tenon.decompositions.table import decomposes, repeat
 from tenon.decompositions.value_checks import require
 from tenon.importer.registry import aten
@@ -19,27 +20,10 @@ from tenon.importer.registry import aten
 _THRESHOLD = (1 + math.sqrt(17)) / 8
 
 
-def _count_rows(x: Tensor) -> Tensor:
-    return torch.arange(x.size(-2), device=x.device)[:, None]
-
-
-def _row(x: Tensor, k: Tensor) -> Tensor:
-    return x.gather(-2, k.clamp(0, x.size(-2) - 1).expand(*k.shape[:-1], x.size(-1)))
-
-
-def _column(x: Tensor, k: Tensor) -> Tensor:
-    return _row(x.mT, k).mT
-
-
-def _swap_rows(x: Tensor, one: Tensor, other: Tensor) -> Tensor:
-    rows = _count_rows(x)
-    return where(rows == one, _row(x, other), where(rows == other, _row(x, one), x))
-
-
 def _divide(x: Tensor, k: Tensor, is_pair: Tensor, first: Tensor, second: Tensor) -> list[Tensor]:
     """Solves with the pivot at `k`. A pair is scaled by its corner, so that nothing overflows."""
-    top, corner = _row(_column(x, k), k), _row(_column(x, k), k + 1)
-    a, c = top / corner, _row(_column(x, k + 1), k + 1) / corner
+    top, corner = get_row(get_column(x, k), k), get_row(get_column(x, k), k + 1)
+    a, c = top / corner, get_row(get_column(x, k + 1), k + 1) / corner
     u, v = first / corner, second / corner
     return [
         where(is_pair, (c * u - v) / (a * c - 1), first / top),
@@ -49,21 +33,21 @@ def _divide(x: Tensor, k: Tensor, is_pair: Tensor, first: Tensor, second: Tensor
 
 def _choose_pivot(x: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
     """The row to swap in, and whether the pivot is a pair."""
-    rows, sizes = _count_rows(x), _column(x, k).abs()
+    rows, sizes = count_rows(x), get_column(x, k).abs()
     below, best = where(rows > k, sizes, 0).max(-2, keepdim=True)
-    own, rival = _row(sizes, k), _column(x, best).abs()
+    own, rival = get_row(sizes, k), get_column(x, best).abs()
     across = where((rows >= k) & (rows != best), rival, 0).amax(-2, keepdim=True)
     moves = (own < _THRESHOLD * below) & (own < _THRESHOLD * below * (below / across))
-    return where(moves, best, k), moves & (_row(rival, best) < _THRESHOLD * across)
+    return where(moves, best, k), moves & (get_row(rival, best) < _THRESHOLD * across)
 
 
 def _eliminate(x: Tensor, pivots: Tensor, info: Tensor, k: Tensor) -> Sequence[Tensor]:
     """`x` has the factors before column `k`, and from there on the rest of the matrix."""
-    rows, (chosen, is_pair) = _count_rows(x), _choose_pivot(x, k)
+    rows, (chosen, is_pair) = count_rows(x), _choose_pivot(x, k)
     last, columns = k + is_pair, rows.mT
-    x = where(columns >= k, _swap_rows(_swap_rows(x, last, chosen).mT, last, chosen).mT, x)
-    first, second = _column(x, k), where(is_pair, _column(x, k + 1), 0)
-    is_singular = ~is_pair & ~(_row(first, k).abs() > 0) & (k < x.size(-1))
+    x = where(columns >= k, swap_rows(swap_rows(x, last, chosen).mT, last, chosen).mT, x)
+    first, second = get_column(x, k), where(is_pair, get_column(x, k + 1), 0)
+    is_singular = ~is_pair & ~(get_row(first, k).abs() > 0) & (k < x.size(-1))
     lower = _divide(x, k, is_pair, first, second)
     rest = x - lower[0] * first.mT - lower[1] * second.mT
     updated = where(columns == k, lower[0], where(columns == last, lower[1], rest))
@@ -97,12 +81,16 @@ def ldl_factor(x: Tensor, *, hermitian: bool = False, check_errors: bool = False
 
 def _solve_down(x: Tensor, k: Tensor, factors: Tensor, pivots: Tensor) -> Sequence[Tensor]:
     """With L and D."""
-    rows, pivot, is_on = _count_rows(x), _row(pivots, k), k < x.size(-2)
+    rows, pivot, is_on = count_rows(x), get_row(pivots, k), k < x.size(-2)
     is_pair = pivot < 0
     last = k + is_pair
-    moved = _swap_rows(x, last, pivot.abs() - 1)
-    first, second = _row(moved, k), _row(moved, k + 1)
-    rest = moved - _column(factors, k) * first - where(is_pair, _column(factors, last) * second, 0)
+    moved = swap_rows(x, last, pivot.abs() - 1)
+    first, second = get_row(moved, k), get_row(moved, k + 1)
+    rest = (
+        moved
+        - get_column(factors, k) * first
+        - where(is_pair, get_column(factors, last) * second, 0)
+    )
     own = _divide(factors, k, is_pair, first, second)
     solved = where(rows == k, own[0], where(rows == last, own[1], rest))
     return where((rows >= k) & is_on, solved, x), last + 1
@@ -110,12 +98,12 @@ def _solve_down(x: Tensor, k: Tensor, factors: Tensor, pivots: Tensor) -> Sequen
 
 def _solve_up(x: Tensor, k: Tensor, factors: Tensor, pivots: Tensor) -> Sequence[Tensor]:
     """With the transpose of L."""
-    rows, pivot, solved = _count_rows(x), _row(pivots, k), x
+    rows, pivot, solved = count_rows(x), get_row(pivots, k), x
     first = k - (pivot < 0).long()
     for row in first, k:
-        known = where(rows > k, _column(factors, row) * x, 0).sum(-2, keepdim=True)
+        known = where(rows > k, get_column(factors, row) * x, 0).sum(-2, keepdim=True)
         solved = where(rows == row, x - known, solved)
-    return where(k >= 0, _swap_rows(solved, k, pivot.abs() - 1), x), first - 1
+    return where(k >= 0, swap_rows(solved, k, pivot.abs() - 1), x), first - 1
 
 
 @decomposes(aten.linalg_ldl_solve.default)

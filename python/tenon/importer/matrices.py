@@ -23,7 +23,7 @@ SWAP_ROWS = torch.ops.tenon.swap_rows.default
 
 
 def is_supported(*matrices: torch.Tensor) -> bool:
-    return all(x.is_cpu and x.dtype in (torch.float32, torch.float64) for x in matrices)
+    return all(x.is_cpu and x.dtype.to_real() in (torch.float32, torch.float64) for x in matrices)
 
 
 def _require(is_plain: bool, x: Tensor) -> None:
