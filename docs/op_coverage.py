@@ -9,6 +9,7 @@ import warnings
 from collections import defaultdict
 
 import torch
+from tenon.stored_dtypes import is_stored
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -79,6 +80,7 @@ def record_calls() -> dict[str, list[Call]]:
 def _compiles(op: torch._ops.OpOverload, args: tuple, kwargs: dict) -> bool:
     def run(function):
         own_args, own_kwargs = _copied((args, kwargs))
+        torch.manual_seed(0)
         return function(*own_args, **own_kwargs)
 
     def compile_and_run(**settings):
@@ -99,8 +101,10 @@ def _compiles(op: torch._ops.OpOverload, args: tuple, kwargs: dict) -> bool:
     if "empty" not in op._opname:
         for ours, theirs in zip(*map(pytree.tree_leaves, (got, run(op))), strict=True):
             if ours is not None and theirs is not None:
+                # PyTorch compares 8-bit floats only by their bits.
+                error = 0 if is_stored(theirs) else 1e-3
                 torch.testing.assert_close(
-                    ours, theirs, rtol=1e-3, atol=1e-3, equal_nan=True, msg=f"{op}: {{}}".format
+                    ours, theirs, rtol=error, atol=error, equal_nan=True, msg=f"{op}: {{}}".format
                 )
     return True
 

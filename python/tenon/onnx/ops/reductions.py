@@ -105,6 +105,18 @@ def _find_extreme(
     return (x.shape[axis] - 1) - reduce(name, x.flip(axis), [axis], bool(keepdims))
 
 
+def _softmax(x: Tensor, dim: int) -> Tensor:
+    """In f16, ONNX's body rounds after each step, where the dialect's op rounds once."""
+    if x.dtype != "float16" or x.count == 0:
+        return x.op("softmax", dim=dim)
+    terms = apply("exp", x - reduce("amax", x, [dim], keep=True)).cast("float32")
+    total = _sum(terms, [dim])
+    rounded = total.cast(x.dtype).cast(total.dtype)
+    result = (terms / where(apply("isinf", rounded), total, rounded)).cast(x.dtype)
+    result.origin = "softmax", x, dim
+    return result
+
+
 def _log_softmax(x: Tensor, dim: int) -> Tensor:
     """ONNX keeps the digits of a result near 0, which PyTorch's log(1 + rest) rounds away."""
     if x.count == 0:
@@ -120,7 +132,7 @@ def _normalize(name: str, p: Program, x: Tensor, *, axis: int | None = None) -> 
     dim = x.dim((-1 if p.opset >= 13 else 1) if axis is None else axis)
     rows = x if p.opset >= 13 else x.reshape([*x.shape[:dim], math.prod(x.shape[dim:])])
     if name == "softmax":
-        return rows.op(name, dim=dim).reshape(x.shape)
+        return _softmax(rows, dim).reshape(x.shape)
     if name == "log_softmax":
         return _log_softmax(rows.cast(dtypes.widen(x.dtype)), dim).cast(x.dtype).reshape(x.shape)
     is_first = f.equal(f.positions(rows, dim), reduce("argmax", rows, [dim], keep=True))
