@@ -81,7 +81,9 @@ def _argument(b: Builder, node: Node) -> Any:
 
 def _refuse_stored_dtypes(node: Node) -> None:
     """Decompositions have left only views and copies of them, unless an op has none."""
-    traced = [each.meta.get("val") for each in (node, *node.all_input_nodes)]
+    # Of several results only the used ones count: flash attention has a seed of uint64.
+    results = node.users if isinstance(node.meta.get("val"), tuple | list) else [node]
+    traced = [each.meta.get("val") for each in (*results, *node.all_input_nodes)]
     stored = next(filter(is_stored, torch.utils._pytree.tree_leaves(traced)), None)
     copies = aten.clone.default, aten.lift_fresh_copy.default
     if stored is not None and not viewed(node) and node.target not in copies:
