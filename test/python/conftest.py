@@ -11,14 +11,14 @@ IS_SAMPLED = TARGET.startswith(("iree-", "cuda-emulated")) and "TENON_TEST_LONG"
 
 
 def leave_out_cases(items):
-    """Two thirds of the cases of each test that is for every target, and always the same ones."""
+    """Four fifths of the cases of each test that is for every target, and always the same ones."""
     tests = collections.defaultdict(list)
     for item in items:
         if not item.get_closest_marker("targets"):
             tests[item.function].append(item)
     for cases in tests.values():
         cases.sort(key=lambda item: zlib.crc32(item.name.encode()))
-        yield from cases[(len(cases) + 2) // 3 :]
+        yield from cases[(len(cases) + 4) // 5 :]
 
 
 def pytest_collection_modifyitems(config, items):

@@ -199,8 +199,16 @@ class Logits(torch.nn.Module):
         return self.model(tokens, use_cache=False)[0]
 
 
-@emulated
-@pytest.mark.parametrize("bits", [torch.int4, torch.int8], ids=str)
+@pytest.mark.parametrize(
+    ("target", "bits"),
+    [
+        ("qemu-cortex-a53", torch.int4),
+        ("qemu-neoverse-n1", torch.int8),
+        ("qemu-neoverse-v1", torch.int4),
+        ("qemu-neoverse-v1", torch.int8),
+    ],
+    ids=str,
+)
 def test_a_quantized_decoder(target, bits):
     sizes = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4}
     config = transformers.LlamaConfig(vocab_size=203, num_hidden_layers=1, **sizes)

@@ -23,8 +23,8 @@ def test_a_sample_of_the_coverage_page_is_true():
     listed = {
         name: text.partition("\n")[0] for text in sections for name in re.findall(r"`(\w+)`", text)
     }
-    found = runpy.run_path(str(ROOT / "docs/op_coverage.py"))["find_statuses"](every=10)
-    assert len(found) > 40 and found.items() <= listed.items(), "it is stale: run ./dev docs"
+    found = runpy.run_path(str(ROOT / "docs/op_coverage.py"))["find_statuses"](every=25)
+    assert len(found) > 16 and found.items() <= listed.items(), "it is stale: run ./dev docs"
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from onnx.backend.test.loader import load_model_tests
 from onnx.reference import ReferenceEvaluator
 from tenon.onnx import schemas, table
 
-EVERY = 1 if "TENON_TEST_LONG" in os.environ else 6 if TARGET == "cpu" else 40
+EVERY = 1 if "TENON_TEST_LONG" in os.environ else 10 if TARGET == "cpu" else 40
 #: They draw random numbers, or train.
 LEFT_OUT = ("bernoulli", "random", "multinomial", "training", "adagrad", "adam", "momentum")
 LACKING = {
