@@ -51,6 +51,14 @@ def test_number_of_a_call_rounds_to_f32(target):
     assert_same(function(0.1, torch.ones(2))[1], torch.full([2], 0.1), exact=True)
 
 
+@pytest.mark.parametrize("function", [torch.log1p, torch.expm1])
+def test_f64_keeps_the_digits_of_a_small_argument(function):
+    sizes = [0, 4e-18, 3e-16, 1e-9, 0.3, 1, 40, 800, 1e300, torch.inf, torch.nan]
+    x = torch.tensor([sizes, [-size for size in sizes]], dtype=torch.float64)
+    result = compile_whole(function, target="iree-cpu")(x)
+    torch.testing.assert_close(result, function(x), rtol=1e-14, atol=0, equal_nan=True)
+
+
 def test_vulkan_refuses_an_empty_tensor_of_dynamic_size():
     b = tenon.Builder()
     function = b.finish(b.tensor([None]).sum()).compile("iree-vulkan")

@@ -35,6 +35,20 @@ static Term expandPow(Term x, Term y) {
       .choose(1, result);
 }
 
+/// IREE computes log(1 + x), which loses a small x. Dividing by the part of x
+/// that the sum kept cancels that error.
+static Term expandLog1p(Term x) {
+  Term sum = x + 1, kept = sum - 1, log = sum.apply<math::LogOp>();
+  return (sum.eq(1) | sum.eq(kInfinity)).choose(x, log * (x / kept));
+}
+
+/// IREE computes exp(x) - 1, with the same loss and the same remedy.
+static Term expandExpM1(Term x) {
+  Term exp = x.apply<math::ExpOp>(), plain = exp - 1;
+  Term nearZero = exp.eq(1).choose(x, plain * (x / exp.apply<math::LogOp>()));
+  return (x.abs() < 1).choose(nearZero, plain);
+}
+
 static void mendMath(Operation *op, bool hasF64) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   Type type = op->getResult(0).getType();
@@ -42,7 +56,7 @@ static void mendMath(Operation *op, bool hasF64) {
                 isa<math::AcosOp, math::AsinOp, math::Atan2Op, math::CoshOp,
                     math::Exp2Op, math::PowFOp, math::SinhOp, math::TanOp>(op);
   if (!widens && !isa<math::PowFOp>(op) &&
-      !(isa<math::ErfOp>(op) && type.isF64()))
+      !(isa<math::ErfOp, math::ExpM1Op, math::Log1pOp>(op) && type.isF64()))
     return;
   auto operands =
       llvm::map_to_vector(op->getOperands(), [&](Value operand) -> Value {
@@ -54,6 +68,10 @@ static void mendMath(Operation *op, bool hasF64) {
     result = expandPow({b, operands[0]}, {b, operands[1]});
   else if (isa<math::ErfOp>(op))
     result = expandErf({b, operands[0]});
+  else if (isa<math::ExpM1Op>(op))
+    result = expandExpM1({b, operands[0]});
+  else if (isa<math::Log1pOp>(op))
+    result = expandLog1p({b, operands[0]});
   else
     result = b.create(b.getLoc(), op->getName().getIdentifier(), operands,
                       operands[0].getType())

@@ -62,7 +62,8 @@ def IREEKernelsPass : Pass<"tenon-iree-kernels", "::mlir::func::FuncOp"> {
 def IREENumericsPass : Pass<"tenon-iree-numerics", "::mlir::func::FuncOp"> {
   let summary = "Makes up for what IREE computes differently";
   let description = [{
-    `pow` gets its special cases, and f64 an `erf`. Long sums of f32, and the functions
+    `pow` gets its special cases, and f64 an accurate `erf`, `expm1` and `log1p`.
+    Long sums of f32, and the functions
     whose f32 form in IREE is least accurate, are computed in f64. A function that
     needs f64 checks that IREE has left it that. Each rounding to bf16 is kept.
   }];
